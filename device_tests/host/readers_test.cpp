@@ -34,6 +34,7 @@ testing::AssertionResult refuses(const Parse& parse, const std::string& input, c
 
 std::string general(const char* rest) { return "%%MatrixMarket matrix coordinate real general\n"s + rest; }
 std::string symmetric(const char* rest) { return "%%MatrixMarket matrix coordinate real symmetric\n"s + rest; }
+std::string integers(const char* rest) { return "%%MatrixMarket matrix coordinate integer general\n"s + rest; }
 
 std::vector<std::string> spellings() {
   return {general("2 2 4\n1 1 4\n1 2 -1\n2 1 -1\n2 2 3\n"),
@@ -51,11 +52,24 @@ TEST(MatrixMarket, ReadsFilesAsPeopleHaveThem) {
   EXPECT_EQ(dense("%%MatrixMarket matrix array real general\n2 3\n1\n2\n3\n4\n5\n6\n"), (values{1, 3, 5, 2, 4, 6}));
 }
 
+TEST(MatrixMarket, KeepsLargeIntegersThatADoubleHolds) {
+  EXPECT_EQ(dense(integers("1 2 2\n1 1 9007199254740991\n1 2 -4611686018427387904\n")), (values{0x1p53 - 1, -0x1p62}));
+}
+
+TEST(MatrixMarket, ReadsFarMoreRowsThanEntries) {
+  const support::csr_matrix matrix = support::parse_matrix_market(general("10000000 10000000 1\n9999999 3 2.5\n"));
+  EXPECT_EQ(matrix.rows, 10000000);
+  EXPECT_EQ(matrix.at(9999998, 2), 2.5);
+}
+
 TEST(MatrixMarket, NamesWhatIsWrong) {
   const std::pair<std::string, const char*> cases[] = {
       {"", "empty"},
       {"1 1 1\n", "not a Matrix Market file"},
-      {"\x1f\x8b\x08", "gzip"},
+      {"\x93NUMPY\1", "NumPy array"},
+      {integers("1 1 1\n1 1 9007199254740993\n"), "line 3: the integer '9007199254740993' would be rounded"},
+      {integers("1 1 1\n1 1 -36893488147419103233\n"), "would be rounded"},
+      {integers("1 1 2\n1 1 9007199254740992\n1 1 1\n"), "past 2^53"},
       {"%%MatrixMarket matrix coordinate complex general\n", "'complex' values are not supported"},
       {general(""), "truncated"},
       {general("2 2 2\n1 1 1\n"), "after 1 of 2 entries"},
@@ -117,7 +131,7 @@ TEST(Npy, ReadsEveryTypeInEitherByteOrder) {
 TEST(Npy, NamesWhatIsWrong) {
   const std::pair<std::string, const char*> cases[] = {
       {"hello", "not a .npy file"},
-      {"PK\3\4", ".npz"},
+      {npy("'<V2'", "(1,)", "12"), "bfloat16"},
       {npy("'<f4'", "(1,)", "").substr(0, 30), "truncated inside its header"},
       {npy("'<f4'", "(2,)", "1234"), "truncated: the shape needs 8 bytes"},
       {npy("'<f4'", "(1,)", "12345"), "goes on"},
@@ -132,6 +146,23 @@ TEST(Npy, NamesWhatIsWrong) {
     return compare::parse_npy(file).converted(compare::find_type("int8"));
   };
   EXPECT_TRUE(refuses(to_int8, npy("'|u1'", "(2,)", "\1\xc8"), "item 1, 200, does not fit int8"));
+}
+
+TEST(Files, PackedOnesAreNamedByBothReaders) {
+  const std::pair<std::string, const char*> cases[] = {
+      {"\x1f\x8b\x08", "gzip"},
+      {"BZh91AY&SY", "bzip2"},
+      {"\xfd\x37zXZ\0"s, "xz"},
+      {"\x28\xb5\x2f\xfd", "zstd"},
+      {"a.mtx" + std::string(252, '\0') + "ustar  \0"s, "tar archive"},
+      {"a.mtx" + std::string(252, '\0') + "ustar\0"s + "00", "tar archive"},
+      {"PK\3\4....a.mtx", "zip archive"},
+      {"PK\3\4....arr_0.npy", "one of its .npy files"},
+      {"PK\3\4....indices.npy....format.npy....shape.npy", "scipy.io.mmwrite"}};
+  for (const auto& [file, words] : cases) {
+    EXPECT_TRUE(refuses(compare::parse_npy, file, words));
+    EXPECT_TRUE(refuses(support::parse_matrix_market, file, words));
+  }
 }
 
 // Seeded mutations of good files must be read or refused, and nothing else. GRIDFOLD_FUZZ_RUNS sets how many.

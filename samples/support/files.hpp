@@ -6,8 +6,10 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
 #include <memory>
 #include <string>
+#include <string_view>
 
 namespace support {
 
@@ -20,6 +22,7 @@ inline std::string read_file(const std::string& path) {
   const std::unique_ptr<std::FILE, file_closer> file(std::fopen(path.c_str(), "rb"));
   if (!file) throw failure();
   std::string bytes;
+  if (std::filesystem::is_regular_file(path)) bytes.reserve(std::filesystem::file_size(path));
   std::string block(std::size_t{1} << 20, '\0');
   while (std::feof(file.get()) == 0) {
     bytes.append(block, 0, std::fread(block.data(), 1, block.size(), file.get()));
@@ -28,14 +31,36 @@ inline std::string read_file(const std::string& path) {
   return bytes;
 }
 
+// Throws if the bytes are an archive or compressed, and says which kind.
+inline void refuse_packed(std::string_view bytes) {
+  const auto has = [&](std::string_view mark, std::size_t at = 0) {
+    return bytes.size() >= at && bytes.substr(at, mark.size()) == mark;
+  };
+  expect(!has("\x1f\x8b"), "the file is compressed with gzip: unpack it first");
+  expect(!has("BZh"), "the file is compressed with bzip2: unpack it first");
+  expect(!has("\xfd\x37zXZ"), "the file is compressed with xz: unpack it first");
+  expect(!has("\x28\xb5\x2f\xfd"), "the file is compressed with zstd: unpack it first");
+  expect(!has({"ustar", 6}, 257) && !has({"ustar  ", 8}, 257), "this is a tar archive: unpack it first");
+  if (!has("PK")) return;
+  const auto lists = [&](std::string_view name) { return bytes.rfind(name) != std::string_view::npos; };
+  expect(!lists("format.npy") || !lists("shape.npy"),
+         "this is a sparse matrix in SciPy's .npz format: write it as Matrix Market, with scipy.io.mmwrite");
+  expect(!lists(".npy"), "this is a .npz archive: unpack it, and give one of its .npy files");
+  throw std::runtime_error("this is a zip archive: unpack it first");
+}
+
 // Calls parse(bytes), and puts the path before the message of whatever that throws.
 template <class Parse>
 auto parse_file(const std::string& path, const Parse& parse) {
-  const std::string bytes = read_file(path);
   try {
-    return parse(bytes);
-  } catch (const std::runtime_error& error) {
-    throw std::runtime_error(path + ": " + error.what());
+    const std::string bytes = read_file(path);
+    try {
+      return parse(bytes);
+    } catch (const std::runtime_error& error) {
+      throw std::runtime_error(path + ": " + error.what());
+    }
+  } catch (const std::bad_alloc&) {
+    throw std::runtime_error(path + ": the file is too large for this machine's memory");
   }
 }
 

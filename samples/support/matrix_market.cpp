@@ -16,6 +16,8 @@ namespace {
 
 using words = std::vector<std::string_view>;
 
+constexpr double inexact_integers = 0x1p53; // from here, a double does not hold every one
+
 std::string lower_case(std::string_view word) {
   std::string lower(word);
   for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
@@ -95,6 +97,7 @@ class line_reader {
 struct header {
   bool dense = false;
   bool pattern = false;
+  bool integers = false;
   int mirror = 0; // 1 if symmetric, -1 if skew-symmetric
   int rows = 0;
   int columns = 0;
@@ -117,8 +120,10 @@ void read_banner(line_reader& lines, header& head) {
     return word;
   };
   head.dense = choose(2, {"coordinate", "array"}, " is no format: expected coordinate or array") == "array";
-  head.pattern = choose(3, {"real", "double", "integer", "unsigned-integer", "pattern"},
-                        " values are not supported: only real, integer and pattern are") == "pattern";
+  const std::string field = choose(3, {"real", "double", "integer", "unsigned-integer", "pattern"},
+                                   " values are not supported: only real, integer and pattern are");
+  head.pattern = field == "pattern";
+  head.integers = field == "integer" || field == "unsigned-integer";
   const std::string symmetry = choose(4, {"general", "symmetric", "skew-symmetric", "hermitian"},
                                       " is no symmetry: expected general, symmetric or skew-symmetric");
   if (symmetry != "general") head.mirror = symmetry == "skew-symmetric" ? -1 : 1;
@@ -141,8 +146,8 @@ void read_size(line_reader& lines, header& head) {
   } else {
     head.entries = lines.integer(size[2], "the entry count", 0, most, "an absurd size");
   }
-  // Rows cost memory even when they are empty, so their number must bear some relation to the entries'.
-  if (head.entries > most || rows > (1 << 22) + 64 * head.entries) {
+  // Even an empty row costs 4 bytes, so beyond a GiB of them their number must bear some relation to the entries'.
+  if (head.entries > most || rows > (1 << 28) + 64 * head.entries) {
     lines.fail(std::to_string(rows) + " rows with " + std::to_string(head.entries) + " entries is an absurd size");
   }
   head.rows = static_cast<int>(rows);
@@ -171,6 +176,10 @@ std::vector<matrix_entry> read_entries(line_reader& lines, const header& head) {
       entry.row = top_of(++entry.column);
     }
     if (!head.pattern) entry.value = lines.real(line.back());
+    if (head.integers && std::abs(entry.value) >= inexact_integers &&
+        (std::abs(entry.value) > 0x1p64 || std::strtold(std::string(line.back()).c_str(), nullptr) != entry.value)) {
+      lines.fail("the integer " + quoted(line.back()) + " would be rounded, since values are kept as doubles");
+    }
     entries.push_back(entry);
   }
   if (!lines.next().empty())
@@ -198,7 +207,8 @@ void mirror_entries(const header& head, std::vector<matrix_entry>& entries) {
 } // namespace
 
 csr_matrix parse_matrix_market(std::string_view text) {
-  expect(text.substr(0, 2) != "\x1f\x8b", "the file is compressed with gzip: unpack it first");
+  refuse_packed(text);
+  expect(text.substr(0, 6) != "\x93NUMPY", "this is a NumPy array, not a Matrix Market file");
   expect(text.substr(0, 2) != "\xff\xfe" && text.substr(0, 2) != "\xfe\xff",
          "the file is UTF-16: save it as ASCII or UTF-8");
   line_reader lines(text);
@@ -207,7 +217,13 @@ csr_matrix parse_matrix_market(std::string_view text) {
   read_size(lines, head);
   std::vector<matrix_entry> entries = read_entries(lines, head);
   if (head.mirror != 0) mirror_entries(head, entries);
-  return from_entries(head.rows, head.columns, std::move(entries));
+  const std::size_t listed = entries.size();
+  csr_matrix matrix = from_entries(head.rows, head.columns, std::move(entries));
+  expect(!head.integers || matrix.values.size() == listed ||
+             std::all_of(matrix.values.begin(), matrix.values.end(),
+                         [](double value) { return std::abs(value) < inexact_integers; }),
+         "the file repeats entries and has integers past 2^53, whose sums may be rounded");
+  return matrix;
 }
 
 csr_matrix read_matrix_market(const std::string& path) { return parse_file(path, parse_matrix_market); }

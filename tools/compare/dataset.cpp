@@ -95,7 +95,7 @@ dataset generate(const item_type& type, std::int64_t count) {
 dataset read_dataset(const std::string& path) {
   return support::parse_file(path, [&](std::string_view file) {
     const bool named_npy = path.size() > 4 && path.substr(path.size() - 4) == ".npy";
-    if (named_npy || file.substr(0, 6) == "\x93NUMPY" || file.substr(0, 2) == "PK") return parse_npy(file);
+    if (named_npy || file.substr(0, 6) == "\x93NUMPY") return parse_npy(file);
     const support::csr_matrix matrix = support::parse_matrix_market(file);
     dataset made = make(find_type("double"), static_cast<std::int64_t>(matrix.values.size()),
                         [&](std::int64_t i) -> long double { return matrix.values[i]; });

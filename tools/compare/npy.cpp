@@ -1,7 +1,7 @@
 // Reads NumPy's .npy format, versions 1 to 3.
 #include "dataset.hpp"
 
-#include <support/program.hpp>
+#include <support/files.hpp>
 
 #include <algorithm>
 #include <charconv>
@@ -52,7 +52,7 @@ std::int64_t fortran_place(const std::vector<std::int64_t>& shape, std::int64_t 
 } // namespace
 
 dataset parse_npy(std::string_view file) {
-  expect(file.substr(0, 2) != "PK", "this is a .npz archive: unpack it, and give one of its .npy files");
+  support::refuse_packed(file);
   expect(file.substr(0, 6) == "\x93NUMPY", "this is not a .npy file: it does not start with NumPy's mark");
   expect(file.size() >= 12, "the file is truncated inside its header");
   expect(file[6] >= 1 && file[6] <= 3,
@@ -68,6 +68,8 @@ dataset parse_npy(std::string_view file) {
   const std::string_view text = after_key(header, "descr");
   const bool plain =
       text.size() >= 5 && text[0] == text[4] && std::string_view("<>|=").find(text[1]) != std::string_view::npos;
+  expect(!plain || text.substr(2, 2) != "V2",
+         "the items are two raw bytes each, which is how NumPy saves bfloat16: convert the array to float32");
   const bool boolean = plain && text.substr(2, 2) == "b1";
   const item_type& type = boolean ? find_type('u', 1) : find_type(plain ? text[2] : '?', plain ? text[3] - '0' : 0);
   const std::string_view order = after_key(header, "fortran_order");
