@@ -14,7 +14,8 @@ add_library(gridfold INTERFACE)
 add_library(gridfold::gridfold ALIAS gridfold)
 target_include_directories(gridfold INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_compile_features(gridfold INTERFACE cxx_std_17 cuda_std_17)
+# A folder that has not enabled CUDA may link a library that links this one, and cannot be asked for a CUDA feature.
+target_compile_features(gridfold INTERFACE cxx_std_17 $<$<BOOL:$<CUDA_COMPILER_ID>>:cuda_std_17>)
 
 # CMake cannot pass CUDA_SEPARABLE_COMPILATION on, so the user sets it. dynamic.cuh says so if they forget.
 add_library(gridfold_dynamic INTERFACE)

@@ -1,46 +1,70 @@
 include(GoogleTest)
 
-# gridfold_gtest(NAME LABEL [DYNAMIC] SOURCES...). Tests are listed when CTest runs, so building needs no GPU.
-function(gridfold_gtest name label)
+# gridfold_gtest(PART LABEL [DYNAMIC] SOURCES...): the program gridfold_PART_tests. Its tests are listed when CTest runs,
+# so building needs no GPU.
+function(gridfold_gtest part label)
+  set(name gridfold_${part}_tests)
   gridfold_program(${name} ${ARGN})
+  gridfold_part(${part} ${name})
   target_link_libraries(${name} PRIVATE GTest::gtest_main Threads::Threads)
-  string(REGEX REPLACE "^gridfold_(.*)_tests$" "\\1." prefix ${name})
-  gtest_discover_tests(${name} TEST_PREFIX ${prefix} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+  gtest_discover_tests(${name} TEST_PREFIX ${part}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                        PROPERTIES LABELS ${label} TIMEOUT 300)
 endfunction()
 
-gridfold_gtest(gridfold_device_tests gpu
-  operators/numbers_test.cu operators/compound_test.cu operators/exact_sum_test.cu
-  group/block_test.cu group/grid_test.cu group/range_test.cu group/single_pass_test.cu group/segmented_test.cu
-  launch/reduce_test.cu launch/segmented_test.cu)
-set_source_files_properties(operators/exact_sum_test.cu PROPERTIES COMPILE_OPTIONS --use_fast_math)
+# gridfold_sanitize(PART TOOL...). These runs are slow, so they are a configuration of their own.
+find_program(COMPUTE_SANITIZER compute-sanitizer HINTS ${CUDAToolkit_BIN_DIR})
+function(gridfold_sanitize part)
+  foreach(tool IN LISTS ARGN)
+    add_test(NAME ${part}.${tool} CONFIGURATIONS sanitize
+             COMMAND ${CMAKE_COMMAND} -E env GRIDFOLD_SHORT_TESTS=1 GRIDFOLD_REQUIRE_GPU=1 ${COMPUTE_SANITIZER} --tool ${tool}
+                     --error-exitcode 1 --report-api-errors no $<TARGET_FILE:gridfold_${part}_tests> --gtest_filter=-*DeathTest*)
+    set_tests_properties(${part}.${tool} PROPERTIES LABELS sanitize)
+  endforeach()
+endfunction()
+
+# Each file is a part.
+foreach(source operators/numbers operators/compound operators/exact_sum operators/fast_math operators/conversions
+               operators/widening operators/long_sums group/block group/grid group/range group/single_pass
+               group/segmented launch/reduce launch/segments launch/dispatch)
+  get_filename_component(part ${source} NAME)
+  gridfold_gtest(${part} gpu ${source}_test.cu)
+  gridfold_sanitize(${part} memcheck racecheck)
+endforeach()
+set_source_files_properties(operators/exact_sum_test.cu operators/fast_math_test.cu PROPERTIES COMPILE_OPTIONS --use_fast_math)
+
+set(pytorch_flags -D__CUDA_NO_HALF_CONVERSIONS__ -D__CUDA_NO_HALF_OPERATORS__ -D__CUDA_NO_HALF2_OPERATORS__
+                  -D__CUDA_NO_BFLOAT16_CONVERSIONS__)
+gridfold_gtest(pytorch_flags gpu operators/conversions_test.cu)
+target_compile_options(gridfold_pytorch_flags_tests PRIVATE ${pytorch_flags})
 
 # PTX for the oldest architecture runs the fallbacks on any newer card.
-gridfold_gtest(gridfold_sm75_tests gpu
-  operators/numbers_test.cu group/block_test.cu group/grid_test.cu group/single_pass_test.cu launch/reduce_test.cu)
+gridfold_gtest(sm75 gpu operators/numbers_test.cu group/block_test.cu group/grid_test.cu group/single_pass_test.cu
+  group/segmented_test.cu launch/reduce_test.cu launch/segments_test.cu)
 set_target_properties(gridfold_sm75_tests PROPERTIES CUDA_ARCHITECTURES 75-virtual)
 
-gridfold_gtest(gridfold_dynamic_tests gpu DYNAMIC launch/dynamic_test.cu)
+gridfold_gtest(dynamic gpu DYNAMIC launch/dynamic_test.cu)
+gridfold_sanitize(dynamic memcheck)
 
 gridfold_program(gridfold_soak soak.cu)
 target_link_libraries(gridfold_soak PRIVATE Threads::Threads)
-gridfold_gpu_test(soak gridfold_soak)
-set_tests_properties(soak PROPERTIES TIMEOUT 60)
+gridfold_gpu_test(soak.brief gridfold_soak)
+set_tests_properties(soak.brief PROPERTIES TIMEOUT 60)
+gridfold_part(soak gridfold_soak)
 
 # The same with device debugging, which turns optimisation off. It is built only on request.
 gridfold_program(gridfold_soak_debug EXCLUDE_FROM_ALL soak.cu)
 target_link_libraries(gridfold_soak_debug PRIVATE Threads::Threads)
 target_compile_options(gridfold_soak_debug PRIVATE -G)
 
-gridfold_gtest(gridfold_host_tests host host/operators_test.cpp host/mechanisms_test.cpp host/plan_test.cpp)
+gridfold_gtest(host host host/operators_test.cpp host/mechanisms_test.cpp host/plan_test.cpp)
 
-gridfold_gtest(gridfold_protocol_tests host host/protocol_test.cpp)
+gridfold_gtest(protocol host host/protocol_test.cpp)
 target_compile_options(gridfold_protocol_tests PRIVATE -fsanitize=thread -g)
 target_link_options(gridfold_protocol_tests PRIVATE -fsanitize=thread)
 
 # The readers are compiled again here, so that the sanitizers see inside them.
 set(compare ${PROJECT_SOURCE_DIR}/tools/compare)
-gridfold_gtest(gridfold_reader_tests host host/readers_test.cpp ${compare}/dataset.cpp ${compare}/npy.cpp
+gridfold_gtest(reader host host/readers_test.cpp ${compare}/dataset.cpp ${compare}/npy.cpp
   ${PROJECT_SOURCE_DIR}/samples/support/matrix_market.cpp ${PROJECT_SOURCE_DIR}/samples/support/sparse.cpp)
 target_link_libraries(gridfold_reader_tests PRIVATE gridfold_compare_host)
 target_compile_options(gridfold_reader_tests PRIVATE -fsanitize=address,undefined -fno-sanitize-recover=all -O1 -g)

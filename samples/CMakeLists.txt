@@ -52,3 +52,6 @@ foreach(name cupy_raw_kernel torch_extension)
     gridfold_skipped_test(sample.${name} "Python was not found")
   endif()
 endforeach()
+
+get_property(programs DIRECTORY PROPERTY BUILDSYSTEM_TARGETS)
+gridfold_part(sample ${programs})

@@ -4,8 +4,27 @@ set(nvcc ${CMAKE_CUDA_COMPILER} -std=c++17 --extended-lambda -I${PROJECT_SOURCE_
 set(strict_nvcc ${nvcc} -Werror=all-warnings -Xcompiler=-Wall,-Wextra,-Werror)
 
 add_test(NAME check.layering COMMAND ${CMAKE_COMMAND} -DINCLUDE=${PROJECT_SOURCE_DIR}/include -P ${here}/checks/layering.cmake)
-add_test(NAME check.instructions COMMAND ${CMAKE_COMMAND} "-DCOMPILE=${nvcc};-arch=sm_90" -DSOURCE=${here}/checks/instructions.cu
-         -DWORK=${CMAKE_CURRENT_BINARY_DIR}/instructions -P ${here}/checks/instructions.cmake)
+
+# gridfold_ptx_test(NAME SOURCE FLAG...): holds the kernels of checks/SOURCE.cu to the rules above them.
+function(gridfold_ptx_test name source)
+  add_test(NAME check.${name} COMMAND ${CMAKE_COMMAND} "-DCOMPILE=${nvcc};${ARGN}" -DSOURCE=${here}/checks/${source}.cu
+           -DWORK=${CMAKE_CURRENT_BINARY_DIR}/${name} -P ${here}/checks/instructions.cmake)
+endfunction()
+gridfold_ptx_test(instructions instructions -arch=sm_90)
+gridfold_ptx_test(relocatable relocatable -arch=sm_90 -rdc=true)
+execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known_targets)
+foreach(target sm_75 sm_80 sm_86 sm_89 sm_90 sm_100 sm_120)
+  if(known_targets MATCHES "${target}\n")
+    gridfold_ptx_test(unfused.${target} unfused -arch=${target})
+  endif()
+endforeach()
+
+# Every call again, in surroundings that users' code brings with it.
+set(portable ${strict_nvcc} -arch=sm_90 -rdc=true -c ${here}/checks/portable.cu)
+add_test(NAME check.pytorch_flags COMMAND ${portable} ${pytorch_flags} -o pytorch_flags.o)
+add_test(NAME check.windows_macros COMMAND ${portable} --pre-include ${here}/checks/windows_macros.hpp -o windows_macros.o)
+add_test(NAME check.name_lookup COMMAND ${CMAKE_COMMAND} "-DCOMPILE=${nvcc};-arch=sm_90;-rdc=true"
+         -DINCLUDE=${PROJECT_SOURCE_DIR}/include -DWORK=${CMAKE_CURRENT_BINARY_DIR}/name_lookup -P ${here}/checks/name_lookup.cmake)
 
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include/gridfold ${PROJECT_SOURCE_DIR}/include/*.cuh)
 foreach(header IN LISTS headers)
@@ -20,6 +39,7 @@ function(gridfold_mistakes name)
   set(compile ${nvcc} -arch=sm_90 ${ARGN} -ptx ${source})
   file(STRINGS ${source} mistakes REGEX "MISTAKE == ")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  gridfold_part(${name})
   add_test(NAME ${name}.none COMMAND ${compile} -o ${name}.ptx)
   foreach(line IN LISTS mistakes)
     string(REGEX MATCH "== ([0-9]+) +// (.*)" _ "${line}")
@@ -75,12 +95,10 @@ string(REPEAT "[^\n]*,-3,-1,0,true,[^\n]*\n" 7 seven_right_rows)
 gridfold_output_test(cli.compare.every_method 0 "${seven_right_rows}" ${tool} ${indefinite} --csv)
 gridfold_output_test(cli.compare.segments 0 "segmented,4,0,-2,-1,0,true" ${tool} ${indefinite} --segments rows --csv)
 gridfold_output_test(cli.compare.arg_max 0 "single pass,4,0,2,3,0,true" ${tool} ${indefinite} --op arg_max --type int8 --csv)
+gridfold_output_test(cli.compare.file_too_large 1 "huge.npy: the file is too large"
+  sh -c "truncate -s 4G huge.npy && ulimit -v 2000000 && $0 huge.npy || (rm huge.npy && false)" ${tool})
 
-# The sanitizer runs are slow, so they are a configuration of their own: ctest -C sanitize -R sanitize.
-find_program(COMPUTE_SANITIZER compute-sanitizer HINTS ${CUDAToolkit_BIN_DIR})
-foreach(run memcheck.device racecheck.device memcheck.dynamic)
-  string(REGEX MATCH "(.*)\\.(.*)" _ ${run})
-  add_test(NAME sanitize.${run} CONFIGURATIONS sanitize
-           COMMAND ${CMAKE_COMMAND} -E env GRIDFOLD_SHORT_TESTS=1 GRIDFOLD_REQUIRE_GPU=1 ${COMPUTE_SANITIZER} --tool ${CMAKE_MATCH_1}
-                   --error-exitcode 1 --report-api-errors no $<TARGET_FILE:gridfold_${CMAKE_MATCH_2}_tests> --gtest_filter=-*DeathTest*)
-endforeach()
+gridfold_part(check)
+gridfold_part(header)
+gridfold_part(manual gridfold_snippets)
+gridfold_part(cli conjugate_gradient gridfold-compare)

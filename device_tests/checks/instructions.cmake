@@ -1,9 +1,10 @@
-# Compiles SOURCE for sm_90 with COMPILE, and holds each kernel's PTX to its "// PTX" comment.
+# Compiles SOURCE with COMPILE, and holds each kernel's PTX to its "// PTX" comment.
 cmake_minimum_required(VERSION 3.25)
 file(MAKE_DIRECTORY ${WORK})
 execute_process(COMMAND ${COMPILE} -cubin --keep --keep-dir ${WORK} -Xptxas=--warn-on-local-memory-usage,--warning-as-error
-                        ${SOURCE} -o ${WORK}/instructions.cubin COMMAND_ERROR_IS_FATAL ANY)
-file(READ ${WORK}/instructions.ptx ptx)
+                        ${SOURCE} -o ${WORK}/kernels.cubin COMMAND_ERROR_IS_FATAL ANY)
+get_filename_component(name ${SOURCE} NAME_WE)
+file(READ ${WORK}/${name}.ptx ptx)
 file(STRINGS ${SOURCE} rules REGEX "^// PTX ")
 if(NOT rules)
   message(FATAL_ERROR "No rules in ${SOURCE}")
@@ -13,6 +14,9 @@ foreach(rule IN LISTS rules)
   set(kernel ${CMAKE_MATCH_1})
   string(REPLACE ", " ";" demands "${CMAKE_MATCH_2}")
   string(FIND "${ptx}" ".entry ${kernel}(" start)
+  if(start EQUAL -1)
+    message(FATAL_ERROR "${SOURCE} has no kernel ${kernel}")
+  endif()
   string(SUBSTRING "${ptx}" ${start} -1 body)
   string(FIND "${body}" "\n\n}\n" end)
   string(SUBSTRING "${body}" 0 ${end} body)

@@ -1,6 +1,6 @@
-# A header includes only from its own folder and those before it, and inline PTX stays in detail/.
+# A header includes only from its own folder and those before it, and inline PTX stays in arch/ and detail/.
 cmake_minimum_required(VERSION 3.25)
-set(layers core operators detail group launch "")
+set(layers core arch operators detail group launch "")
 file(GLOB_RECURSE headers RELATIVE ${INCLUDE}/gridfold ${INCLUDE}/gridfold/*.cuh)
 if(NOT headers)
   message(FATAL_ERROR "No headers in ${INCLUDE}")
@@ -18,7 +18,7 @@ foreach(header IN LISTS headers)
       message(SEND_ERROR "${header} must not include ${included}")
     endif()
   endforeach()
-  if(NOT folder STREQUAL "detail" AND text MATCHES "asm( volatile)?\\(")
-    message(SEND_ERROR "${header} holds inline PTX, which belongs in detail/")
+  if(NOT folder MATCHES "^(arch|detail)$" AND text MATCHES "asm( volatile)?\\(")
+    message(SEND_ERROR "${header} holds inline PTX, which belongs in arch/ and detail/")
   endif()
 endforeach()

@@ -1,7 +1,7 @@
 // device.cuh under NVRTC, with only our include path and the toolkit's.
-#include <gtest/gtest.h>
+#include "../support/fixture.hpp"
+
 #include <nvrtc.h>
-#include <support/device.cuh>
 
 namespace {
 
@@ -48,8 +48,9 @@ std::string compile(int architecture) {
 
 TEST(Nvrtc, CompilesWithoutWarnings) { EXPECT_FALSE(compile(90).empty()); }
 
-TEST(Nvrtc, BlockSumRuns) {
-  if (!support::has_gpu()) GTEST_SKIP() << "no GPU";
+using NvrtcOnTheGpu = test::gpu_test;
+
+TEST_F(NvrtcOnTheGpu, BlockSumRuns) {
 #if CUDART_VERSION >= 12080
   const support::device_array<int> out(100);
   const std::string code = compile(10 * support::gpu().major + support::gpu().minor);

@@ -1,4 +1,4 @@
-// One part of a program whose parts are built for different architectures, with and without -rdc. PART names it.
+// One part of a program whose parts are built in different ways. PART names it.
 #include "part.hpp"
 
 #include <gridfold/gridfold.cuh>

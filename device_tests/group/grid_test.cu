@@ -81,19 +81,21 @@ TEST_F(Grid, GraphReplaysOnTheCallersOwnMemory) {
   const device_array<char> memory(gf::workspace_bytes<gf::arg_max, float>(50));
   const gf::workspace_ref ws(memory.data(), memory.size());
   const device_array<int> mail(std::size_t{50} * 64), wrong(2);
+  const guarded<int> totals(2);
   const support::stream stream;
   const support::graph replay(stream, [&] {
     for (const int blocks : {50, 9}) {
       gf::launch_persistent(grid_rounds, gf::launch_options{}.stream(stream).blocks(blocks).threads(64), 3, mail.data(),
                             wrong.data(), ws)
           .check();
-      gf::launch_reduce(gf::items(mail.data(), mail.size()), gf::maximum{}, mail.data() + 3199, ws,
+      gf::launch_reduce(gf::items(mail.data(), blocks * 64), gf::sum{}, totals.data() + blocks % 2, ws,
                         gf::launch_options{}.stream(stream).blocks(7))
           .check();
     }
   });
   for (int k = 0; k < rounds(100); ++k) replay.launch();
   EXPECT_EQ(wrong.read(), (std::vector<int>{0, rounds(100) * 59 * 64}));
+  EXPECT_EQ(totals.read(), (std::vector<int>{-2 * 50 * 64, -2 * 9 * 64})); // the last round leaves -2 for each thread
 }
 
 // Each block's first thread gives one value, so these reach the exchange as they are.
@@ -118,11 +120,53 @@ TEST_F(Grid, FloatSumOverTheWholeRange) {
 
 TEST_F(Grid, SameBitsOnEveryRun) {
   const gf::workspace ws;
-  const device_array<float> in(make_items<exact_case<float>>(100, 1)), out(rounds(300));
-  for (std::size_t k = 0; k < out.size(); ++k)
-    launch_together(sum_per_block, 100, 64, 0, in.data(), out.data() + k, ws.ref());
+  const auto items = make_items<exact_case<float>>(100, 1);
+  const guarded in(items);
+  const guarded<float> out(rounds(300));
+  for (int k = 0; k < rounds(300); ++k) launch_together(sum_per_block, 100, 64, 0, in.data(), out.data() + k, ws.ref());
   const std::vector<float> found = out.read();
   EXPECT_EQ(found, std::vector<float>(found.size(), found[0]));
+  EXPECT_TRUE(check_slice<sum_case<float>>(found[0], items, 0, 100));
+}
+
+template <class T, class... Relaxed>
+__global__ void __launch_bounds__(64, 24) count_threads(T* out, gf::workspace_ref ws) {
+  out[cg::this_grid().thread_rank()] = gf::all_reduce(cg::this_grid(), T{1}, gf::sum{}, ws, Relaxed{}...);
+}
+
+// Makes one call on a new workspace, and tells its exchange by what it left there.
+template <class T, class... Relaxed>
+std::string exchange_of(int blocks) {
+  const auto kernel = count_threads<T, Relaxed...>;
+  const device_array<char> memory(gf::workspace_bytes<gf::sum, T>(blocks));
+  const guarded<T> out(std::size_t{32} * blocks);
+  launch_together(kernel, blocks, 32, 0, out.data(), gf::workspace_ref(memory.data(), memory.size()));
+  EXPECT_EQ(out.read(), std::vector<T>(std::size_t{32} * blocks, static_cast<T>(32 * blocks)));
+
+  std::vector<char> copy = memory.read();
+  const gf::detail::workspace_layout layout({copy.data(), copy.size()});
+  const auto& epoch = layout.header().epoch;
+  const auto used = [](const auto& words) {
+    return std::count(std::begin(words), std::end(words), 0) < std::end(words) - words;
+  };
+  if (used(epoch.tagged[0][0])) return "tagged";
+  if (!used(epoch.counters[0][0])) return "none";
+  const bool counted = layout.dirty(0, (gf::detail::word_count<T> - 1) * blocks) != 0;
+  return std::string(counted ? "counted" : "adding") + (used(epoch.counters[1][0]) ? ", copies" : "");
+}
+
+TEST_F(Grid, EachExchangeOnBothSidesOfItsThresholds) {
+  if (rounds(1) > 1 || most_blocks(count_threads<float>, 32) < 2048) GTEST_SKIP() << "needs 2048 blocks, at full speed";
+  EXPECT_EQ(exchange_of<float>(1), "none");
+  EXPECT_EQ(exchange_of<float>(2), "adding");
+  EXPECT_EQ(exchange_of<float>(160), "adding");
+  EXPECT_EQ(exchange_of<float>(161), "adding, copies");
+  EXPECT_EQ(exchange_of<float>(2047), "adding, copies");
+  EXPECT_EQ(exchange_of<float>(2048), "counted, copies");
+  EXPECT_EQ(exchange_of<int>(2048), "adding, copies");
+  EXPECT_EQ(exchange_of<double>(2), "counted");
+  EXPECT_EQ((exchange_of<double, gf::relaxed_t>(288)), "tagged");
+  EXPECT_EQ((exchange_of<double, gf::relaxed_t>(289)), "counted, copies");
 }
 
 using GridDeathTest = gpu_test;

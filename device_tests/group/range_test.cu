@@ -17,6 +17,34 @@ TEST_F(Range, MinimumOfThreeBytes) { check_ranges_on_all_groups<elements_case<mi
 TEST_F(Range, SumOfEightBytesAtAnyAddress) { check_ranges_on_all_groups<elements_case<sum_case<unsigned char>, 8>>(); }
 TEST_F(Range, KeepsOrder) { check_ranges_on_all_groups<order_case>(); }
 
+// Row r has its one best item at position r. A lost item shows in an extremum only if it would have won.
+template <class T>
+__global__ void best_of_rows(const T* rows, int width, int64_t* found) {
+  const auto block = cg::this_thread_block();
+  const auto row = gf::items(rows + std::size_t{blockIdx.x} * width, width);
+  const int64_t index = gf::all_reduce(block, row, gf::arg_max{}).index;
+  found[blockIdx.x] = static_cast<float>(gf::all_reduce(block, row, gf::maximum{})) == 1 ? index : -1;
+}
+
+template <class T>
+void check_every_position_can_win() {
+  const int width = rounds(1) > 1 ? 67 : 2501; // odd, so that the rows start at every address
+  std::vector<T> rows(static_cast<std::size_t>(width) * width, static_cast<T>(0.0F));
+  std::vector<int64_t> expected(width);
+  for (int r = 0; r < width; ++r) rows[r * width + r] = static_cast<T>(1.0F), expected[r] = r;
+  const guarded in(rows);
+  for (const int threads : {32, 75}) {
+    const guarded<int64_t> found(width);
+    best_of_rows<<<width, threads>>>(in.data(), width, found.data());
+    EXPECT_EQ(found.read(), expected);
+  }
+}
+
+TEST_F(Range, EveryPositionCanWin) {
+  check_every_position_can_win<float>();
+  check_every_position_can_win<__half>();
+}
+
 struct twice {
   __host__ __device__ int operator()(int value) const { return 2 * value; }
 };
@@ -74,14 +102,15 @@ void check_held() {
   for (const int threads : {1, 32, 75, 256}) {
     for (const int count : {0, 1, threads * N / 3, threads * N - 1, threads * N}) {
       SCOPED_TRACE(testing::Message() << count << " items, " << threads << " threads");
-      const auto items = make_items<Case>(count, ++seed);
-      const guarded<item> in(items, seed % 2 * alignof(item)), copy(items.size(), seed % 3 * alignof(item));
-      const guarded<result_of<Case>> out(threads);
-      hold<Case, N><<<1, threads>>>(in.data(), count, out.data(), copy.data());
-      for (const auto& found : out.read()) ASSERT_TRUE(check_slice<Case>(found, items, 0, count));
-      ASSERT_EQ(std::memcmp(static_cast<const void*>(copy.read().data()), static_cast<const void*>(items.data()),
-                            count * sizeof(item)),
-                0);
+      for (const auto& items : inputs_for<Case>(count, ++seed)) {
+        const guarded<item> in(items, seed % 2 * alignof(item)), copy(items.size(), seed % 3 * alignof(item));
+        const guarded<result_of<Case>> out(threads);
+        hold<Case, N><<<1, threads>>>(in.data(), count, out.data(), copy.data());
+        for (const auto& found : out.read()) ASSERT_TRUE(check_slice<Case>(found, items, 0, count));
+        ASSERT_EQ(std::memcmp(static_cast<const void*>(copy.read().data()), static_cast<const void*>(items.data()),
+                              count * sizeof(item)),
+                  0);
+      }
     }
   }
 }

@@ -57,6 +57,39 @@ TEST_F(InKernelSegments, SpansKeepOrder) {
   on_every_group<order_case>([](const auto& run) { check_spans<order_case>(run); });
 }
 
+TEST_F(InKernelSegments, OffsetsArgMax) {
+  on_every_group<arg_case<float>>([](const auto& run) { check_offsets<arg_case<float>>(run); });
+}
+TEST_F(InKernelSegments, FixedSumAndArgMin) {
+  using both = fused_case<sum_case<float>, arg_case<float, -1>>;
+  on_every_group<both>([](const auto& run) { check_fixed<both>(run, 30000); });
+}
+
+// Each warp has a stretch of the segments to itself, so the warps of a block walk side by side.
+__global__ void __launch_bounds__(1024)
+    by_every_warp(const float* items, int64_t item_count, const int* offsets, int64_t count, float* out) {
+  const auto warp = cg::tiled_partition<32>(cg::this_thread_block());
+  const int64_t warps = cg::this_grid().num_threads() / 32;
+  const int64_t own = cg::this_grid().thread_rank() / 32;
+  const int64_t first = count * own / warps;
+  gf::segmented_reduce(warp, gf::items(items, item_count),
+                       gf::offsets(offsets + first, count * (own + 1) / warps - first), gf::sum{}, out + first);
+}
+
+TEST_F(InKernelSegments, SeveralWarpsOfABlockAtOnce) {
+  for (const int threads : {96, 1024}) {
+    check_offsets<sum_case<float>>([&](const auto& range, const auto& segments, float* out, uint64_t) {
+      by_every_warp<<<2, threads>>>(range.source.first, range.count, segments.offsets, segments.count, out);
+    });
+  }
+}
+
+TEST_F(InKernelSegments, WorkspaceBytesServesAGrid) {
+  const int blocks = std::min(132, support::gpu().multiProcessorCount);
+  const gf::workspace ws(gf::workspace_bytes<gf::sum, float>(blocks));
+  check_offsets<sum_case<float>>(on_group<sum_case<float>>{2, blocks, 64, ws}, {segmentations()[4]});
+}
+
 // No barrier parts the calls, so each must guard the shared memory that the one before may still be reading.
 __global__ void __launch_bounds__(1024)
     between_sums(const int* starts, const int* lengths, int count, int* out, int* wrong, gf::workspace_ref ws) {

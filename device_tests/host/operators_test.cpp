@@ -2,6 +2,8 @@
 #include "../support/cases.hpp"
 #include "serial.hpp"
 
+#include <numeric>
+
 namespace test {
 namespace {
 
@@ -11,7 +13,8 @@ class Operator : public testing::Test {};
 using all_cases =
     testing::Types<sum_case<float>, sum_case<double>, sum_case<bool>, sum_case<std::int8_t>, sum_case<std::uint16_t>,
                    sum_case<int>, sum_case<int64_t>, sum_case<__half>, sum_case<__nv_bfloat16>, sum_case<__nv_fp8_e4m3>,
-                   sum_case<std::int8_t, cuda::std::plus<>>, product_case, xor_case, maximum_case<float>,
+                   sum_case<std::int8_t, cuda::std::plus<>>, product_case, float_product_case, xor_case,
+                   bits_case<int, true>, bits_case<uint64_t, true>, bits_case<short, false>, maximum_case<float>,
                    minimum_case<double>, maximum_case<__half>, minimum_case<__nv_fp8_e5m2>, minimum_case<std::uint8_t>,
                    maximum_case<int64_t>, extremum_case<float, gf::maximum_number, 1, true>,
                    extremum_case<double, gf::minimum_number, -1, true>, arg_case<float>, arg_case<double, -1>,
@@ -32,11 +35,22 @@ TYPED_TEST_SUITE(Operator, all_cases, numbered);
 TYPED_TEST(Operator, MatchesTheReferenceForAnyBracketing) {
   using item = typename TypeParam::item;
   for (uint64_t seed = 0; seed < 40; ++seed) {
-    const auto items = make_items<TypeParam>(seed < 4 ? seed : support::hash(seed) % 300, seed);
-    ASSERT_TRUE(
-        TypeParam::check(reduce_serially(items, TypeParam::op(), seed), maybe_items<item>(items.begin(), items.end())))
-        << "seed " << seed;
+    for (const auto& items : inputs_for<TypeParam>(seed < 4 ? seed : support::hash(seed) % 300, seed)) {
+      ASSERT_TRUE(TypeParam::check(reduce_serially(items, TypeParam::op(), seed),
+                                   maybe_items<item>(items.begin(), items.end())))
+          << "seed " << seed;
+    }
   }
+}
+
+// The checks themselves must be able to fail, at the largest size that the GPU's tests use.
+TEST(Cases, OneLostOrDoubledItemFailsAFloatSum) {
+  const auto items = make_items<sum_case<float>>((1 << 23) + 5, summable);
+  const auto total = static_cast<float>(std::accumulate(items.begin(), items.end(), 0.0));
+  const auto passes = [&](float found) { return bool(check_slice<sum_case<float>>(found, items, 0, items.size())); };
+  EXPECT_TRUE(passes(total));
+  EXPECT_FALSE(passes(total - 1));
+  EXPECT_FALSE(passes(total + 1));
 }
 
 static_assert(std::is_same_v<gf::result_t<gf::sum, __nv_fp8_e5m2>, float>);
@@ -73,6 +87,23 @@ TEST(Operators, MomentsWithManyEqualDigits) {
   EXPECT_NEAR(found.variance() / 0x1p-28, 1, 1e-9);
   EXPECT_NEAR(found.variance(1) / found.variance(), 2000.0 / 1999, 1e-12);
   EXPECT_TRUE(std::isnan(found.variance(2000)));
+}
+
+template <class T>
+void check_mean_of_extremes(T large) {
+  for (uint64_t seed = 0; seed < 8; ++seed) {
+    const auto even = reduce_serially(std::vector<T>{large, -large, large, -large}, gf::moments{}, seed);
+    const auto uneven = reduce_serially(std::vector<T>{-large, large, large, large}, gf::moments{}, seed);
+    EXPECT_NEAR(even.mean / large, 0, 1e-6);
+    EXPECT_NEAR(uneven.mean / large, 0.5, 1e-6);
+    EXPECT_EQ(even.m2, std::numeric_limits<T>::infinity());
+  }
+}
+
+TEST(Operators, MeanOfValuesWhoseGapOverflows) {
+  EXPECT_EQ(reduce_serially(std::vector<float>{3e38F, -3e38F}, gf::moments{}).mean, 0);
+  check_mean_of_extremes(3e38F);
+  check_mean_of_extremes(std::numeric_limits<double>::max());
 }
 
 TEST(Operators, MomentsShowAnItemThatIsNotFinite) {

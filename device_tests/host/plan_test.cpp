@@ -1,8 +1,10 @@
 // Launch planning, for a made-up card.
 #include <gtest/gtest.h>
+#include <gridfold/detail/dependent_launch.cuh>
 #include <gridfold/launch/plan.cuh>
 
 #include <string>
+#include <vector>
 
 namespace {
 
@@ -78,11 +80,27 @@ TEST(Plan, SmallWorkspaceShrinksTheGridOrIsRefused) {
   alignas(16) static char memory[16];
   const gf::workspace_ref workspace(memory, detail::workspace_layout::bytes_for(64));
   int blocks = 500;
-  ASSERT_TRUE(detail::fit_workspace({}, workspace, 2, blocks).ok());
+  ASSERT_TRUE(detail::fit_workspace(0, workspace, 2, blocks).ok());
   EXPECT_EQ(blocks, 32);
-  EXPECT_PRED2(says, message_of(detail::fit_workspace(request_of(options{}.blocks(33)), workspace, 2, blocks)),
-               "needs a workspace of");
-  EXPECT_PRED2(says, message_of(detail::fit_workspace({}, {memory + 4, workspace.size()}, 2, blocks)), "aligned");
+  EXPECT_PRED2(says, message_of(detail::fit_workspace(33, workspace, 2, blocks)), "needs a workspace of");
+  EXPECT_PRED2(says, message_of(detail::fit_workspace(0, {memory + 4, workspace.size()}, 2, blocks)), "aligned");
+}
+
+TEST(Plan, EarlyLaunchOnlyForCodeThatWasCompiledToWait) {
+  EXPECT_TRUE((detail::awaits_earlier_kernels<750, 900>(90)));
+  EXPECT_FALSE((detail::awaits_earlier_kernels<750, 900>(75)));
+  EXPECT_FALSE((detail::awaits_earlier_kernels<800>(90))); // as device LTO reports it
+  EXPECT_FALSE((detail::awaits_earlier_kernels<800, 1000>(90)));
+}
+
+// Code of one version may share a workspace. A change to these numbers needs a new version.
+TEST(Workspace, LayoutBelongsToTheVersion) {
+  using header = detail::workspace_header;
+  EXPECT_EQ((std::vector<std::size_t>{GRIDFOLD_VERSION_MAJOR, GRIDFOLD_VERSION_MINOR,
+                                      offsetof(detail::epoch_words, tagged), offsetof(detail::epoch_words, grid_turns),
+                                      offsetof(header, barrier), offsetof(header, children), sizeof(header),
+                                      sizeof(detail::slot_page), detail::tuning::turns_per_epoch}),
+            (std::vector<std::size_t>{0, 2, 148480, 222208, 484480, 620672, 620800, 512, 256}));
 }
 
 TEST(Plan, ColumnsCoverTheMatrix) {

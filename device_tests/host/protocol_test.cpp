@@ -63,7 +63,8 @@ class Protocol : public testing::Test {
     for (std::size_t slot = 0; slot < slots; ++slot) {
       if (layout().clean(slot) != 0) return false;
     }
-    return layout().header().ticket[0] == 0;
+    const detail::workspace_header& header = layout().header();
+    return header.ticket[0] == 0 && header.gate[0] == 0 && header.gate[1] == 0;
   }
 
  private:
@@ -138,6 +139,46 @@ TEST_F(Protocol, OneBlockCollectsAndLeavesAllClean) {
     std::iota(expected.begin(), expected.end(), run);
     expected.push_back(detail::word{~0U} * blocks);
     ASSERT_EQ(collected, expected);
+    ASSERT_TRUE(is_clean(1024));
+  }
+}
+
+// The cell is filled and read as plain memory, and the gate is all that orders those with the blocks' updates.
+TEST_F(Protocol, AtomicPassFillsTheCellFirstAndReadsItLast) {
+  for (unsigned run = 0; run < 60; ++run) {
+    const unsigned blocks = 1 + run % 7;
+    detail::word& cell = layout().header().cell[0];
+    std::vector<detail::word> totals;
+    launch(blocks, [&](unsigned) {
+      const detail::cell_gate gate(layout());
+      gate.arrive(blocks, [&] { cell = run; });
+      if (gate.pass([&] { detail::global_atomic(cell).fetch_add(100); })) totals.push_back(cell);
+    });
+    ASSERT_EQ(totals, std::vector<detail::word>{run + 100 * blocks});
+    ASSERT_TRUE(is_clean(0));
+  }
+}
+
+// As for the costs of spans: plain results, which every block reads, and then a collection that resets the gate.
+TEST_F(Protocol, EveryBlockSeesTheTasksThatOthersDid) {
+  for (unsigned run = 0; run < 60; ++run) {
+    const unsigned blocks = 1 + run % 7;
+    const unsigned tasks = 1 + run % 5;
+    std::vector<unsigned> results(tasks);
+    launch(blocks, [&](unsigned block) {
+      const bool last = detail::take_ticket(layout().header().ticket[0], blocks) == blocks - 1;
+      const detail::task_gate gate(layout());
+      for (unsigned task = gate.claim(); task < tasks; task = gate.claim()) {
+        ++results[task];
+        gate.finish();
+      }
+      gate.wait(tasks);
+      EXPECT_EQ(results, std::vector<unsigned>(tasks, 1));
+      const detail::drop_box box(layout(), 0, blocks);
+      box.leave(block, two_words{});
+      for (unsigned from = 0; last && from < blocks; ++from) static_cast<void>(box.take(from, box.peek<2>(from)));
+      if (last) gate.reset();
+    });
     ASSERT_TRUE(is_clean(1024));
   }
 }

@@ -83,6 +83,48 @@ TEST_F(Child, HostLaunchersWaitForIt) {
   }
 }
 
+__global__ void slow_child(int* done) {
+  stall(500000);
+  atomicExch(done, 1);
+}
+
+__global__ void parent_of_slow_child(bool tail, int* done) {
+  stall(200000);
+  slow_child<<<1, 1, 0, tail ? cudaStreamTailLaunch : cudaStreamFireAndForget>>>(done);
+}
+
+// Counts the blocks that hold an SM before the child is done.
+__global__ void look_before_waiting(int* done, int* too_soon) {
+  if (threadIdx.x == 0) atomicAdd(too_soon + atomicAdd(done, 0), 1);
+#if __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+#endif
+}
+
+// If it did, a large one could keep the children from running. This one leaves them half of the SMs.
+TEST_F(Child, AnEarlyLaunchDoesNotStartBesideTheChildren) {
+  if (!has_clusters(look_before_waiting)) GTEST_SKIP() << "dependent launches need sm_90";
+  const support::stream stream;
+  const unsigned blocks = support::gpu().multiProcessorCount / 2;
+  for (const bool tail : {true, false}) {
+    const device_array<int> done(1), entered(2);
+    const auto work = [&] {
+      cudaLaunchAttribute early{};
+      early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+      early.val.programmaticStreamSerializationAllowed = 1;
+      const cudaLaunchConfig_t config{blocks, 256, 0, stream, &early, 1};
+      support::check(cudaMemsetAsync(done.data(), 0, sizeof(int), stream));
+      parent_of_slow_child<<<1, 1, 0, stream>>>(tail, done.data());
+      support::check(cudaLaunchKernelEx(&config, look_before_waiting, done.data(), entered.data()));
+    };
+    for (int run = 0; run < 2; ++run) work();
+    EXPECT_EQ(entered.read(), (std::vector<int>{0, static_cast<int>(2 * blocks)})) << "on a stream, tail " << tail;
+    const support::graph replay(stream, work);
+    for (int run = 0; run < 2; ++run) replay.launch();
+    EXPECT_EQ(entered.read(), (std::vector<int>{0, static_cast<int>(4 * blocks)})) << "in a graph, tail " << tail;
+  }
+}
+
 // Each caller makes two calls in a row, on ranges of its own.
 __global__ void many_callers(const float* items, const int* counts, float* out, int* done, int* refused,
                              gf::workspace_ref ws) {
@@ -180,6 +222,43 @@ TEST_F(Child, BadPointersGetAStatus) {
   EXPECT_EQ(count.at(0), 0);
 }
 
+struct four_floats {
+  float at[4];
+};
+
+__global__ void from_a_parameter(const __grid_constant__ four_floats items, int* count, float* out, int* code,
+                                 gf::workspace_ref ws) {
+  *code = child_sum(items.at, count, out, count, ws).code();
+}
+
+__global__ void from_another_block([[maybe_unused]] int* count, [[maybe_unused]] float* out, [[maybe_unused]] int* code,
+                                   [[maybe_unused]] gf::workspace_ref ws) {
+#if __CUDA_ARCH__ >= 900
+  __shared__ float shared[4];
+  const auto cluster = cg::this_cluster();
+  if (cluster.block_rank() == 0) *code = child_sum(cluster.map_shared_rank(shared, 1), count, out, count, ws).code();
+#endif
+}
+
+TEST_F(Child, ItemsInAParameterAreRefused) {
+  const guarded<float> out(1);
+  const device_array<int> count(1), code(1);
+  const gf::workspace ws;
+  from_a_parameter<<<1, 1>>>({}, count.data(), out.data(), code.data(), ws);
+  EXPECT_EQ(code.at(0), cudaErrorInvalidDevicePointer);
+  EXPECT_TRUE(out.untouched());
+}
+
+TEST_F(Child, ItemsInAnotherBlocksSharedMemoryAreRefused) {
+  if (!has_clusters(from_another_block)) GTEST_SKIP() << "clusters need sm_90";
+  const guarded<float> out(1);
+  const device_array<int> count(1), code(1);
+  const gf::workspace ws;
+  launch_together(from_another_block, 2, 1, 2, count.data(), out.data(), code.data(), ws.ref());
+  EXPECT_EQ(code.at(0), cudaErrorInvalidDevicePointer);
+  EXPECT_TRUE(out.untouched());
+}
+
 __global__ void cooperative_only(int* out, gf::workspace_ref ws) {
   *out = gf::all_reduce(cg::this_grid(), 1, gf::sum{}, ws);
 }
@@ -215,16 +294,31 @@ __global__ void ask(const typename Case::item* in, int count, result_of<Case>* o
 
 template <class Case>
 void check_child() {
-  const auto items = make_items<Case>(100003, 1);
-  const guarded in(items);
-  const guarded<result_of<Case>> out(1);
-  const gf::workspace ws;
-  ask<Case><<<1, 1>>>(in.data(), 100003, out.data(), ws);
-  EXPECT_TRUE(check_slice<Case>(out.read()[0], items, 0, 100003));
+  for (const auto& items : inputs_for<Case>(100003, 1)) {
+    const guarded in(items);
+    const guarded<result_of<Case>> out(1);
+    const gf::workspace ws;
+    ask<Case><<<1, 1>>>(in.data(), 100003, out.data(), ws);
+    EXPECT_TRUE(check_slice<Case>(out.read()[0], items, 0, 100003));
+  }
 }
 
+TEST_F(Child, Sum) { check_child<sum_case<float>>(); }
 TEST_F(Child, KeepsOrder) { check_child<order_case>(); }
 TEST_F(Child, ExactSum) { check_child<exact_case<float>>(); }
+
+__global__ void ask_for_wider(const int* in, long long* out, gf::workspace_ref ws) {
+  gf::launch_child_reduce(gf::items(in, 3000), gf::sum{}, out, ws, [=](long long total) { out[1] = total; }).check();
+  gf::launch_child_segmented_reduce(gf::items(in, 3000), gf::fixed_length(2500), gf::sum{}, out + 2, ws).check();
+}
+
+TEST_F(Child, SumsIntoAWiderOut) {
+  const guarded in(std::vector<int>(3000, 1000000));
+  const guarded<long long> out(4);
+  const gf::workspace ws;
+  ask_for_wider<<<1, 1>>>(in.data(), out.data(), ws);
+  EXPECT_EQ(out.read(), (std::vector<long long>{3000000000, 3000000000, 2500000000, 500000000}));
+}
 
 } // namespace
 } // namespace test

@@ -27,19 +27,21 @@ void check_lengths(bool atomic) {
     counts.insert(counts.end(), {edge - 1, edge + 5});
   uint64_t seed = 0;
   for (const int64_t count : counts) {
-    const auto items = make_items<Case>(count, ++seed);
-    const guarded in(items, seed * alignof(item) % 32);
-    for (const gf::reduce_method method : methods(atomic)) {
-      const guarded<result_of<Case>> out(1);
-      const auto options = gf::launch_options{}.method(method).threads(seed % 3 == 0 ? 100 : 0);
-      ASSERT_OK(gf::launch_reduce(gf::items(in.data(), count), Case::op(), out.data(), ws, options));
-      ASSERT_TRUE(check_slice<Case>(out.read()[0], items, 0, count))
-          << count << " items, method " << static_cast<int>(method);
+    for (const auto& items : inputs_for<Case>(count, ++seed)) {
+      const guarded in(items, seed * alignof(item) % 32);
+      for (const gf::reduce_method method : methods(atomic)) {
+        const guarded<result_of<Case>> out(1);
+        const auto options = gf::launch_options{}.method(method).threads(seed % 3 == 0 ? 100 : 0);
+        ASSERT_OK(gf::launch_reduce(gf::items(in.data(), count), Case::op(), out.data(), ws, options));
+        ASSERT_TRUE(check_slice<Case>(out.read()[0], items, 0, count))
+            << count << " items, method " << static_cast<int>(method);
+      }
     }
   }
 }
 
 TEST_F(Launch, SumOfFloat) { check_lengths<sum_case<float>>(true); }
+TEST_F(Launch, SumOfDouble) { check_lengths<sum_case<double>>(true); }
 TEST_F(Launch, MaximumOfDouble) { check_lengths<maximum_case<double>>(true); }
 TEST_F(Launch, ArgMaxOfFloat) { check_lengths<arg_case<float>>(false); }
 TEST_F(Launch, ArgMinOfInt8) { check_lengths<arg_case<std::int8_t, -1>>(false); }
@@ -103,6 +105,17 @@ TEST_F(Launch, SmallestWorkspaceServesAnySize) {
   for (const int count : {100, 9000, 1 << 20}) EXPECT_EQ(launched<gf::sum>(std::vector<float>(count, 1), ws), count);
 }
 
+TEST_F(Launch, SmallestWorkspaceServesAnyAccumulator) {
+  using wide = elements_case<sum_case<int>, 40>;
+  const tight_workspace ws(1);
+  const auto items = make_items<wide>(5000, 1);
+  for (const gf::reduce_method method : methods(true)) {
+    const auto found = launched<gf::sum>(items, ws.ref(), gf::launch_options{}.method(method));
+    EXPECT_TRUE(check_slice<wide>(found, items, 0, 5000));
+  }
+  ws.check_bands();
+}
+
 TEST_F(Launch, NarrowFloatsAccumulateInFloat) {
   const gf::workspace ws;
   std::vector<__half> halves(128, __float2half(60000));
@@ -153,22 +166,32 @@ TEST_F(Launch, GraphReplaysWithTheCountOnTheDevice) {
   EXPECT_EQ(results.read(), expected);
 }
 
-__global__ void write_late(float* data, float value) {
-  stall(50000);
-  data[threadIdx.x] = value;
+__global__ void nothing() {}
+
+// The edges of a graph of two launches that are programmatic.
+int programmatic_edges(bool allowed, float* data, gf::workspace_ref ws) {
+  const captured two([&](gf::launch_options options) {
+    options.dependent_launch(allowed);
+    gf::launch_reduce(gf::items(data, 64), gf::sum{}, data + 64, ws, options).check();
+    gf::launch_reduce(gf::items(data, 65), gf::sum{}, data + 65, ws, options).check();
+  });
+  cudaGraphNode_t from = nullptr, to = nullptr;
+  cudaGraphEdgeData edge{};
+  std::size_t count = 1;
+#if CUDART_VERSION >= 13000
+  support::check(cudaGraphGetEdges(two.graph(), &from, &to, &edge, &count));
+#else
+  support::check(cudaGraphGetEdges_v2(two.graph(), &from, &to, &edge, &count));
+#endif
+  EXPECT_EQ(count, 1U);
+  return edge.type == cudaGraphDependencyTypeProgrammatic ? 1 : 0;
 }
 
-TEST_F(Launch, WaitsForTheKernelBeforeIt) {
-  const device_array<float> data(64), out(50);
+TEST_F(Launch, DependentLaunchCanBeTurnedOff) {
+  const device_array<float> data(66);
   const gf::workspace ws;
-  const support::stream stream;
-  for (int k = 0; k < 50; ++k) {
-    write_late<<<1, 64, 0, stream>>>(data.data(), static_cast<float>(k));
-    ASSERT_OK(gf::launch_reduce(gf::items(data.data(), 64), gf::sum{}, out.data() + k, ws,
-                                gf::launch_options{}.stream(stream)));
-  }
-  const std::vector<float> found = out.read();
-  for (int k = 0; k < 50; ++k) EXPECT_EQ(found[k], 64.0F * k);
+  EXPECT_EQ(programmatic_edges(true, data.data(), ws), has_clusters(nothing) ? 1 : 0); // both come with sm_90
+  EXPECT_EQ(programmatic_edges(false, data.data(), ws), 0);
 }
 
 struct plus_one {
@@ -252,6 +275,55 @@ TEST_F(Persistent, UsesTheShapeThatItPlans) {
     ASSERT_OK(gf::launch_persistent(count_threads, options, out.data(), request_of(options).shared_bytes, ws));
     EXPECT_EQ(out.at(0), shape.blocks * shape.threads);
   }
+}
+
+TEST_F(Persistent, WorkspaceAllocatedInsideACapture) {
+  const device_array<int> ones(std::vector<int>(100000, 1));
+  const guarded<int> out(2);
+  const support::stream stream;
+  const support::graph replay(stream, [&] {
+    void* memory = nullptr;
+    support::check(cudaMallocAsync(&memory, 1 << 20, stream));
+    support::check(cudaMemsetAsync(memory, 0, 1 << 20, stream));
+    const gf::workspace_ref ws(memory, 1 << 20);
+    auto options = gf::launch_options{}.stream(stream);
+    gf::launch_reduce(gf::items(ones.data(), 100000), gf::sum{}, out.data(), ws, options).check();
+    gf::launch_persistent(count_threads, options.blocks(5).threads(64), out.data() + 1, 0, ws).check();
+    support::check(cudaFreeAsync(memory, stream));
+  });
+  for (int run = 0; run < 2; ++run) {
+    replay.launch();
+    EXPECT_EQ(out.read(), (std::vector<int>{100000, 320}));
+  }
+}
+
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900
+#define CLUSTER_DIMS(...) __cluster_dims__(__VA_ARGS__)
+#else
+#define CLUSTER_DIMS(...)
+#endif
+
+template <int Width, int Height, int Depth>
+__global__ void CLUSTER_DIMS(Width, Height, Depth) count_in_clusters(int* out, gf::workspace_ref ws) {
+  if (const auto total = gf::reduce(cg::this_grid(), 1, gf::sum{}, ws)) *out = *total;
+}
+
+TEST_F(Persistent, ClustersOfAnyShape) {
+  if (!has_clusters(count_threads)) GTEST_SKIP() << "clusters need sm_90";
+  const gf::workspace ws;
+  for (const auto kernel : {count_in_clusters<2, 2, 1>, count_in_clusters<1, 2, 3>, count_in_clusters<4, 1, 1>}) {
+    for (const auto& options : {gf::launch_options{}, gf::launch_options{}.threads(64).blocks(24)}) {
+      const guarded<int> out(1);
+      gf::launch_shape shape;
+      ASSERT_OK(gf::plan_persistent(kernel, options, shape));
+      ASSERT_OK(gf::launch_persistent(kernel, options, out.data(), ws));
+      EXPECT_EQ(out.read()[0], shape.blocks * shape.threads);
+    }
+  }
+  // More than 8 blocks need the caller's consent, without which the occupancy query fails.
+  const gf::status refused = gf::launch_persistent(count_in_clusters<16, 1, 1>, {}, nullptr, ws);
+  EXPECT_NE(std::string(refused.message()).find("cluster"), std::string::npos) << refused.message();
+  EXPECT_EQ(cudaGetLastError(), cudaSuccess);
 }
 
 TEST_F(Persistent, NamesTheLimit) {

@@ -14,6 +14,14 @@ TEST_F(Compound, FusedSumAndArgMax) { check_values_on_all_groups<fused_case<sum_
 TEST_F(Compound, KeepsOrderAndShowsOnlyRealValues) { check_values_on_all_groups<order_case, true>(); }
 TEST_F(Compound, ElevenDoubles) { check_values_on_all_groups<large_case<11>>(); }
 
+TEST_F(Compound, MeanOfValuesWhoseGapOverflows) {
+  const gf::workspace ws;
+  std::vector<float> items(100000, 3e38F);
+  for (std::size_t k = 0; k < items.size(); k += 4) items[k] = -3e38F;
+  EXPECT_NEAR(launched<gf::moments>(items, ws).mean / 3e38, 0.5, 1e-6);
+  EXPECT_EQ(launched<gf::moments>(std::vector<float>{3e38F, -3e38F}, ws).mean, 0);
+}
+
 struct assorted {
   cuda::std::tuple<int, double, unsigned char> fused;
   gf::indexed<float> own_index;

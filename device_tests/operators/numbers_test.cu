@@ -11,6 +11,9 @@ TEST_F(Numbers, SumOfOptionalDouble) { check_values_on_all_groups<sum_case<doubl
 TEST_F(Numbers, SumOfInt) { check_values_on_all_groups<sum_case<int>>(); }
 TEST_F(Numbers, ProductOfUint64) { check_values_on_all_groups<product_case>(); }
 TEST_F(Numbers, XorOfUint64) { check_values_on_all_groups<xor_case>(); }
+TEST_F(Numbers, AndOfOptionalInt) { check_values_on_all_groups<bits_case<int, true>, true>(); }
+TEST_F(Numbers, OrOfOptionalShort) { check_values_on_all_groups<bits_case<short, false>, true>(); }
+TEST_F(Numbers, ProductOfOptionalFloat) { check_values_on_all_groups<float_product_case, true>(); }
 TEST_F(Numbers, MaximumOfFloat) { check_values_on_all_groups<maximum_case<float>>(); }
 TEST_F(Numbers, MinimumOfOptionalDouble) { check_values_on_all_groups<minimum_case<double>, true>(); }
 TEST_F(Numbers, MinimumNumberOfBfloat16) {

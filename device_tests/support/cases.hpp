@@ -1,6 +1,7 @@
 // Pairs of an item type and an operator, each with seeded items and a check that shares no code with the library.
 //
-// A case has `item`, op(), make(i, seed) and check(result, items), where an item may be absent.
+// A case has `item`, op(), make(i, seed) and check(result, items), where an item may be absent. If it `rounds`, a
+// tolerance could hide a lost item, so it is run on exactly summable items too.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -39,10 +40,13 @@ inline verdict near(long double found, long double expected, long double bound =
   return verdict(false) << "found " << found << ", expected " << expected << " within " << bound;
 }
 
-// What rounding may cost a sum whose terms have this total magnitude, for the depths of tree that the tests reach.
+// In a seed, it asks for items whose every partial result is exact, so that one lost or doubled item shows.
+inline constexpr uint64_t summable = uint64_t{1} << 40;
+
+// What rounding may cost a sum whose terms have this total magnitude.
 template <class Real>
 long double rounding_bound(long double magnitude, std::size_t count) {
-  return std::numeric_limits<Real>::epsilon() * magnitude * (8 + std::sqrt(static_cast<long double>(count))) +
+  return std::numeric_limits<Real>::epsilon() * magnitude * (8 + std::log2(1.0L + count)) +
          std::numeric_limits<Real>::denorm_min();
 }
 
@@ -76,27 +80,43 @@ T awkward_number(uint64_t i, uint64_t seed) {
 template <class T, class Op>
 struct builtin_case {
   using item = T;
+  static constexpr bool rounds = false;
   GRIDFOLD_HOST_DEVICE static Op op() { return {}; }
   static T make(uint64_t i, uint64_t seed) { return seeded_number<T>(i, seed); }
 };
 
 template <class T, class Op = gf::sum>
 struct sum_case : builtin_case<T, Op> {
+  static constexpr bool rounds = !std::is_integral_v<T>;
+
+  // Summable items are 1 or 2, or all the negatives of those. A float holds the sum of ten million.
+  static T make(uint64_t i, uint64_t seed) {
+    if ((seed & summable) == 0) return seeded_number<T>(i, seed);
+    return static_cast<T>(static_cast<float>(1 + support::hash(i, seed) % 2) * (seed % 2 == 0 ? 1.0F : -1.0F));
+  }
+
   template <class Result>
   static verdict check(Result found, const maybe_items<T>& items) {
     uint64_t wrapped = 0;
     long double sum = 0;
     long double magnitude = 0;
+    [[maybe_unused]] bool whole = true;
     for (const auto& item : items) {
       if (!item) continue;
-      if constexpr (std::is_integral_v<T>) wrapped += static_cast<uint64_t>(*item);
-      sum += exactly(*item);
-      magnitude += std::abs(exactly(*item));
+      const long double value = exactly(*item);
+      if constexpr (std::is_integral_v<T>) {
+        wrapped += static_cast<uint64_t>(*item);
+      } else {
+        whole = whole && std::abs(value) < 1e9 && value == static_cast<int>(static_cast<double>(value));
+      }
+      sum += value;
+      magnitude += std::abs(value);
     }
     if constexpr (std::is_integral_v<T>) {
       return near(found, static_cast<Result>(wrapped));
     } else {
-      return near(found, sum, items.empty() ? 0 : rounding_bound<Result>(magnitude, items.size()));
+      const bool exact = whole && magnitude <= 2 / std::numeric_limits<Result>::epsilon();
+      return near(found, sum, items.empty() ? 0 : rounding_bound<Result>(exact ? 0 : magnitude, items.size()));
     }
   }
 };
@@ -114,6 +134,36 @@ struct odd_integers_case : builtin_case<uint64_t, Op> {
 };
 using product_case = odd_integers_case<gf::product, false>;
 using xor_case = odd_integers_case<gf::bit_xor, true>;
+
+// Few items differ from the identity, each in one bit, so that the result is seldom all ones or all zeros.
+template <class T, bool And>
+struct bits_case : builtin_case<T, std::conditional_t<And, gf::bit_and, gf::bit_or>> {
+  static T make(uint64_t i, uint64_t seed) {
+    const uint64_t dice = support::hash(i, seed);
+    const uint64_t bit = dice % (1 + i / 2) == 0 ? uint64_t{1} << (dice >> 32) % (8 * sizeof(T)) : 0;
+    return static_cast<T>(And ? ~bit : bit);
+  }
+  static verdict check(T found, const maybe_items<T>& items) {
+    auto total = static_cast<T>(And ? -1 : 0);
+    for (const auto& item : items) {
+      if (item) total = And ? total & *item : total | *item;
+    }
+    return near(found, total);
+  }
+};
+
+// Every item is negative, so a lost one shows in the sign. A few are halves or twos.
+struct float_product_case : builtin_case<float, gf::product> {
+  static float make(uint64_t i, uint64_t seed) {
+    const uint64_t dice = support::hash(i, seed) % 2000;
+    return dice == 0 ? -2.0F : (dice == 1 ? -0.5F : -1.0F);
+  }
+  static verdict check(float found, const maybe_items<float>& items) {
+    long double total = 1;
+    for (const auto& item : items) total *= item.value_or(1);
+    return near(found, total);
+  }
+};
 
 // Sign is 1 for the largest and -1 for the smallest.
 template <class T, class Op, int Sign, bool SkipsNan = false>
@@ -171,18 +221,23 @@ struct moments_case : builtin_case<T, gf::moments> {
     for (const auto& item : items) m2 += item ? (*item - mean) * (*item - mean) : 0;
     if (found.count != count) return verdict(false) << "found count " << found.count << ", expected " << count;
     const verdict first = near(found.mean, mean, 2 * std::numeric_limits<T>::epsilon() * mean);
-    return first ? near(found.m2, m2, rounding_bound<T>(m2, items.size()) + m2 * 1e-13L) : first;
+    return first ? near(found.m2, m2,
+                        rounding_bound<T>(m2 * std::sqrt(1.0L + count) / 8, 0) + rounding_bound<T>(m2, 0) + m2 * 1e-13L)
+                 : first;
   }
 };
 
+// Summable items are zeros, so the result is the logarithm of their count.
 struct log_sum_exp_case : builtin_case<float, gf::log_sum_exp> {
+  static constexpr bool rounds = true;
   static float make(uint64_t i, uint64_t seed) {
+    if ((seed & summable) != 0) return 0;
     return i % 5 == 0 ? -INFINITY : static_cast<float>(500 + 9 * support::uniform(i, seed));
   }
   static verdict check(float found, const maybe_items<float>& items) {
     long double sum = 0;
     for (const auto& item : items) sum += item ? std::exp(exactly(*item)) : 0;
-    return near(found, std::log(sum), 2e-4);
+    return near(found, std::log(sum), std::log(sum) < 100 ? 2e-6 : 2e-4);
   }
 };
 
@@ -252,6 +307,7 @@ struct then_apply {
 // Its identity has a marker of its own, so the result shows if the operator ever saw it.
 struct order_case {
   using item = affine;
+  static constexpr bool rounds = false;
   GRIDFOLD_HOST_DEVICE static auto op() { return gf::with_identity(then_apply{}, affine(1, 0, 1)); }
   static affine make(uint64_t i, uint64_t seed) {
     return {static_cast<unsigned>(2 * (i + seed) + 3), static_cast<unsigned>(i + 7)};
@@ -274,6 +330,7 @@ template <class Inner, int N, class Vector = cuda::std::array<typename Inner::it
 struct elements_case {
   using item = Vector;
   using part = typename Inner::item;
+  static constexpr bool rounds = Inner::rounds;
   GRIDFOLD_HOST_DEVICE static auto op() { return Inner::op(); }
 
   template <class Part, class Whole>
@@ -317,6 +374,7 @@ struct large_case : elements_case<sum_case<double>, N, doubles<N>> {
 template <class First, class Second>
 struct fused_case {
   using item = typename First::item;
+  static constexpr bool rounds = First::rounds;
   GRIDFOLD_HOST_DEVICE static auto op() { return gf::fuse(First::op(), Second::op()); }
   static item make(uint64_t i, uint64_t seed) { return First::make(i, seed); }
   template <class Result>
@@ -335,6 +393,14 @@ std::vector<typename Case::item> make_items(std::size_t count, uint64_t seed) {
   items.reserve(count);
   for (std::size_t i = 0; i < count; ++i) items.push_back(Case::make(i, seed));
   return items;
+}
+
+// The seeded items and, if the case rounds, summable ones.
+template <class Case>
+std::vector<std::vector<typename Case::item>> inputs_for(std::size_t count, uint64_t seed) {
+  std::vector<std::vector<typename Case::item>> inputs{make_items<Case>(count, seed)};
+  if (Case::rounds) inputs.push_back(make_items<Case>(count, seed | summable));
+  return inputs;
 }
 
 // Checks a result against `count` of the items from `first`.

@@ -1,7 +1,8 @@
-// The fixture of every test that needs a GPU, and memory that shows stray writes.
+// What the tests on the GPU share: launches, checks of failures, and memory that shows stray writes.
 #pragma once
 
-#include <gtest/gtest.h>
+#include "fixture.hpp"
+
 #include <gridfold/gridfold.cuh>
 #include <support/device.cuh>
 #include <support/random.hpp>
@@ -26,15 +27,6 @@ namespace cg = cooperative_groups;
 namespace test {
 
 using support::device_array;
-
-class gpu_test : public testing::Test {
- protected:
-  void SetUp() override {
-    if (support::has_gpu()) return;
-    if (std::getenv("GRIDFOLD_REQUIRE_GPU") != nullptr) FAIL() << "GRIDFOLD_REQUIRE_GPU is set, and there is no GPU";
-    GTEST_SKIP() << "no GPU";
-  }
-};
 
 // Under compute-sanitizer kernels are hundreds of times slower, so long loops are cut short.
 inline int rounds(int normal) { return std::getenv("GRIDFOLD_SHORT_TESTS") != nullptr ? normal / 1000 + 3 : normal; }
@@ -108,6 +100,60 @@ gf::result_t<Op, T> launched(const std::vector<T>& items, gf::workspace_ref ws,
   gf::launch_reduce(gf::items(in.data(), items.size()), Op{}, out.data(), ws, options).check();
   return out.read()[0];
 }
+
+// What `record` puts on a stream, as a graph that is only looked at.
+class captured {
+ public:
+  template <class Record>
+  explicit captured(const Record& record) {
+    const support::stream stream;
+    support::check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+    record(gf::launch_options{}.stream(stream));
+    support::check(cudaStreamEndCapture(stream, &graph_));
+  }
+  captured(const captured&) = delete;
+  captured& operator=(const captured&) = delete;
+  ~captured() { cudaGraphDestroy(graph_); }
+
+  [[nodiscard]] cudaGraph_t graph() const { return graph_; }
+
+  // Of its one node.
+  [[nodiscard]] cudaKernelNodeParams kernel() const {
+    cudaGraphNode_t node = nullptr;
+    std::size_t count = 1;
+    cudaKernelNodeParams found{};
+    support::check(cudaGraphGetNodes(graph_, &node, &count));
+    support::check(cudaGraphKernelNodeGetParams(node, &found));
+    return found;
+  }
+
+  // Mangled.
+  [[nodiscard]] std::string kernel_name() const {
+    const char* name = nullptr;
+    support::check(cudaFuncGetName(&name, static_cast<const void*>(kernel().func)));
+    return name;
+  }
+
+ private:
+  cudaGraph_t graph_ = nullptr;
+};
+
+// A workspace of just this many slots, with bands that show a write outside it.
+class tight_workspace {
+ public:
+  explicit tight_workspace(std::size_t slots)
+      : memory_(std::vector<char>(gf::detail::workspace_layout::bytes_for(slots))),
+        bytes_(gf::detail::workspace_layout::bytes_for(slots)) {}
+  tight_workspace(const tight_workspace&) = delete;
+  tight_workspace& operator=(const tight_workspace&) = delete;
+
+  [[nodiscard]] gf::workspace_ref ref() const { return {memory_.data(), bytes_}; }
+  void check_bands() const { static_cast<void>(memory_.read()); }
+
+ private:
+  guarded<char> memory_;
+  std::size_t bytes_;
+};
 
 // Holds the thread for about this many cycles.
 __device__ inline void stall(unsigned cycles) {

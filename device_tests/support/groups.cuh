@@ -128,22 +128,23 @@ void check_values_on_all_groups() {
   for (uint64_t seed = 0; seed < (rounds(1) > 1 ? 1U : 5U); ++seed) {
     for (const group_launch& launch : group_launches(kernel, seed)) {
       SCOPED_TRACE(testing::Message() << launch << ", seed " << seed);
-      const auto items = make_items<Case>(launch.size(), seed);
-      std::vector<char> present(items.size(), 1);
-      for (std::size_t k = 0; Optional && k < present.size(); ++k)
-        present[k] = seed != 4 && support::hash(k, seed) % (2 + 9 * seed) == 0 ? 1 : 0;
-      const guarded in(items);
-      const device_array<char> flags(present);
-      const guarded<result_of<Case>> out(items.size());
-      launch_together(kernel, launch.blocks, launch.threads, launch.cluster, launch.kind, in.data(), flags.data(),
-                      out.data(), workspace.ref());
+      for (const auto& items : inputs_for<Case>(launch.size(), seed)) {
+        std::vector<char> present(items.size(), 1);
+        for (std::size_t k = 0; Optional && k < present.size(); ++k)
+          present[k] = seed != 4 && support::hash(k, seed) % (2 + 9 * seed) == 0 ? 1 : 0;
+        const guarded in(items);
+        const device_array<char> flags(present);
+        const guarded<result_of<Case>> out(items.size());
+        launch_together(kernel, launch.blocks, launch.threads, launch.cluster, launch.kind, in.data(), flags.data(),
+                        out.data(), workspace.ref());
 
-      const auto results = out.read();
-      for (const auto& group : launch.groups()) {
-        maybe_items<typename Case::item> own;
-        for (const unsigned thread : group.second)
-          own.push_back(present[thread] != 0 ? std::optional(items[thread]) : std::nullopt);
-        ASSERT_NO_FATAL_FAILURE(check_members<Case>(results, group.second, own));
+        const auto results = out.read();
+        for (const auto& group : launch.groups()) {
+          maybe_items<typename Case::item> own;
+          for (const unsigned thread : group.second)
+            own.push_back(present[thread] != 0 ? std::optional(items[thread]) : std::nullopt);
+          ASSERT_NO_FATAL_FAILURE(check_members<Case>(results, group.second, own));
+        }
       }
     }
   }
@@ -168,21 +169,22 @@ void check_ranges_on_all_groups() {
   uint64_t seed = 0;
   for (const int64_t count : {0, 1, 2, 3, 15, 16, 17, 33, 127, 129, 511, 1025, 4095, 4097, 20011, 70001}) {
     if (rounds(1) > 1 && count % 4 != 1) continue;
-    const auto items = make_items<Case>(count, ++seed);
-    const maybe_items<item> expected(items.begin(), items.end());
-    std::size_t shift = seed * alignof(item);
-    for (const group_launch& launch : group_launches(reduce_range<Case>, seed)) {
-      if (launch.kind == group_kind::relaxed_grid) continue;
-      shift = (shift + alignof(item)) % 32;
-      SCOPED_TRACE(testing::Message() << launch << ", " << count << " items from byte " << shift);
-      const guarded in(items, shift);
-      const guarded<result_of<Case>> out(launch.size());
-      launch_together(reduce_range<Case>, launch.blocks, launch.threads, launch.cluster, launch.kind, in.data(), count,
-                      out.data(), workspace.ref());
-      const auto results = out.read();
-      const auto groups = launch.groups();
-      ASSERT_NO_FATAL_FAILURE(check_members<Case>(results, groups.begin()->second, expected));
-      ASSERT_NO_FATAL_FAILURE(check_members<Case>(results, groups.rbegin()->second, expected));
+    for (const auto& items : inputs_for<Case>(count, ++seed)) {
+      const maybe_items<item> expected(items.begin(), items.end());
+      std::size_t shift = seed * alignof(item);
+      for (const group_launch& launch : group_launches(reduce_range<Case>, seed)) {
+        if (launch.kind == group_kind::relaxed_grid) continue;
+        shift = (shift + alignof(item)) % 32;
+        SCOPED_TRACE(testing::Message() << launch << ", " << count << " items from byte " << shift);
+        const guarded in(items, shift);
+        const guarded<result_of<Case>> out(launch.size());
+        launch_together(reduce_range<Case>, launch.blocks, launch.threads, launch.cluster, launch.kind, in.data(),
+                        count, out.data(), workspace.ref());
+        const auto results = out.read();
+        const auto groups = launch.groups();
+        ASSERT_NO_FATAL_FAILURE(check_members<Case>(results, groups.begin()->second, expected));
+        ASSERT_NO_FATAL_FAILURE(check_members<Case>(results, groups.rbegin()->second, expected));
+      }
     }
   }
 }

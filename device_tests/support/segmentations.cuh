@@ -76,13 +76,14 @@ inline segmentation fixed_segmentation(int64_t items, int64_t length) {
 template <class Case, class Run>
 void check_segments_with(const segmentation& segments, uint64_t seed, const Run& run) {
   SCOPED_TRACE(testing::Message() << segments.count() << " segments of " << segments.items << " items, seed " << seed);
-  const auto items = make_items<Case>(segments.items, seed);
-  const guarded in(items, seed * alignof(typename Case::item) % 32);
-  const guarded<result_of<Case>> out(segments.count());
-  run(static_cast<const typename Case::item*>(in.data()), segments.items, out.data());
-  const auto results = out.read();
-  for (int64_t s = 0; s < segments.count(); ++s) {
-    ASSERT_TRUE(check_slice<Case>(results[s], items, segments.starts[s], segments.lengths[s])) << "in segment " << s;
+  for (const auto& items : inputs_for<Case>(segments.items, seed)) {
+    const guarded in(items, seed * alignof(typename Case::item) % 32);
+    const guarded<result_of<Case>> out(segments.count());
+    run(static_cast<const typename Case::item*>(in.data()), segments.items, out.data());
+    const auto results = out.read();
+    for (int64_t s = 0; s < segments.count(); ++s) {
+      ASSERT_TRUE(check_slice<Case>(results[s], items, segments.starts[s], segments.lengths[s])) << "in segment " << s;
+    }
   }
 }
 
@@ -130,7 +131,7 @@ void check_spans(const Run& run) {
 }
 
 template <class Case, class Run>
-void check_fixed(const Run& run) {
+void check_fixed(const Run& run, int most_items = rounds(1) > 1 ? 30000 : 1 << 30) {
   uint64_t seed = 0;
   for (const auto& [items, length] : {std::pair{0, 3},
                                       {1000, 1},
@@ -144,7 +145,7 @@ void check_fixed(const Run& run) {
                                       {30000, 2049},
                                       {2100000, 2051},
                                       {100, 100000}}) {
-    if (rounds(1) > 1 && items > 30000) continue;
+    if (items > most_items) continue;
     const int64_t each = length;
     check_segments_with<Case>(fixed_segmentation(items, each), ++seed, [&](auto in, int64_t count, auto out) {
       run(gf::items(in, count), gf::fixed_length(each), out, seed);

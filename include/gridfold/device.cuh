@@ -6,4 +6,5 @@
 #include <gridfold/group/reduce.cuh>
 #include <gridfold/group/segmented.cuh>
 #include <gridfold/group/single_pass.cuh>
+#include <gridfold/group/workspace_bytes.cuh>
 #include <gridfold/operators/operators.cuh>

@@ -23,7 +23,8 @@ template <class Items, class Op, class Out, class Continuation>
 GRIDFOLD_DEVICE status launch_child_reduce(const Items& items, const Op& op, Out out, workspace_ref workspace,
                                            Continuation continuation, const launch_options& options = {}) {
   if constexpr (detail::check_range<Items>()) {
-    const detail::array_job<Items, Op, detail::then<Out, Continuation> > job{items, op, {out, continuation}};
+    const detail::array_job<Items, detail::op_into_t<Items, Op, Out>, detail::then<Out, Continuation> > job{
+        items, detail::op_into<Items, Out>(op), {out, continuation}};
     return detail::launch_child(job, workspace, request_of(options), detail::has_private_pointer(items, out),
                                 detail::check_out(out));
   } else {
@@ -44,7 +45,8 @@ GRIDFOLD_DEVICE status launch_child_segmented_reduce(const Items& items, const S
                                                      Out out, workspace_ref workspace,
                                                      const launch_options& options = {}) {
   if constexpr (detail::check_segmented<Items, Segments>()) {
-    const detail::segment_job<Items, Segments, Op, Out> job{items, segments, op, out};
+    const detail::segment_job<Items, Segments, detail::op_into_t<Items, Op, Out>, Out> job{
+        items, segments, detail::op_into<Items, Out>(op), out};
     const bool private_pointer =
         detail::has_private_pointer(items, out) ||
         detail::any_array(segments, 1, [](const void* array) { return detail::is_private(array); });

@@ -71,3 +71,13 @@ function(gridfold_skipped_test name reason)
   add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: ${reason}")
   set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
 endfunction()
+
+# gridfold_part(NAME TARGETS...): the tests whose names start with "NAME." need these targets. tools/test reads the list.
+file(WRITE ${PROJECT_BINARY_DIR}/parts.txt "")
+function(gridfold_part name)
+  add_custom_target(part_${name})
+  if(ARGN)
+    add_dependencies(part_${name} ${ARGN})
+  endif()
+  file(APPEND ${PROJECT_BINARY_DIR}/parts.txt "${name}\n")
+endfunction()

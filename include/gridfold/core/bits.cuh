@@ -38,7 +38,7 @@ inline constexpr int word_count = static_cast<int>((sizeof(T) + 3) / 4);
 template <class T>
 using words_of = pack<uint32_t, word_count<T>>;
 
-// The T whose bytes start at `bytes`. T needs no default constructor.
+// The T whose bytes start at `bytes`, within a local variable. T needs no default constructor.
 template <class T>
 GRIDFOLD_HOST_DEVICE T from_bytes(const void* bytes) {
   union storage {
@@ -53,11 +53,12 @@ GRIDFOLD_HOST_DEVICE T from_bytes(const void* bytes) {
 template <class To, class From>
 GRIDFOLD_HOST_DEVICE To bit_cast(From from) {
   static_assert(sizeof(To) <= sizeof(From));
-  return from_bytes<To>(&from);
+  return detail::from_bytes<To>(&from);
 }
 
+// By value: memcpy knows no alignment, and would read a value that lies in memory byte by byte.
 template <class T>
-GRIDFOLD_HOST_DEVICE words_of<T> to_words(const T& value) {
+GRIDFOLD_HOST_DEVICE words_of<T> to_words(T value) {
   words_of<T> words{};
   memcpy(words.at, static_cast<const void*>(&value), sizeof(T));
   return words;
@@ -66,9 +67,9 @@ GRIDFOLD_HOST_DEVICE words_of<T> to_words(const T& value) {
 // Chooses word by word. A plain ?: on structs chooses between addresses, which sends both to local memory.
 template <class T>
 GRIDFOLD_HOST_DEVICE T select(bool condition, const T& if_true, const T& if_false) {
-  const words_of<T> a = to_words(if_true);
-  const words_of<T> b = to_words(if_false);
-  return bit_cast<T>(make_pack<word_count<T>>([&](int k) { return condition ? a[k] : b[k]; }));
+  const words_of<T> a = detail::to_words(if_true);
+  const words_of<T> b = detail::to_words(if_false);
+  return detail::bit_cast<T>(make_pack<word_count<T>>([&](int k) { return condition ? a[k] : b[k]; }));
 }
 
 // The unsigned integer as wide as a 4- or 8-byte T.
@@ -77,7 +78,7 @@ using bits_of = cuda::std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
 
 template <class T>
 GRIDFOLD_HOST_DEVICE bits_of<T> to_bits(const T& value) {
-  return bit_cast<bits_of<T>>(value);
+  return detail::bit_cast<bits_of<T>>(value);
 }
 
 template <class T>

@@ -20,8 +20,10 @@ inline constexpr bool is_narrow_float = is_one_of<T, __half, __nv_bfloat16, __nv
 template <class T>
 inline constexpr bool is_float = is_one_of<T, float, double> || is_narrow_float<T>;
 
+template <class T, bool = cuda::std::is_integral_v<T>>
+inline constexpr bool is_integer = false;
 template <class T>
-inline constexpr bool is_integer = cuda::std::is_integral_v<T> && sizeof(T) <= 8;
+inline constexpr bool is_integer<T, true> = sizeof(T) <= 8;
 
 template <class T>
 inline constexpr bool is_number = is_float<T> || is_integer<T>;
@@ -49,18 +51,39 @@ GRIDFOLD_HOST_DEVICE wide_t<T> widen(const T& value) {
   }
 }
 
+// What static_cast<To> gives when the conversions of halves are on. It rounds once.
+template <class To, class From>
+GRIDFOLD_HOST_DEVICE To convert(const From& value) {
+  constexpr bool to_half = cuda::std::is_same_v<To, __half>;
+  if constexpr (cuda::std::is_same_v<To, From> || !is_number<To> || !is_number<From>) {
+    return static_cast<To>(value);
+  } else if constexpr (is_narrow_float<From>) {
+    return detail::convert<To>(widen(value));
+  } else if constexpr (!is_one_of<To, __half, __nv_bfloat16>) {
+    return static_cast<To>(value);
+  } else if constexpr (cuda::std::is_same_v<From, float> || sizeof(From) < 4) {
+    if constexpr (to_half) {
+      return __float2half(static_cast<float>(value));
+    } else {
+      return __float2bfloat16(static_cast<float>(value));
+    }
+  } else if constexpr (to_half) { // an integer that a double must round is infinite as a half
+    return __double2half(static_cast<double>(value));
+  } else if constexpr (is_float<From>) {
+    return __double2bfloat16(value);
+  } else {
+    return cuda::std::is_signed_v<From> ? __ll2bfloat16_rn(value) : __ull2bfloat16_rn(value);
+  }
+}
+
 // The inverse of widen().
 template <class T>
 GRIDFOLD_HOST_DEVICE T narrow(wide_t<T> value) {
-  if constexpr (cuda::std::is_same_v<T, __half>) {
-    return __float2half(value);
-  } else if constexpr (cuda::std::is_same_v<T, __nv_bfloat16>) {
-    return __float2bfloat16(value);
-  } else if constexpr (cuda::std::is_same_v<T, __nv_fp8_e5m2>) {
+  if constexpr (cuda::std::is_same_v<T, __nv_fp8_e5m2>) {
     // Its constructor would clamp infinities. The format is the upper byte of a half.
-    return bit_cast<T>(static_cast<unsigned char>(bit_cast<unsigned short>(__float2half(value)) >> 8));
+    return detail::bit_cast<T>(static_cast<unsigned char>(detail::bit_cast<unsigned short>(__float2half(value)) >> 8));
   } else {
-    return static_cast<T>(value);
+    return detail::convert<T>(value);
   }
 }
 
@@ -81,6 +104,11 @@ GRIDFOLD_HOST_DEVICE bool has_sign_bit(T value) {
 template <class T>
 GRIDFOLD_HOST_DEVICE constexpr T infinity() {
   return cuda::std::numeric_limits<T>::infinity();
+}
+
+template <class Real>
+GRIDFOLD_HOST_DEVICE bool is_infinite(Real value) {
+  return value == infinity<Real>() || value == -infinity<Real>();
 }
 
 template <class T>

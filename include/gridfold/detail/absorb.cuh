@@ -73,7 +73,7 @@ class best_run {
     GRIDFOLD_UNROLL
     for (int k = Run::size - 2; k >= 0; --k) {
       const value each = widen(items_[k]);
-      if (each == best_ || is_nan(each)) {
+      if (ties(each, best_) || is_nan(each)) {
         offset = k;
         found = each;
       }
@@ -83,13 +83,18 @@ class best_run {
 
  private:
   [[nodiscard]] GRIDFOLD_DEVICE bool improves_on(value earlier) const {
-    return all_of(!is_nan(earlier), !(R::want == wanted::largest ? best_ <= earlier : best_ >= earlier));
+    return all_of(!is_nan(earlier), !beats_or_ties<R::want>(earlier, best_));
   }
 
   Run items_;
   value best_;
   int start_;
 };
+
+template <class R, class Item>
+inline constexpr bool sums_in_64_bits = false;
+template <class Item, class Result>
+inline constexpr bool sums_in_64_bits<arithmetic_reducer<Item, false, Result>, Item> = sizeof(Result) == 8;
 
 // The state followed by the items, the first of which stands at `position`. Unless there is just one, they all come
 // after the state's.
@@ -99,27 +104,31 @@ GRIDFOLD_DEVICE state_t<R> absorb(const R& reducer, state_t<R> state, const pack
     return best_run<R, pack<Item, N>>(items, 0).after(state, position);
   } else if constexpr (is_integer<Item> && sizeof(Item) == 1 && N % 4 == 0 &&
                        cuda::std::is_same_v<R, arithmetic_reducer<Item, false>>) {
-    const auto words = to_words(items);
+    const auto words = detail::to_words(items);
     GRIDFOLD_UNROLL
     for (int k = 0; k < N / 4; ++k) { // four bytes in one instruction
       using four = cuda::std::conditional_t<cuda::std::is_signed_v<Item>, int, unsigned>;
       state = static_cast<int>(__dp4a(static_cast<four>(words[k]), four{0x01010101}, static_cast<four>(state)));
     }
     return state;
+  } else if constexpr (is_integer<Item> && sizeof(Item) < 4 && N > 1 &&
+                       sums_in_64_bits<R, Item>) { // a run cannot overflow an int
+    return reducer.combine(state, detail::absorb(arithmetic_reducer<Item, false>{}, 0, items, position));
   } else if constexpr (R::kind == family::extremum) {
     GRIDFOLD_UNROLL
     for (int k = 0; k < N; ++k) {
-      state = fast_combine(reducer, state, lift(reducer, items[k], position + k));
+      state = detail::fast_combine(reducer, state, detail::lift(reducer, items[k], position + k));
     }
     return state;
   } else if constexpr (R::kind == family::fused && !is_optional<Item>) {
     return reducer.each([&](const auto& each, auto index) {
       constexpr size_t which = decltype(index)::value;
-      const auto fed = make_pack<N>([&](int k) { return feed<which>(items[k]); });
-      return absorb(each, part<which>(state), fed, position);
+      const auto fed = make_pack<N>([&](int k) { return detail::feed<which>(items[k]); });
+      return detail::absorb(each, detail::part<which>(state), fed, position);
     });
   } else {
-    return reducer.combine(state, fold_tree<N>(reducer, [&](int k) { return lift(reducer, items[k], position + k); }));
+    return reducer.combine(
+        state, detail::fold_tree<N>(reducer, [&](int k) { return detail::lift(reducer, items[k], position + k); }));
   }
 }
 

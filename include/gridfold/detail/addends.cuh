@@ -51,7 +51,7 @@ struct float_addends {
   GRIDFOLD_HOST_DEVICE static double decode(unsigned index, word total) {
     const double up = ((total >> count_bits) & max_blocks) != 0 ? infinity<double>() : -0.0;
     const double down = (total >> (2 * count_bits)) != 0 ? -infinity<double>() : -0.0;
-    const auto unit = bit_cast<double>(word{1023 - 149 + bin_width * index} << 52);
+    const auto unit = detail::bit_cast<double>(word{1023 - 149 + bin_width * index} << 52);
     const double finite = static_cast<double>(static_cast<int64_t>(total) >> count_bits) * unit;
     return index == special ? up + down : finite;
   }

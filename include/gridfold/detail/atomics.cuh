@@ -33,7 +33,7 @@ GRIDFOLD_DEVICE void combine_by_swap(const R& reducer, const state_t<R>& state, 
   auto* word = static_cast<bits*>(target);
   bits seen = *static_cast<volatile bits*>(word);
   for (;;) {
-    const auto next = bit_cast<bits>(reducer.combine(bit_cast<state_t<R>>(seen), state));
+    const auto next = detail::bit_cast<bits>(reducer.combine(detail::bit_cast<state_t<R>>(seen), state));
     if (next == seen) return;
     const bits found = atomicCAS(word, seen, next);
     if (found == seen) return;
@@ -54,11 +54,11 @@ GRIDFOLD_DEVICE void float_extremum(void* target, T value) {
   constexpr wanted reversed = Wanted == wanted::largest ? wanted::smallest : wanted::largest;
   const auto offer = [&](T offered) {
     if (has_sign_bit(offered))
-      return bit_cast<T>(integer_extremum<reversed>(target, bit_cast<atomic_bits<T>>(offered)));
-    return bit_cast<T>(integer_extremum<Wanted>(target, bit_cast<atomic_signed<T>>(offered)));
+      return detail::bit_cast<T>(integer_extremum<reversed>(target, detail::bit_cast<atomic_bits<T>>(offered)));
+    return detail::bit_cast<T>(integer_extremum<Wanted>(target, detail::bit_cast<atomic_signed<T>>(offered)));
   };
   if (is_nan(value) || is_nan(offer(value))) {
-    offer(bit_cast<T>(Wanted == wanted::largest ? ~top_bit<T> : ~bits_of<T>{0}));
+    offer(detail::bit_cast<T>(Wanted == wanted::largest ? ~top_bit<T> : ~bits_of<T>{0}));
   }
 }
 
@@ -69,9 +69,9 @@ GRIDFOLD_DEVICE void combine_atomically(const R& reducer, const state_t<R>& stat
   if constexpr (R::kind == family::guarded) {
     if (state.present == 0) return;
     if constexpr (R::inner_type::kind == family::callable) {
-      combine_by_swap(reducer.inner, state.value, target);
+      detail::combine_by_swap(reducer.inner, state.value, target);
     } else {
-      combine_atomically(reducer.inner, state.value, target);
+      detail::combine_atomically(reducer.inner, state.value, target);
     }
   } else {
     if (to_bits(state) == to_bits(reducer.identity())) return;
@@ -81,7 +81,7 @@ GRIDFOLD_DEVICE void combine_atomically(const R& reducer, const state_t<R>& stat
       if (GRIDFOLD_LIKELY(fabsf(state) >= 0x1p-100F)) {
         atomicAdd(static_cast<float*>(target), state);
       } else {
-        combine_by_swap(reducer, state, target);
+        detail::combine_by_swap(reducer, state, target);
       }
     } else if constexpr (R::kind == family::sum) {
       using addend = cuda::std::conditional_t<is_float<T>, T, atomic_bits<T>>;
@@ -93,14 +93,14 @@ GRIDFOLD_DEVICE void combine_atomically(const R& reducer, const state_t<R>& stat
     } else if constexpr (R::kind == family::bit_xor) {
       atomicXor(word, state);
     } else if constexpr (R::kind != family::extremum) {
-      combine_by_swap(reducer, state, target);
+      detail::combine_by_swap(reducer, state, target);
     } else if constexpr (!is_float<T>) {
       using integer = cuda::std::conditional_t<cuda::std::is_signed_v<T>, atomic_signed<T>, atomic_bits<T>>;
       integer_extremum<R::want>(target, static_cast<integer>(state));
     } else if constexpr (R::nan_rule == nans::win) {
       float_extremum<R::want>(target, state);
     } else {
-      combine_by_swap(reducer, state, target);
+      detail::combine_by_swap(reducer, state, target);
     }
   }
 }

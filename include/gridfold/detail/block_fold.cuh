@@ -70,7 +70,8 @@ GRIDFOLD_DEVICE state_t<R> fold_slots(const R& reducer, const state_t<R>* slots,
     state_t<R> at[N];
   };
   const run loaded = *reinterpret_cast<const run*>(slots + first);
-  return fold_tree<N>(reducer, [&](int k) { return select(first + k < count, loaded.at[k], reducer.identity()); });
+  return detail::fold_tree<N>(reducer,
+                              [&](int k) { return select(first + k < count, loaded.at[k], reducer.identity()); });
 }
 
 template <class R>
@@ -80,12 +81,12 @@ inline constexpr bool is_small = sizeof(state_t<R>) <= tuning::max_raked_bytes &
 template <class R>
 GRIDFOLD_DEVICE state_t<R> fold_warp_totals(const R& reducer, const state_t<R>* totals, unsigned lane, unsigned count) {
   if constexpr (R::once) {
-    return fold_by_tree(full_warp{}, reducer, totals[lane], count);
+    return detail::fold_by_tree(full_warp{}, reducer, totals[lane], count);
   } else if constexpr (is_small<R> && !uses_redux<R>) {
-    const state_t<R> eight = fold_slots<8>(reducer, totals, count <= 8 ? 0 : lane % 4 * 8, count);
-    return count <= 8 ? eight : fold_by_butterfly<1, 4>(all_lanes, reducer, eight);
+    const state_t<R> eight = detail::fold_slots<8>(reducer, totals, count <= 8 ? 0 : lane % 4 * 8, count);
+    return count <= 8 ? eight : detail::fold_by_butterfly<1, 4>(all_lanes, reducer, eight);
   } else {
-    return warp_fold(full_warp{}, reducer, fold_slots<1>(reducer, totals, lane, count));
+    return detail::warp_fold(full_warp{}, reducer, detail::fold_slots<1>(reducer, totals, lane, count));
   }
 }
 
@@ -114,7 +115,7 @@ GRIDFOLD_DEVICE state_t<R> fold_to_first_warp(const R& reducer, warp_total<state
   if (rank % warp_size == 0) totals[rank / warp_size] = total.state;
   __syncthreads(); // every warp's total is written
   if (rank < warp_size && (Shape == warps::whole || block_size() > warp_size)) {
-    total.state = fold_warp_totals(reducer, totals, rank, block_warps());
+    total.state = detail::fold_warp_totals(reducer, totals, rank, block_warps());
   }
   return total.state;
 }
@@ -122,21 +123,22 @@ GRIDFOLD_DEVICE state_t<R> fold_to_first_warp(const R& reducer, warp_total<state
 template <warps Shape, class R>
 GRIDFOLD_DEVICE state_t<R> fold_to_first_warp(const R& reducer, const state_t<R>& state) {
   if constexpr (has_key<R>) {
-    return keys<R>::decode(fold_to_first_warp<Shape>(typename keys<R>::reducer{}, keys<R>::encode(state)));
+    return keys<R>::decode(detail::fold_to_first_warp<Shape>(typename keys<R>::reducer{}, keys<R>::encode(state)));
   } else {
-    return fold_to_first_warp<Shape>(reducer, warp_total<state_t<R>>{warp_fold(own_lanes<Shape>(), reducer, state)});
+    return detail::fold_to_first_warp<Shape>(
+        reducer, warp_total<state_t<R>>{detail::warp_fold(own_lanes<Shape>(), reducer, state)});
   }
 }
 
 template <class R, class Own>
 GRIDFOLD_COLD state_t<R> ragged_fold_to_first_warp(R reducer, Own own) {
-  return fold_to_first_warp<warps::any>(reducer, own);
+  return detail::fold_to_first_warp<warps::any>(reducer, own);
 }
 
 template <class R, class Own>
 GRIDFOLD_DEVICE state_t<R> fold_to_first_warp(const R& reducer, const Own& own) {
-  if (GRIDFOLD_UNLIKELY(!has_whole_warps())) return ragged_fold_to_first_warp(reducer, own);
-  return fold_to_first_warp<warps::whole>(reducer, own);
+  if (GRIDFOLD_UNLIKELY(!has_whole_warps())) return detail::ragged_fold_to_first_warp(reducer, own);
+  return detail::fold_to_first_warp<warps::whole>(reducer, own);
 }
 
 // Gives every thread the first thread's value. Holds one barrier. A verb may end with it and leave slow warps still
@@ -158,7 +160,7 @@ GRIDFOLD_DEVICE state_t<R> block_fold_by_redux(const R& reducer, state_t<R> stat
   __syncthreads(); // the last call's readers are done with `totals`
   if (rank % warp_size == 0) totals[rank / warp_size] = state;
   __syncthreads(); // every warp's total is written
-  return fold_by_redux<R>(all_lanes, fold_slots<1>(reducer, totals, rank % warp_size, block_warps()));
+  return fold_by_redux<R>(all_lanes, detail::fold_slots<1>(reducer, totals, rank % warp_size, block_warps()));
 }
 
 // For whole warps and symmetric reducers. The states go to shared memory, and the first warp rakes them until each
@@ -170,16 +172,16 @@ GRIDFOLD_DEVICE void rake(const R& reducer, state_t<R> state, const Then& in_fir
   auto* slots = shared_array<buffer::rake, state_t<R>, capacity>();
   const unsigned rank = rank_in_block();
 
-  state = fold_by_butterfly<1, threads_per_slot>(all_lanes, reducer, state);
+  state = detail::fold_by_butterfly<1, threads_per_slot>(all_lanes, reducer, state);
   if (rank % threads_per_slot == 0) slots[rank / threads_per_slot] = state;
   __syncthreads(); // the slots are written
   if (rank >= warp_size) return;
   const unsigned count = block_size() / threads_per_slot; // a multiple of 4, so a run is all real or all padding
-  state = fold_tree<capacity / (4 * warp_size)>(reducer, [&](int k) {
+  state = detail::fold_tree<capacity / (4 * warp_size)>(reducer, [&](int k) {
     const unsigned first = 4 * (rank + k * warp_size);
-    return select(first < count, fold_slots<4>(reducer, slots + first, 0, 4), reducer.identity());
+    return select(first < count, detail::fold_slots<4>(reducer, slots + first, 0, 4), reducer.identity());
   });
-  in_first_warp(fold_by_butterfly<Left, warp_size>(all_lanes, reducer, state));
+  in_first_warp(detail::fold_by_butterfly<Left, warp_size>(all_lanes, reducer, state));
 }
 
 // An SM shuffles one warp a cycle, so butterflies in all warps would bound a full chip. Instead the first warp rakes
@@ -191,7 +193,7 @@ GRIDFOLD_DEVICE state_t<R> block_fold_by_rake(const R& reducer, const state_t<R>
     if (rank_in_block() < 4) totals[rank_in_block()] = quarter;
   });
   __syncthreads(); // the totals are written, and the slots are free
-  return fold_slots<4>(reducer, totals, 0, 4);
+  return detail::fold_slots<4>(reducer, totals, 0, 4);
 }
 
 template <class R>
@@ -201,14 +203,14 @@ inline constexpr bool rakes = R::symmetric && is_small<R> && !uses_redux<R>;
 template <warps Shape, class R>
 GRIDFOLD_DEVICE state_t<R> block_fold(const R& reducer, const state_t<R>& state) {
   if constexpr (has_key<R>) {
-    return keys<R>::decode(block_fold<Shape>(typename keys<R>::reducer{}, keys<R>::encode(state)));
+    return keys<R>::decode(detail::block_fold<Shape>(typename keys<R>::reducer{}, keys<R>::encode(state)));
   } else if constexpr (Shape == warps::whole && uses_redux<R>) {
     return block_fold_by_redux(reducer, state);
   } else if constexpr (Shape == warps::whole && rakes<R>) {
     if (GRIDFOLD_LIKELY(block_size() <= tuning::raked_states)) return block_fold_by_rake<false>(reducer, state);
     return block_fold_by_rake<true>(reducer, state);
   } else {
-    return broadcast_first(fold_to_first_warp<Shape>(reducer, state));
+    return broadcast_first(detail::fold_to_first_warp<Shape>(reducer, state));
   }
 }
 
@@ -218,11 +220,11 @@ GRIDFOLD_DEVICE state_t<R> block_fold(const R& reducer, const state_t<R>& state)
     if (GRIDFOLD_LIKELY(all_of(has_whole_warps(), block_size() <= tuning::raked_states)))
       return block_fold_by_rake<false>(reducer, state);
   }
-  if (GRIDFOLD_LIKELY(has_whole_warps())) return block_fold<warps::whole>(reducer, state);
+  if (GRIDFOLD_LIKELY(has_whole_warps())) return detail::block_fold<warps::whole>(reducer, state);
   if constexpr (uses_redux<R> || has_key<R>) { // this much is shorter inline than a call
-    return block_fold<warps::any>(reducer, state);
+    return detail::block_fold<warps::any>(reducer, state);
   } else {
-    return broadcast_first(ragged_fold_to_first_warp(reducer, state));
+    return broadcast_first(detail::ragged_fold_to_first_warp(reducer, state));
   }
 }
 

@@ -64,6 +64,62 @@ class drop_box {
   unsigned count_;
 };
 
+// Lets every block of an ordinary launch combine into one cell. The first block to start fills the cell and opens the
+// gate, and the last to leave reads the total. One thread of each block makes the calls.
+class cell_gate {
+ public:
+  GRIDFOLD_DETAIL_PROTOCOL explicit cell_gate(workspace_layout layout) : header_(layout.header()) {}
+
+  template <class Fill>
+  GRIDFOLD_DETAIL_PROTOCOL void arrive(unsigned blocks, const Fill& fill) const {
+    if (take_ticket(header_.ticket[0], blocks) != 0) return;
+    fill();
+    remaining().store<memory_order::release>(blocks);
+  }
+
+  // True in the last block, which then sees every block's update. The gate is shut again by then.
+  template <class Update>
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL bool pass(const Update& update) const {
+    while (remaining().load<memory_order::acquire>() == 0) {
+    }
+    update();
+    return remaining().fetch_add<memory_order::acq_rel>(~0U) == 1;
+  }
+
+ private:
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL global_atomic<uint32_t> remaining() const {
+    return global_atomic(header_.gate[0]);
+  }
+
+  workspace_header& header_;
+};
+
+// Deals out tasks that all blocks need done. A block claims tasks until none is left, so it waits only for blocks that
+// are running. One thread of each block makes the calls.
+class task_gate {
+ public:
+  GRIDFOLD_DETAIL_PROTOCOL explicit task_gate(workspace_layout layout) : header_(layout.header()) {}
+
+  // A task's number, or one past them all.
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL unsigned claim() const { return global_atomic(header_.gate[0]).fetch_add(1); }
+  GRIDFOLD_DETAIL_PROTOCOL void finish() const { global_atomic(header_.gate[1]).fetch_add<memory_order::acq_rel>(1); }
+
+  // Until the results of all are visible.
+  GRIDFOLD_DETAIL_PROTOCOL void wait(unsigned tasks) const {
+    while (global_atomic(header_.gate[1]).load<memory_order::acquire>() != tasks) {
+    }
+  }
+
+  // One thread of the grid, once it has heard from every block since their wait.
+  GRIDFOLD_DETAIL_PROTOCOL void reset() const {
+    global_atomic(header_.gate[0]).store(0);
+    global_atomic(header_.gate[1]).store(0);
+  }
+
+ private:
+  workspace_header& header_;
+};
+
 // Sums of 32-bit words, for exact sums: blocks add to a clean slot, which also counts them, so the collector reads
 // one slot for each word rather than one for each block.
 class tally {

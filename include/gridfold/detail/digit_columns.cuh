@@ -93,7 +93,7 @@ class digit_columns {
     GRIDFOLD_NO_UNROLL
     for (int64_t begin = 0; begin < count; begin += slab) {
       if (begin != 0) drain();
-      extremes = extremes.with(fold_range(group, range, depositor(), begin, lesser(slab, count - begin)));
+      extremes = extremes.with(detail::fold_range(group, range, depositor(), begin, lesser(slab, count - begin)));
     }
     return total_with(extremes);
   }

@@ -41,15 +41,16 @@ struct mailbox {
                  : "memory");
   }
 
-  // One thread, until this many bytes have landed.
+  // One thread, until this many bytes have landed. They come from other blocks, so it acquires at cluster scope.
   GRIDFOLD_DEVICE void wait(unsigned bytes) const {
     const uint32_t address = shared_address(barrier);
     asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(address), "r"(bytes) : "memory");
     for (uint32_t full = 0; full == 0;) { // NOLINT(bugprone-infinite-loop): the instruction sets it
-      asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], 0; selp.u32 %0, 1, 0, p; }"
-                   : "=r"(full)
-                   : "r"(address)
-                   : "memory");
+      asm volatile(
+          "{ .reg .pred p; mbarrier.try_wait.parity.acquire.cluster.shared.b64 p, [%1], 0; selp.u32 %0, 1, 0, p; }"
+          : "=r"(full)
+          : "r"(address)
+          : "memory");
     }
   }
 

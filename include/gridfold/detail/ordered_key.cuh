@@ -6,13 +6,17 @@
 
 namespace gridfold::detail {
 
+// All ones if the top bit is set, and zero if not.
+template <class Bits>
+GRIDFOLD_HOST_DEVICE Bits sign_mask(Bits bits) {
+  return static_cast<Bits>(static_cast<cuda::std::make_signed_t<Bits>>(bits) >> (8 * sizeof(Bits) - 1));
+}
+
 // An unsigned integer that orders as the number does, with -0 below +0.
 template <class T>
 GRIDFOLD_HOST_DEVICE bits_of<T> to_ordered(T value) {
-  using signed_bits = cuda::std::make_signed_t<bits_of<T>>;
   if constexpr (is_float<T>) {
-    const auto sign = static_cast<bits_of<T>>(bit_cast<signed_bits>(value) >> (8 * sizeof(T) - 1));
-    return to_bits(value) ^ (sign | top_bit<T>);
+    return to_bits(value) ^ (sign_mask(to_bits(value)) | top_bit<T>);
   } else {
     return to_bits(value) ^ (cuda::std::is_signed_v<T> ? top_bit<T> : 0);
   }
@@ -20,12 +24,10 @@ GRIDFOLD_HOST_DEVICE bits_of<T> to_ordered(T value) {
 
 template <class T>
 GRIDFOLD_HOST_DEVICE T from_ordered(bits_of<T> ordered) {
-  using signed_bits = cuda::std::make_signed_t<bits_of<T>>;
   if constexpr (is_float<T>) {
-    const auto positive = static_cast<bits_of<T>>(static_cast<signed_bits>(ordered) >> (8 * sizeof(T) - 1));
-    return bit_cast<T>(ordered ^ (~positive | top_bit<T>));
+    return detail::bit_cast<T>(ordered ^ (~sign_mask(ordered) | top_bit<T>));
   } else {
-    return bit_cast<T>(ordered ^ (cuda::std::is_signed_v<T> ? top_bit<T> : 0));
+    return detail::bit_cast<T>(ordered ^ (cuda::std::is_signed_v<T> ? top_bit<T> : 0));
   }
 }
 
@@ -46,22 +48,31 @@ GRIDFOLD_HOST_DEVICE T from_key(bits_of<T> key) {
   return from_ordered<T>(Wanted == wanted::largest ? key : ~key);
 }
 
-// The same with NaN winning, and with -0 taking the key of +0.
+// A key for the arg operators, under which the two zeros tie, and so do all NaNs, which win. A float's is its signed
+// magnitude, counted from -inf: NaNs of either sign land above +inf, where one minimum merges them. That needs no
+// predicate, which would take a warp three times as long as an integer step.
 template <wanted Wanted, class T>
 GRIDFOLD_HOST_DEVICE bits_of<T> to_tying_key(T value) {
-#ifdef __CUDA_ARCH__
-  // Adding a zero makes the zeros equal and every NaN the highest one, sooner than two tests would.
-  if constexpr (cuda::std::is_same_v<T, float>) {
-    if constexpr (Wanted == wanted::largest) {
-      asm("add.rn.f32 %0, %0, 0f00000000;" : "+f"(value));
-    } else {
-      asm("sub.rm.f32 %0, 0f80000000, %0;" : "+f"(value));
-    }
-    return to_ordered(value);
-  } else
-#endif
-  {
-    return to_key<Wanted, nans::win>(is_float<T> && to_bits(value) == top_bit<T> ? T{0} : value);
+  if constexpr (is_float<T>) {
+    const bits_of<T> zero_key = to_bits(infinity<T>());
+    const bits_of<T> sign = sign_mask(to_bits(value));
+    const bits_of<T> negate = Wanted == wanted::largest ? sign : ~sign;
+    return lesser(((to_bits(value) & ~top_bit<T>)^negate) + (zero_key - negate), 2 * zero_key + 1);
+  } else {
+    return to_directed<Wanted>(value);
+  }
+}
+
+// A zero comes back as +0.
+template <wanted Wanted, class T>
+GRIDFOLD_HOST_DEVICE T from_tying_key(bits_of<T> key) {
+  if constexpr (is_float<T>) {
+    const bits_of<T> zero_key = to_bits(infinity<T>());
+    const bits_of<T> directed = Wanted == wanted::largest ? key - zero_key : zero_key - key;
+    const bits_of<T> sign = sign_mask(directed);
+    return detail::bit_cast<T>(((directed ^ sign) - sign) | (directed & top_bit<T>));
+  } else {
+    return from_key<Wanted, T>(key);
   }
 }
 
@@ -96,10 +107,10 @@ struct keys<R, family::extremum> {
   using reducer = key_reducer<word_count<value>>;
 
   GRIDFOLD_HOST_DEVICE static state_t<reducer> encode(value state) {
-    return to_words(to_key<R::want, R::nan_rule>(state));
+    return detail::to_words(to_key<R::want, R::nan_rule>(state));
   }
   GRIDFOLD_HOST_DEVICE static value decode(const state_t<reducer>& key) {
-    return from_key<R::want, value>(bit_cast<bits_of<value>>(key));
+    return from_key<R::want, value>(detail::bit_cast<bits_of<value>>(key));
   }
 };
 
@@ -119,17 +130,17 @@ struct keys<R, family::arg_extremum> {
     const bool minus_zero = is_float<value> && to_bits(state.value) == top_bit<value>;
     const bits_of<value> high = to_tying_key<R::want>(state.value);
     const bits_of<index> low = ~to_bits(state.index()) * 2 + (minus_zero ? 1 : 0);
-    return to_words(parts{to_words(low), to_words(high)});
+    return detail::to_words(parts{detail::to_words(low), detail::to_words(high)});
   }
 
   GRIDFOLD_HOST_DEVICE static state_t<R> decode(const state_t<reducer>& key) {
-    const auto both = bit_cast<parts>(key);
-    const auto low = bit_cast<bits_of<index>>(both.low);
+    const auto both = detail::bit_cast<parts>(key);
+    const auto low = detail::bit_cast<bits_of<index>>(both.low);
     const bits_of<value> sign = is_float<value> ? static_cast<bits_of<value>>(low) << (8 * sizeof(value) - 1) : 0;
-    const value found = from_key<R::want, value>(bit_cast<bits_of<value>>(both.high));
+    const value found = from_tying_key<R::want, value>(detail::bit_cast<bits_of<value>>(both.high));
     // Ranks and positions leave the top two bits clear, so a signed shift gives back -1 too. A caller's index may not.
     const index at = R::keeps_own_index && low != 0 ? static_cast<index>(~low / 2) : static_cast<index>(~low) >> 1;
-    return R::make(bit_cast<value>(to_bits(found) | sign), at);
+    return R::make(detail::bit_cast<value>(to_bits(found) | sign), at);
   }
 };
 

@@ -5,6 +5,7 @@
 #include <gridfold/detail/absorb.cuh>
 #include <gridfold/detail/block_fold.cuh>
 #include <gridfold/detail/vector_load.cuh>
+#include <gridfold/operators/compensated.cuh>
 
 namespace gridfold::detail {
 
@@ -47,7 +48,7 @@ template <class Range>
 GRIDFOLD_HOST_DEVICE chunk_plan plan_for([[maybe_unused]] const Range& range, [[maybe_unused]] int64_t begin,
                                          int64_t count) {
   if constexpr (has_vector_loads<Range>) {
-    return plan_chunks(range.source.first + begin, count);
+    return detail::plan_chunks(range.source.first + begin, count);
   } else {
     return {0, count, 0, 0};
   }
@@ -65,15 +66,17 @@ struct chunk_reader {
   chunk_plan plan;
 
   GRIDFOLD_DEVICE chunk_reader(const Range& whole, int64_t first, int64_t count)
-      : chunk_reader(whole, first, plan_for(whole, first, count)) {}
+      : chunk_reader(whole, first, detail::plan_for(whole, first, count)) {}
   GRIDFOLD_DEVICE chunk_reader(const Range& whole, int64_t first, chunk_plan chunks)
       : range(whole), begin(first), plan(chunks) {}
 
   // The stages run here, because a generated item's loads are inside them.
   [[nodiscard]] GRIDFOLD_DEVICE int64_t place(int64_t index) const { return begin + index; }
-  GRIDFOLD_DEVICE void load(int64_t from, loaded& into) const { into = to_words(range.stage(range.source(from))); }
+  GRIDFOLD_DEVICE void load(int64_t from, loaded& into) const {
+    into = detail::to_words(range.stage(range.source(from)));
+  }
   GRIDFOLD_DEVICE auto unpack(const loaded& from) const {
-    return pack<staged_t<Range>, 1>{{bit_cast<staged_t<Range>>(from)}};
+    return pack<staged_t<Range>, 1>{{detail::bit_cast<staged_t<Range>>(from)}};
   }
 };
 
@@ -89,7 +92,7 @@ struct chunk_reader<Range, true> {
   chunk_plan plan;
 
   GRIDFOLD_DEVICE chunk_reader(const Range& whole, int64_t first, int64_t count)
-      : chunk_reader(whole, first, plan_for(whole, first, count)) {}
+      : chunk_reader(whole, first, detail::plan_for(whole, first, count)) {}
   GRIDFOLD_DEVICE chunk_reader(const Range& whole, int64_t first, chunk_plan chunks)
       : range(whole), begin(first), plan(chunks) {}
 
@@ -133,7 +136,7 @@ GRIDFOLD_DEVICE state_t<R> absorb_batch(const Reader& reader, const R& reducer, 
     GRIDFOLD_UNROLL
     for (int k = 0; k < Batch; ++k) {
       if (k * stride < left)
-        state = absorb(reducer, state, reader.unpack(loaded[k]), position + k * stride * Reader::items);
+        state = detail::absorb(reducer, state, reader.unpack(loaded[k]), position + k * stride * Reader::items);
     }
     return state;
   }
@@ -142,7 +145,7 @@ GRIDFOLD_DEVICE state_t<R> absorb_batch(const Reader& reader, const R& reducer, 
 template <class Range, class R>
 GRIDFOLD_DEVICE state_t<R> absorb_raw(const Range& range, const R& reducer, const state_t<R>& state,
                                       const raw_t<Range>& raw, int64_t position) {
-  return absorb(reducer, state, pack<staged_t<Range>, 1>{{range.stage(raw)}}, position);
+  return detail::absorb(reducer, state, pack<staged_t<Range>, 1>{{range.stage(raw)}}, position);
 }
 
 // The threads take turns at the chunks, `batch` at once, and at the loose items of both ends. A block's batch is one
@@ -158,22 +161,26 @@ GRIDFOLD_DEVICE state_t<R> fold_any_order(const readers<Lanes, Index>& group, co
 
   // A loose item is requested before the chunks and used after them, so that a short range waits for memory once.
   words_of<raw> early{};
-  if (group.rank < loose) early = to_words(reader.range.source(reader.begin + offset_of(group.rank)));
+  if (group.rank < loose) early = detail::to_words(reader.range.source(reader.begin + offset_of(group.rank)));
 
   const int stretch = batch * group.block_size;
+  running_total<R, compensates<R> && !OneRound> running(state);
   GRIDFOLD_NO_UNROLL
   for (Index first = (group.rank - group.block_rank) * batch + group.block_rank; first < chunks;
        first += batch * group.size) {
     const auto left = static_cast<int>(lesser<Index>(chunks - first, stretch));
     __builtin_assume(left > 0);
-    state = absorb_batch<Reader::batch>(reader, reducer, state, first, group.block_size, left, origin);
+    running.settle();
+    running.recent =
+        detail::absorb_batch<Reader::batch>(reader, reducer, running.recent, first, group.block_size, left, origin);
     if constexpr (OneRound) break;
   }
+  state = running.total();
 
   GRIDFOLD_NO_UNROLL
   for (Index k = group.rank; k < loose; k += group.size) {
-    if (k != group.rank) early = to_words(reader.range.source(reader.begin + offset_of(k)));
-    state = absorb_raw(reader.range, reducer, state, bit_cast<raw>(early), origin + offset_of(k));
+    if (k != group.rank) early = detail::to_words(reader.range.source(reader.begin + offset_of(k)));
+    state = detail::absorb_raw(reader.range, reducer, state, detail::bit_cast<raw>(early), origin + offset_of(k));
     if constexpr (OneRound) break;
   }
   return state;
@@ -188,7 +195,7 @@ GRIDFOLD_DEVICE state_t<R> fold_in_order(const readers<Lanes>& group, const Read
   const auto absorb_loose = [&](int64_t first, int count) {
     GRIDFOLD_NO_UNROLL
     for (int64_t k = first; k < first + count; ++k) {
-      state = absorb_raw(reader.range, reducer, state, reader.range.source(reader.begin + k), origin + k);
+      state = detail::absorb_raw(reader.range, reducer, state, reader.range.source(reader.begin + k), origin + k);
     }
   };
   const int64_t lane = group.lanes.rank();
@@ -197,15 +204,18 @@ GRIDFOLD_DEVICE state_t<R> fold_in_order(const readers<Lanes>& group, const Read
   const int64_t end = lesser((group.rank - lane + lanes) * per_thread, plan.chunks);
 
   if (group.rank == 0) absorb_loose(0, plan.head);
+  running_total<R> running(state);
   GRIDFOLD_NO_UNROLL
   for (int64_t first = (group.rank - lane) * per_thread; first < end; first += lanes * Reader::batch) {
     const int64_t own_first = first + lane * Reader::batch;
-    const state_t<R> own =
-        absorb_batch<Reader::batch>(reader, reducer, reducer.identity(), own_first, 1,
-                                    static_cast<int>(clamp<int64_t>(end - own_first, 0, Reader::batch)), origin);
-    const state_t<R> step = warp_fold(group.lanes, reducer, own);
-    if (lane == 0) state = reducer.combine(state, step);
+    const state_t<R> own = detail::absorb_batch<Reader::batch>(
+        reader, reducer, reducer.identity(), own_first, 1,
+        static_cast<int>(clamp<int64_t>(end - own_first, 0, Reader::batch)), origin);
+    const state_t<R> step = detail::warp_fold(group.lanes, reducer, own);
+    running.settle();
+    if (lane == 0) running.recent = reducer.combine(running.recent, step);
   }
+  state = running.total();
   if (group.rank == group.size - 1) absorb_loose(plan.head + plan.chunks * Reader::items, plan.tail);
   return state;
 }
@@ -215,13 +225,13 @@ template <class Lanes, class Range, class R>
 GRIDFOLD_DEVICE state_t<R> fold_range(const readers<Lanes>& group, const Range& range, const R& reducer, int64_t begin,
                                       int64_t count, int64_t origin = 0) {
   const chunk_reader<Range> reader(range, begin, count);
-  const state_t<R> start = select(count == 0, empty_state(reducer), reducer.identity());
+  const state_t<R> start = select(count == 0, detail::empty_state(reducer), reducer.identity());
   if constexpr (R::commutative) {
     const int64_t chunks = reader.plan.chunks; // a short range gets short batches, to spread it
     const int batch = chunks > 2 * group.size ? 4 : 1 + (chunks > group.size ? 1 : 0);
-    return fold_any_order(group, reader, lesser(batch, int{reader.batch}), reducer, start, origin);
+    return detail::fold_any_order(group, reader, lesser(batch, int{reader.batch}), reducer, start, origin);
   } else {
-    return fold_in_order(group, reader, reducer, start, origin);
+    return detail::fold_in_order(group, reader, reducer, start, origin);
   }
 }
 

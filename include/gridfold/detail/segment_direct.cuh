@@ -18,10 +18,10 @@ GRIDFOLD_DEVICE state_t<R> fold_share(const Range& range, const R& reducer, int6
     const auto states = make_pack<Batch>([&](int k) {
       state_t<R> one = reducer.identity();
       if (k * lanes < count - first)
-        one = lift(reducer, range.stage(range.source(position + k * lanes)), position + k * lanes);
+        one = detail::lift(reducer, range.stage(range.source(position + k * lanes)), position + k * lanes);
       return one;
     });
-    total = fast_combine(reducer, total, fold_tree<Batch>(reducer, [&](int k) { return states[k]; }));
+    total = detail::fast_combine(reducer, total, detail::fold_tree<Batch>(reducer, [&](int k) { return states[k]; }));
   }
   return total;
 }
@@ -35,8 +35,8 @@ GRIDFOLD_DEVICE void fold_fixed_by(const Range& range, fixed_ends ends, int64_t 
   for (int64_t first = int64_t{blockIdx.x} * per_block; first < segments; first += int64_t{gridDim.x} * per_block) {
     const int64_t begin = (first + own) * static_cast<int>(ends.length);
     const int count = static_cast<int>(lesser(ends.items - begin, ends.length)); // negative past the last segment
-    const auto share = fold_share<tuning::direct_batch>(range, seam.inner, begin, count, lane, Lanes);
-    const auto total = fold_by_butterfly<1, Lanes>(all_lanes, seam.inner, share);
+    const auto share = detail::fold_share<tuning::direct_batch>(range, seam.inner, begin, count, lane, Lanes);
+    const auto total = detail::fold_by_butterfly<1, Lanes>(all_lanes, seam.inner, share);
     if (lane == 0 && count > 0) seam.emit(first + own, begin, begin + count, total);
   }
 }
@@ -46,9 +46,9 @@ template <int Log2 = 0, class Range, class Seam>
 GRIDFOLD_DEVICE void fold_fixed_by_lanes(const Range& range, fixed_ends ends, int64_t segments, int lanes_log2,
                                          const Seam& seam) {
   if (lanes_log2 == Log2) {
-    fold_fixed_by<1 << Log2>(range, ends, segments, seam);
+    detail::fold_fixed_by<1 << Log2>(range, ends, segments, seam);
   } else if constexpr (Log2 < 5) {
-    fold_fixed_by_lanes<Log2 + 1>(range, ends, segments, lanes_log2, seam);
+    detail::fold_fixed_by_lanes<Log2 + 1>(range, ends, segments, lanes_log2, seam);
   }
 }
 
@@ -56,7 +56,7 @@ GRIDFOLD_DEVICE void fold_fixed_by_lanes(const Range& range, fixed_ends ends, in
 template <class Range, class Offset, class Seam>
 GRIDFOLD_DEVICE bool fold_if_all_short(const Range& range, const offset_segments<Offset>& segments, const Seam& seam) {
   const int count = static_cast<int>(segments.count);
-  const int64_t items = count_of(range);
+  const int64_t items = detail::count_of(range);
   const auto offset = [&](int k) { return static_cast<int64_t>(segments.offsets[k]); };
   int segment =
       static_cast<int>(lesser<uint64_t>((uint64_t{blockIdx.x} * blockDim.x + threadIdx.x) / warp_size, count));
@@ -83,8 +83,9 @@ GRIDFOLD_DEVICE bool fold_if_all_short(const Range& range, const offset_segments
     const int64_t end = offset(segment + 1);
     constexpr int batch =
         sizeof(state_t<decltype(seam.inner)>) <= 8 ? 2 * tuning::direct_batch : tuning::direct_batch / 2;
-    const auto share = fold_share<batch>(range, seam.inner, begin, static_cast<int>(end - begin), lane, warp_size);
-    const auto total = warp_fold(full_warp{}, seam.inner, share);
+    const auto share =
+        detail::fold_share<batch>(range, seam.inner, begin, static_cast<int>(end - begin), lane, warp_size);
+    const auto total = detail::warp_fold(full_warp{}, seam.inner, share);
     if (lane == 0) seam.emit(segment, begin, end, total);
   }
   return true;

@@ -30,14 +30,14 @@ GRIDFOLD_DEVICE state_t<Seam> walk_pieces(const Lanes& lanes, const Range& range
     const bool is_long = own.count > tuning::max_lane_piece;
     auto total = reducer.identity();
     if (own.count > 0 && !is_long) {
-      total = fold_range(lane_readers(tile_lanes<1>{}), range, reducer, own.begin, own.count, own.position);
+      total = detail::fold_range(lane_readers(tile_lanes<1>{}), range, reducer, own.begin, own.count, own.position);
     }
     GRIDFOLD_NO_UNROLL
     for (unsigned rest = __ballot_sync(mask, is_long); rest != 0; rest &= rest - 1) {
       const unsigned owner = __ffs(static_cast<int>(rest)) - 1;
-      const auto share = fold_range(lane_readers(lanes), range, reducer, shuffle(mask, own.begin, owner),
-                                    shuffle(mask, own.count, owner), shuffle(mask, own.position, owner));
-      total = select(lane == owner, warp_fold(lanes, reducer, share), total);
+      const auto share = detail::fold_range(lane_readers(lanes), range, reducer, shuffle(mask, own.begin, owner),
+                                            shuffle(mask, own.count, owner), shuffle(mask, own.position, owner));
+      total = select(lane == owner, detail::warp_fold(lanes, reducer, share), total);
     }
 
     const int64_t end = own.position + own.count;
@@ -142,7 +142,7 @@ GRIDFOLD_DEVICE int64_t sum_costs(const Lanes& lanes, int64_t first, int64_t end
   for (int64_t k = first + lane_id(); k < end; k += lanes.size()) {
     sum += cost_of(k);
   }
-  return warp_fold(lanes, arithmetic_reducer<int64_t, false>{}, sum);
+  return detail::warp_fold(lanes, arithmetic_reducer<int64_t, false>{}, sum);
 }
 
 } // namespace gridfold::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gridfold/core/output.cuh>
+#include <gridfold/detail/workspace_layout.cuh>
 #include <gridfold/operators/callable.cuh>
 #include <gridfold/operators/extrema.cuh>
 #include <gridfold/operators/fuse.cuh>
@@ -15,11 +16,12 @@ GRIDFOLD_DEVICE state_t<R> rebase([[maybe_unused]] const R& reducer, const state
   if constexpr (R::kind == family::arg_extremum) {
     return R::make(state.value, state.index() - (R::keeps_own_index || state.index() < 0 ? 0 : start));
   } else if constexpr (R::kind == family::elementwise) {
-    return make_pack<R::count>([&](int k) { return rebase(typename R::inner{}, state[k], start); });
+    return make_pack<R::count>([&](int k) { return detail::rebase(typename R::inner{}, state[k], start); });
   } else if constexpr (R::kind == family::fused) {
-    return reducer.each([&](const auto& each, auto k) { return rebase(each, part<decltype(k)::value>(state), start); });
+    return reducer.each(
+        [&](const auto& each, auto k) { return detail::rebase(each, detail::part<decltype(k)::value>(state), start); });
   } else if constexpr (R::kind == family::guarded) {
-    return {rebase(reducer.inner, state.value, start), state.present};
+    return {detail::rebase(reducer.inner, state.value, start), state.present};
   } else {
     return state;
   }
@@ -48,7 +50,7 @@ struct seam_reducer : reducer_defaults {
     if constexpr (has_empty_state<R>) {
       if (start == end) total = inner.empty();
     }
-    deliver(out, segment, inner.finish(rebase(inner, total, start)));
+    detail::deliver(out, segment, inner.finish(detail::rebase(inner, total, start)));
   }
 
   [[nodiscard]] GRIDFOLD_DEVICE state identity() const { return {-1, 0, 0, inner.identity(), inner.identity()}; }
@@ -70,5 +72,9 @@ struct seam_reducer : reducer_defaults {
     if (total.segment >= 0) emit(total.segment, first, total.first_end, total.head);
   }
 };
+
+// The slots of the workspace that one block's seam needs. They do not depend on `out`.
+template <class R>
+inline constexpr size_t seam_slots = block_slots<seam_reducer<R, int>>;
 
 } // namespace gridfold::detail

@@ -18,8 +18,8 @@ struct tile_memory {
   static constexpr int run = Run;
   static constexpr bool staged = Staged;
   static constexpr bool has_table = false;
-  struct alignas(Run) marks {
-    unsigned char at[Run];
+  struct alignas(Run) marks { // a byte for each item, which are read as words
+    cuda::std::conditional_t<Run % 4 == 0, uint32_t[(Run + 3) / 4], unsigned char[Run]> at;
   };
   marks ends[warp_size];
 };
@@ -43,6 +43,8 @@ class tile_walker {
   using raw = raw_t<Range>;
   static constexpr int run = Memory::run;
   static constexpr bool vectorized = has_vector_loads<Range> && run % chunking<raw>::items == 0;
+  // Where stream() takes every long run of tiles, only its loop needs the registers that compensate a float sum.
+  using loose_total = running_total<R, compensates<R> && !(R::commutative && vectorized && !chunking<raw>::may_skew)>;
 
  public:
   GRIDFOLD_DEVICE tile_walker(const Lanes& lanes, Memory& memory, const Range& range, const Path& path,
@@ -63,7 +65,7 @@ class tile_walker {
     int64_t tile = stretch_.from.item;
     bool aligned = false;
     if constexpr (vectorized) { // tiles start where whole chunks do
-      const chunk_plan plan = plan_chunks(range_.source.first + tile, int64_t{chunking<raw>::items});
+      const chunk_plan plan = detail::plan_chunks(range_.source.first + tile, int64_t{chunking<raw>::items});
       aligned = plan.skew == 0;
       if (plan.head != 0) tile -= chunking<raw>::items - plan.head;
       if constexpr (Memory::staged && chunking<raw>::vectors == 1) { // and in a long stretch, where whole tiles do
@@ -96,10 +98,14 @@ class tile_walker {
     if (segment_ < stretch_.to.segment) end = lesser(end, path_.end(segment_, tile, end));
     const chunk_reader<Range> reader(range_, tile, chunk_plan{});
     const int lanes = static_cast<int>(lanes_.size());
+    running_total<R> running(loose_.recent);
     GRIDFOLD_NO_UNROLL
     for (int64_t first = lane_id(); tile + size < end; tile += size, first += size / reader.items) {
-      loose_ = absorb_batch<run / chunking<raw>::items>(reader, seam_.inner, loose_, first, lanes, size, reader.begin);
+      running.settle();
+      running.recent = detail::absorb_batch<run / chunking<raw>::items>(reader, seam_.inner, running.recent, first,
+                                                                        lanes, size, reader.begin);
     }
+    loose_.recent = running.total();
     return tile;
   }
 
@@ -109,8 +115,12 @@ class tile_walker {
     if constexpr (Memory::has_table) tabled_ = memory_.table.fill(path_, at, segment_);
     const int first_ends = end_in(at, segment_ + lane_id()); // requested with the items
     auto totals = load(at, aligned);
-    if (R::commutative && shuffle(lanes_.mask(), first_ends, 0) > at.to) {
-      loose_ = fast_combine(reducer, loose_, fold_tree<run>(reducer, [&](int k) { return totals[k]; }));
+    if ((R::commutative || compensates<R>) && shuffle(lanes_.mask(), first_ends, 0) > at.to) {
+      state own = detail::fold_tree<run>(reducer, [&](int k) { return totals[k]; });
+      if constexpr (!R::commutative)
+        own = select(lane_id() == 0, detail::warp_fold(lanes_, reducer, own), reducer.identity());
+      loose_.settle();
+      loose_.recent = detail::fast_combine(reducer, loose_.recent, own);
       has_loose_ = true;
       return true;
     }
@@ -143,14 +153,15 @@ class tile_walker {
           chunks[k].template load<Memory::staged ? reuse::unlikely : reuse::unknown>(
               range_.source.first + position + k * items, 0);
         }
-        return make_pack<run>(
-            [&](int k) { return lift(reducer, range_.stage(chunks[k / items].unpack(0)[k % items]), position + k); });
+        return make_pack<run>([&](int k) {
+          return detail::lift(reducer, range_.stage(chunks[k / items].unpack(0)[k % items]), position + k);
+        });
       }
     }
     return make_pack<run>([&](int k) {
       state one = reducer.identity();
       if (first + k >= at.from && first + k < at.to)
-        one = lift(reducer, range_.stage(range_.source(position + k)), position + k);
+        one = detail::lift(reducer, range_.stage(range_.source(position + k)), position + k);
       return one;
     });
   }
@@ -158,8 +169,8 @@ class tile_walker {
   // Moves what the lanes added up in tiles without ends into the open segment's total.
   GRIDFOLD_DEVICE void gather_loose() {
     if (!has_loose_) return;
-    result_.tail = seam_.inner.combine(result_.tail, warp_fold(lanes_, seam_.inner, loose_));
-    loose_ = seam_.inner.identity();
+    result_.tail = seam_.inner.combine(result_.tail, detail::warp_fold(lanes_, seam_.inner, loose_.total()));
+    loose_ = loose_total(seam_.inner.identity());
     has_loose_ = false;
   }
 
@@ -185,14 +196,14 @@ class tile_walker {
     const R& reducer = seam_.inner;
     const unsigned mask = lanes_.mask();
     const unsigned lane = lane_id();
-    const auto marks = to_words(memory_.ends[lane]);
+    const auto marks = detail::to_words(memory_.ends[lane]);
     memory_.ends[lane] = {};
 
     state open = select(lane == 0, result_.tail, reducer.identity());
     bool any_mark = false;
     GRIDFOLD_UNROLL
     for (int k = 0; k < run; ++k) {
-      totals[k] = fast_combine(reducer, open, totals[k]);
+      totals[k] = detail::fast_combine(reducer, open, totals[k]);
       if constexpr (Memory::staged) memory_.totals[k][lane] = totals[k];
       open = select((marks[k / 4] & (1U << (k % 4 * 8))) != 0, reducer.identity(), totals[k]);
       any_mark |= marks[k / 4] != 0;
@@ -204,7 +215,7 @@ class tile_walker {
     GRIDFOLD_UNROLL
     for (unsigned distance = 1; distance < warp_size; distance *= 2) {
       const state before = shuffle_up(mask, open, distance);
-      if (distance <= reach) open = fast_combine(reducer, before, open);
+      if (distance <= reach) open = detail::fast_combine(reducer, before, open);
     }
     result_.tail = shuffle(mask, open, lanes_.size() - 1);
     __syncwarp(mask); // the totals are staged
@@ -239,7 +250,7 @@ class tile_walker {
 
       state total = total_at(last, totals);
       const state inflow = shuffle(mask, carried, last / run);
-      if (start < at.tile + last / run * run) total = fast_combine(reducer, inflow, total);
+      if (start < at.tile + last / run * run) total = detail::fast_combine(reducer, inflow, total);
       if (at.tile + end <= start) total = reducer.identity();
 
       if (result_.segment < 0 && lane_id() == 0) {
@@ -264,7 +275,7 @@ class tile_walker {
   path_stretch stretch_;
   int64_t segment_;      // the open one
   state_t<Seam> result_; // its tail is the open segment's total, less what is loose
-  state loose_;
+  loose_total loose_;
   bool has_loose_ = false;
   bool tabled_ = false; // the memory's table holds this tile's ends
 };

@@ -70,6 +70,13 @@ GRIDFOLD_DEVICE void load_vector(const void* address, uint32_t* words) {
   }
 }
 
+// The compiler would cut a plain store into the pieces that the value was put together from.
+GRIDFOLD_DEVICE void store_vector(void* address, uint4 words) {
+  asm volatile("st.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(words.x), "r"(words.y), "r"(words.z),
+               "r"(words.w)
+               : "memory");
+}
+
 // A chunk in registers. Loading and unpacking are apart, so that several loads can be in flight.
 template <class T>
 class chunk {
@@ -81,10 +88,10 @@ class chunk {
     const char* start = reinterpret_cast<const char*>(first) - (shape::may_skew ? skew : 0);
     GRIDFOLD_UNROLL
     for (int k = 0; k < shape::vectors; ++k) {
-      load_vector<Reuse>(start + size_t{16} * k, &words_[4 * k]);
+      detail::load_vector<Reuse>(start + size_t{16} * k, &words_[4 * k]);
     }
     if constexpr (shape::may_skew) {
-      if (skew != 0) load_vector<Reuse>(start + size_t{16} * shape::vectors, &words_[4 * shape::vectors]);
+      if (skew != 0) detail::load_vector<Reuse>(start + size_t{16} * shape::vectors, &words_[4 * shape::vectors]);
     }
   }
 
@@ -104,7 +111,7 @@ class chunk {
         words[k] = __funnelshift_r(words[k], words[k + 1], 8 * skew);
       }
     }
-    return bit_cast<pack<T, shape::items>>(words);
+    return detail::bit_cast<pack<T, shape::items>>(words);
   }
 
  private:

@@ -111,7 +111,7 @@ struct transposition {
   template <class R>
   GRIDFOLD_DEVICE static auto fold(unsigned mask, const R& reducer, const pack<state_t<R>, N>& values) {
     if constexpr (done) {
-      return make_pack<N>([&](int k) { return fold_by_butterfly<1, 2 * Distance>(mask, reducer, values[k]); });
+      return make_pack<N>([&](int k) { return detail::fold_by_butterfly<1, 2 * Distance>(mask, reducer, values[k]); });
     } else {
       const bool upper = (lane_id() & Distance) != 0;
       const auto kept = make_pack<half>([&](int k) {
@@ -138,7 +138,7 @@ GRIDFOLD_DEVICE state_t<R> fold_elements(const Lanes& lanes, const state_t<R>& s
     return make_pack<R::count>(
         [&](int k) { return shuffle(lanes.mask(), owned[plan::slot_of(k)], plan::lane_of(k), width); });
   } else {
-    return make_pack<R::count>([&](int k) { return warp_fold(lanes, inner{}, state[k]); });
+    return make_pack<R::count>([&](int k) { return detail::warp_fold(lanes, inner{}, state[k]); });
   }
 }
 
@@ -148,20 +148,21 @@ GRIDFOLD_DEVICE state_t<R> warp_fold(const Lanes& lanes, const R& reducer, const
   if constexpr (width == 1) {
     return state;
   } else if constexpr (R::kind == family::fused) {
-    return reducer.each(
-        [&](const auto& each, auto k) { return warp_fold(lanes, each, part<decltype(k)::value>(state)); });
+    return reducer.each([&](const auto& each, auto k) {
+      return detail::warp_fold(lanes, each, detail::part<decltype(k)::value>(state));
+    });
   } else if constexpr (R::kind == family::elementwise) {
     return fold_elements<Lanes, R>(lanes, state);
   } else if constexpr (has_key<R>) {
-    return keys<R>::decode(warp_fold(lanes, typename keys<R>::reducer{}, keys<R>::encode(state)));
+    return keys<R>::decode(detail::warp_fold(lanes, typename keys<R>::reducer{}, keys<R>::encode(state)));
   } else if constexpr (uses_redux<R> && (width == 0 || width >= tuning::min_redux_lanes)) {
     return fold_by_redux<R>(lanes.mask(), state);
   } else if constexpr (R::kind == family::exact && has_redux) {
     return fold_exact_by_redux(lanes.mask(), state);
   } else if constexpr (width > 0 && !R::once && sizeof(state) <= tuning::max_butterfly_bytes) {
-    return fold_by_butterfly<1, width>(lanes.mask(), reducer, state);
+    return detail::fold_by_butterfly<1, width>(lanes.mask(), reducer, state);
   } else {
-    return shuffle(lanes.mask(), fold_by_tree(lanes, reducer, state, lanes.size()),
+    return shuffle(lanes.mask(), detail::fold_by_tree(lanes, reducer, state, lanes.size()),
                    __ffs(static_cast<int>(lanes.mask())) - 1);
   }
 }

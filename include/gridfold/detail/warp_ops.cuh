@@ -55,12 +55,12 @@ GRIDFOLD_DEVICE some_lanes first_lanes(unsigned count) { return {all_lanes >> (w
 
 template <class T, class MoveWord>
 GRIDFOLD_DEVICE T move_words(const T& value, const MoveWord& move_word) {
-  words_of<T> words = to_words(value);
+  words_of<T> words = detail::to_words(value);
   GRIDFOLD_UNROLL
   for (int k = 0; k < word_count<T>; ++k) {
     words[k] = move_word(words[k]);
   }
-  return bit_cast<T>(words);
+  return detail::bit_cast<T>(words);
 }
 
 template <class T>

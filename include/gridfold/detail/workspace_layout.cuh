@@ -74,6 +74,11 @@ class workspace_layout {
     return (workspace_.size() - sizeof(workspace_header)) / sizeof(slot_page) * slot_page::slots;
   }
 
+  // How many of `blocks` have `block_slots` each. A lone block needs none.
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE size_t blocks_served(size_t blocks, size_t block_slots) const {
+    return clamp<size_t>(slots() / block_slots, 1, blocks);
+  }
+
   [[nodiscard]] GRIDFOLD_HOST_DEVICE workspace_header& header() const {
     return *static_cast<workspace_header*>(workspace_.data());
   }
@@ -101,5 +106,10 @@ class workspace_layout {
 // The slots that one block needs for a state. The unrounded form of an exact sum takes three more than its state.
 template <class R>
 inline constexpr size_t block_slots = word_count<state_t<R>> + (R::kind == family::exact ? 3 : 0);
+
+// A lone block exchanges nothing, so the smallest workspace serves it whatever its state.
+GRIDFOLD_HOST_DEVICE constexpr size_t grid_slots(size_t blocks, size_t slots_per_block) {
+  return blocks > 1 ? blocks * slots_per_block : 1;
+}
 
 } // namespace gridfold::detail

@@ -29,18 +29,18 @@ GRIDFOLD_DEVICE void combine_into(const R& reducer, const state_t<R>& state, con
     GRIDFOLD_UNROLL
     for (int k = 0; k < R::count; ++k) {
       if constexpr (is_one_of<pointer, result*, part*>) {
-        combine_into(inner{}, state[k], reinterpret_cast<part*>(const_cast<pointer>(target)) + k);
+        detail::combine_into(inner{}, state[k], reinterpret_cast<part*>(const_cast<pointer>(target)) + k);
       } else {
         static_assert(
             cuda::std::is_same_v<Target, cuda::std::array<part*, R::count>> ||
                 cuda::std::is_same_v<Target, part * [R::count]>,
             "gridfold: the target must point to gridfold::result_t<Op, Item> or to its first element, or be an "
             "array of one pointer for each element");
-        combine_into(inner{}, state[k], target[k]);
+        detail::combine_into(inner{}, state[k], target[k]);
       }
     }
   } else if constexpr (cuda::std::is_same_v<pointer, result*>) {
-    combine_atomically(reducer, state, atomic_address(const_cast<pointer>(target)));
+    detail::combine_atomically(reducer, state, detail::atomic_address(const_cast<pointer>(target)));
   } else {
     static_assert(always_false<Target>, "gridfold: the target must be a pointer to gridfold::result_t<Op, Item>");
   }
@@ -50,7 +50,7 @@ GRIDFOLD_DEVICE void combine_into(const R& reducer, const state_t<R>& state, con
 template <class Input>
 GRIDFOLD_DEVICE bool is_known_empty([[maybe_unused]] const Input& input) {
   if constexpr (is_range<Input>) {
-    return count_of(input) == 0;
+    return detail::count_of(input) == 0;
   } else if constexpr (is_held<Input>) {
     return held_access::count(input) == 0;
   } else {

@@ -27,7 +27,7 @@ GRIDFOLD_DEVICE state_t<R> total_before_fence(const R& reducer, const Own& own) 
   } else {
     // A ready total passes no barrier here, and racecheck does not see that the cluster's orders the mailbox's opening.
     if constexpr (!cuda::std::is_same_v<Own, state_t<R>>) __syncthreads();
-    return fold_to_first_warp<Shape>(reducer, own);
+    return detail::fold_to_first_warp<Shape>(reducer, own);
   }
 }
 
@@ -42,13 +42,15 @@ GRIDFOLD_DEVICE state_t<R> exchange_in_cluster(const R& reducer, const Own& own,
 
   if (rank == 0) box.open();
   cluster_arrive_relaxed();
-  state_t<R> state = total_before_fence<Order, Shape>(reducer, own);
+  state_t<R> state = detail::total_before_fence<Order, Shape>(reducer, own);
   // One fence releases the whole block's writes. It is slow, so the last warp makes it while the first exchanges.
   if (barrier && rank + warp_size >= block_size()) cluster_fence();
-  cluster_wait(); // every block has started, opened its mailbox, and finished reading the last call's totals
+  // Every block has started and opened its mailbox. A relaxed arrival orders no read, but the last call's totals have
+  // been read: what they were folded to passed a block barrier before the arrival.
+  cluster_wait();
 
   for (unsigned block = rank; block < blocks; block += block_size()) {
-    const words_of<state_t<R>> message = to_words(state);
+    const words_of<state_t<R>> message = detail::to_words(state);
     GRIDFOLD_UNROLL
     for (int k = 0; k < words; ++k) {
       box.send(block, reinterpret_cast<const uint32_t*>(totals + self) + k, message[k]);
@@ -60,10 +62,10 @@ GRIDFOLD_DEVICE state_t<R> exchange_in_cluster(const R& reducer, const Own& own,
   if (rank == 0) {
     box.wait(blocks * words * 4);
     constexpr int batch = is_small<R> ? 8 : 1;
-    state = fold_slots<batch>(reducer, totals, 0, blocks);
+    state = detail::fold_slots<batch>(reducer, totals, 0, blocks);
     GRIDFOLD_NO_UNROLL
     for (unsigned first = batch; first < blocks; first += batch) {
-      state = reducer.combine(state, fold_slots<batch>(reducer, totals, first, blocks));
+      state = reducer.combine(state, detail::fold_slots<batch>(reducer, totals, first, blocks));
     }
     if (barrier) box.close(); // while the fence lasts
   }
@@ -75,16 +77,16 @@ GRIDFOLD_DEVICE state_t<R> exchange_in_cluster(const R& reducer, const Own& own,
 
 template <ordering Order, class R, class Own>
 GRIDFOLD_COLD state_t<R> unusual_cluster_fold(R reducer, Own own, unsigned self, unsigned blocks) {
-  if (blocks == 1) return broadcast_first(fold_to_first_warp<warps::any>(reducer, own));
-  return exchange_in_cluster<Order, warps::any>(reducer, own, self, blocks);
+  if (blocks == 1) return broadcast_first(detail::fold_to_first_warp<warps::any>(reducer, own));
+  return detail::exchange_in_cluster<Order, warps::any>(reducer, own, self, blocks);
 }
 
 template <ordering Order, class Cluster, class R, class Own>
 GRIDFOLD_DEVICE state_t<R> cluster_fold(const Cluster& cluster, const R& reducer, const Own& own) {
   if (GRIDFOLD_UNLIKELY(!all_of(has_whole_warps(), cluster.num_blocks() > 1))) {
-    return unusual_cluster_fold<Order>(reducer, own, cluster.block_rank(), cluster.num_blocks());
+    return detail::unusual_cluster_fold<Order>(reducer, own, cluster.block_rank(), cluster.num_blocks());
   }
-  return exchange_in_cluster<Order, warps::whole>(reducer, own, cluster.block_rank(), cluster.num_blocks());
+  return detail::exchange_in_cluster<Order, warps::whole>(reducer, own, cluster.block_rank(), cluster.num_blocks());
 }
 
 #else

@@ -17,7 +17,7 @@ struct warp_team {
   [[nodiscard]] GRIDFOLD_DEVICE unsigned size() const { return lanes.size(); }
   GRIDFOLD_DEVICE void sync() const { __syncwarp(lanes.mask()); }
   [[nodiscard]] GRIDFOLD_DEVICE uint32_t sum(uint32_t value) const {
-    return warp_fold(lanes, arithmetic_reducer<uint32_t, false>{}, value);
+    return detail::warp_fold(lanes, arithmetic_reducer<uint32_t, false>{}, value);
   }
 
   // Adds the values of the lanes that count, in a fixed order. There are seldom more than two.
@@ -34,16 +34,16 @@ struct warp_team {
 };
 
 // This thread's share of `count` states, such that folding the block's shares gives their total.
-// Each is settle(k, request(k)), and Batch requests go out before the first is settled.
-template <int Batch, class R, class Request, class Settle>
-GRIDFOLD_DEVICE state_t<R> gather(const R& reducer, unsigned count, const Request& request, const Settle& settle) {
+// Each is await(k, request(k)), and Batch requests go out before the first is awaited.
+template <int Batch, class R, class Request, class Await>
+GRIDFOLD_DEVICE state_t<R> gather(const R& reducer, unsigned count, const Request& request, const Await& await) {
   unsigned first = rank_in_block();
   unsigned stride = block_size();
   unsigned end = count;
   state_t<R> state = reducer.identity();
   if (GRIDFOLD_LIKELY(count <= stride)) {
     first = in_place(first);
-    if (first < count) state = bit_cast<state_t<R>>(settle(first, request(first)));
+    if (first < count) state = detail::bit_cast<state_t<R>>(await(first, request(first)));
     return state;
   }
   first = in_place(first);
@@ -53,6 +53,7 @@ GRIDFOLD_DEVICE state_t<R> gather(const R& reducer, unsigned count, const Reques
     stride = 1;
     end = lesser(first + share, count);
   }
+  running_total<R> running(state);
   GRIDFOLD_NO_UNROLL
   for (; first < end; first += Batch * stride) {
     decltype(request(0)) requested[Batch];
@@ -60,18 +61,20 @@ GRIDFOLD_DEVICE state_t<R> gather(const R& reducer, unsigned count, const Reques
     for (int k = 0; k < Batch; ++k) {
       if (first + k * stride < end) requested[k] = request(first + k * stride);
     }
+    running.settle();
     GRIDFOLD_UNROLL
     for (int k = 0; k < Batch; ++k) {
       if (first + k * stride < end)
-        state = reducer.combine(state, bit_cast<state_t<R>>(settle(first + k * stride, requested[k])));
+        running.recent =
+            reducer.combine(running.recent, detail::bit_cast<state_t<R>>(await(first + k * stride, requested[k])));
     }
   }
-  return state;
+  return running.total();
 }
 
 template <int Batch, class R, class Read>
 GRIDFOLD_DEVICE state_t<R> gather(const R& reducer, unsigned count, const Read& read) {
-  return gather<Batch>(reducer, count, read, [](unsigned, const auto& words) { return words; });
+  return detail::gather<Batch>(reducer, count, read, [](unsigned, const auto& words) { return words; });
 }
 
 // A cooperative grid's sizes fit 32 bits.
@@ -94,7 +97,7 @@ GRIDFOLD_DEVICE void require_cooperative_grid(workspace_layout layout, size_t sl
         "gridfold: a grid-wide call needs a cooperative launch. Launch the kernel with gridfold::launch_persistent, or "
         "use gridfold::single_pass_reduce, which works in any launch\n");
   }
-  if (!layout.holds(resident_blocks() * slots_per_block) || resident_blocks() > max_cooperative_blocks) {
+  if (!layout.holds(grid_slots(resident_blocks(), slots_per_block)) || resident_blocks() > max_cooperative_blocks) {
     fail(
         "gridfold: the workspace is null, not 16-byte aligned, or too small for this grid. Use a gridfold::workspace "
         "of the default size, or of gridfold::workspace_bytes<Op, Item>(blocks)\n");
@@ -162,39 +165,36 @@ GRIDFOLD_DEVICE State exchange_by_adding(grid_turn& turn, State state) {
 template <warps Shape, class R>
 GRIDFOLD_DEVICE state_t<R> exchange_by_counting(grid_turn& turn, const R& reducer, const state_t<R>& state) {
   if (grid_turn::leads())
-    turn.current().publish_and_wait(warp_team<warp_lanes<Shape>>{own_lanes<Shape>()}, to_words(state));
+    turn.current().publish_and_wait(warp_team<warp_lanes<Shape>>{own_lanes<Shape>()}, detail::to_words(state));
   turn.tell();
   __syncthreads(); // every block has published
   turn.learn();
   const auto read = [&](unsigned block) { return turn.current().read<word_count<state_t<R>>>(block); };
   constexpr int batch = Shape == warps::whole ? greater(tuning::gathered_words / word_count<state_t<R>>, 1) : 1;
-  const state_t<R> share = gather<batch>(reducer, resident_blocks(), read);
-  return block_fold<Shape>(reducer, share);
+  const state_t<R> share = detail::gather<batch>(reducer, resident_blocks(), read);
+  return detail::block_fold<Shape>(reducer, share);
 }
 
 template <class R>
 GRIDFOLD_DEVICE state_t<R> exchange_by_tags(grid_turn& turn, const R& reducer, const state_t<R>& state) {
-  if (grid_turn::leads()) turn.current().post(warp_team<full_warp>{}, to_words(state));
+  if (grid_turn::leads()) turn.current().post(warp_team<full_warp>{}, detail::to_words(state));
   turn.tell();
   __syncthreads(); // the turn is told, and the first warp is done with the warps' totals
   turn.learn();
   const auto await = [&](unsigned block) { return turn.current().await<word_count<state_t<R>>>(block); };
-  return block_fold<warps::whole>(reducer, gather<1>(reducer, resident_blocks(), await));
+  return detail::block_fold<warps::whole>(reducer, detail::gather<1>(reducer, resident_blocks(), await));
 }
 
 // The shapes that the fast paths leave out.
 template <class R, class Own>
 GRIDFOLD_DEVICE state_t<R> unusual_grid_fold(const R& reducer, const Own& own, workspace_layout layout) {
-  if (resident_blocks() == 1) return broadcast_first(fold_to_first_warp<warps::any>(reducer, own));
+  if (resident_blocks() == 1) return broadcast_first(detail::fold_to_first_warp<warps::any>(reducer, own));
   grid_turn turn(layout);
   const state_t<R> total =
-      exchange_by_counting<warps::any>(turn, reducer, fold_to_first_warp<warps::any>(reducer, own));
+      detail::exchange_by_counting<warps::any>(turn, reducer, detail::fold_to_first_warp<warps::any>(reducer, own));
   turn.end();
   return total;
 }
-
-template <class R>
-inline constexpr bool is_float_sum = R::kind == family::sum && cuda::std::is_same_v<state_t<R>, float>;
 
 template <ordering Order, class R, class Own>
 GRIDFOLD_DEVICE state_t<R> grid_fold(const R& reducer, const Own& own, workspace_ref workspace) {
@@ -204,21 +204,21 @@ GRIDFOLD_DEVICE state_t<R> grid_fold(const R& reducer, const Own& own, workspace
   if (GRIDFOLD_UNLIKELY(!all_of(looks_cooperative(), has_whole_warps(), blocks - 2 <= max_blocks - 2,
                                 layout.holds(blocks * unsigned{block_slots<R>})))) {
     require_cooperative_grid(layout, block_slots<R>);
-    return unusual_grid_fold(reducer, own, layout);
+    return detail::unusual_grid_fold(reducer, own, layout);
   }
 
   grid_turn turn(layout);
-  state_t<R> state = fold_to_first_warp<warps::whole>(reducer, own);
+  state_t<R> state = detail::fold_to_first_warp<warps::whole>(reducer, own);
   if constexpr (is_int32_sum<R> || is_float_sum<R>) {
     state = exchange_by_adding<Order>(turn, state);
   } else if constexpr (Order == ordering::relaxed && word_count<state_t<R>> <= tuning::max_tagged_words) {
     if (blocks <= tuning::max_tagged_blocks) {
-      state = exchange_by_tags(turn, reducer, state);
+      state = detail::exchange_by_tags(turn, reducer, state);
     } else {
-      state = exchange_by_counting<warps::whole>(turn, reducer, state);
+      state = detail::exchange_by_counting<warps::whole>(turn, reducer, state);
     }
   } else {
-    state = exchange_by_counting<warps::whole>(turn, reducer, state);
+    state = detail::exchange_by_counting<warps::whole>(turn, reducer, state);
   }
   turn.end();
   return state;

@@ -21,14 +21,45 @@ struct held_layout {
   [[nodiscard]] GRIDFOLD_DEVICE bool exists(int k) const { return position(k) < count; }
 };
 
-// Run items as one access of up to 16 bytes.
+// The unsigned integer or vector that moves this many bytes in one access.
+template <size_t Bytes>
+using access_unit = cuda::std::conditional_t<
+    Bytes == 16, uint4,
+    cuda::std::conditional_t<
+        Bytes == 8, uint2,
+        cuda::std::conditional_t<Bytes == 4, uint32_t,
+                                 cuda::std::conditional_t<Bytes == 2, unsigned short, unsigned char>>>>;
+
+// Run items as accesses of up to 16 bytes. As an array of bytes it would be stored byte by byte, which ptxas 13.0
+// miscompiles for a bfloat16 that has just been converted.
 template <class T, int Run>
-struct alignas(common_alignment(sizeof(T) * Run) > alignof(T) ? common_alignment(sizeof(T) * Run) : alignof(T))
-    wide_run {
-  unsigned char bytes[sizeof(T) * Run];
+struct wide_run {
+  using unit = access_unit<common_alignment(sizeof(T) * Run)>;
+  unit units[sizeof(T) * Run / sizeof(unit)];
 
   GRIDFOLD_DEVICE static bool fits(const T* address) {
     return reinterpret_cast<cuda::std::uintptr_t>(address) % alignof(wide_run) == 0;
+  }
+
+  GRIDFOLD_DEVICE static wide_run load(const T* address) {
+    if constexpr (sizeof(wide_run) == 16) {
+      words_of<wide_run> words;
+      detail::load_vector(address, words.at);
+      return detail::bit_cast<wide_run>(words);
+    } else {
+      return *reinterpret_cast<const wide_run*>(address);
+    }
+  }
+
+  GRIDFOLD_DEVICE void store(T* address) const {
+    if constexpr (sizeof(unit) == 16) {
+      GRIDFOLD_UNROLL
+      for (int k = 0; k < static_cast<int>(sizeof units / 16); ++k) {
+        store_vector(reinterpret_cast<unit*>(address) + k, units[k]);
+      }
+    } else {
+      *reinterpret_cast<wide_run*>(address) = *this;
+    }
   }
 };
 
@@ -46,7 +77,7 @@ class held {
     for (int k = 0; k < N; k += Run) {
       const T* from = source + where_.position(k);
       if (GRIDFOLD_LIKELY(run::fits(source) && where_.exists(k + Run - 1))) {
-        rows_[k / Run] = to_words(load_run(reinterpret_cast<const run*>(from)));
+        rows_[k / Run] = detail::to_words(run::load(from));
         continue;
       }
       GRIDFOLD_UNROLL
@@ -75,12 +106,12 @@ class held {
     for (int k = 0; k < N; k += Run) {
       U* to = destination + where_.position(k);
       if (GRIDFOLD_LIKELY(run::fits(destination) && where_.exists(k + Run - 1))) {
-        *reinterpret_cast<run*>(to) = bit_cast<run>(make_pack<Run>([&](int j) { return static_cast<U>(get(k + j)); }));
+        detail::bit_cast<run>(make_pack<Run>([&](int j) { return detail::convert<U>(get(k + j)); })).store(to);
         continue;
       }
       GRIDFOLD_UNROLL
       for (int j = 0; j < Run; ++j) {
-        if (where_.exists(k + j)) to[j] = static_cast<U>(get(k + j));
+        if (where_.exists(k + j)) to[j] = detail::convert<U>(get(k + j));
       }
     }
   }
@@ -90,42 +121,32 @@ class held {
   friend class held;
   friend struct held_access;
 
-  template <class Wide>
-  GRIDFOLD_DEVICE static Wide load_run(const Wide* address) {
-    if constexpr (sizeof(Wide) == 16 && alignof(Wide) == 16) {
-      words_of<Wide> words;
-      load_vector(address, words.at);
-      return bit_cast<Wide>(words);
-    } else {
-      return *address;
-    }
-  }
-
   [[nodiscard]] GRIDFOLD_DEVICE T get(int k) const {
-    return from_bytes<T>(reinterpret_cast<const char*>(&rows_[k / Run]) + k % Run * sizeof(T));
+    return detail::from_bytes<T>(reinterpret_cast<const char*>(&rows_[k / Run]) + k % Run * sizeof(T));
   }
-  GRIDFOLD_DEVICE void set(int k, const T& value) {
+  GRIDFOLD_DEVICE void set(int k, T value) {
     memcpy(reinterpret_cast<char*>(&rows_[k / Run]) + k % Run * sizeof(T), static_cast<const void*>(&value), sizeof(T));
   }
 
   template <class R>
   [[nodiscard]] GRIDFOLD_DEVICE state_t<R> fold(const R& reducer) const {
-    state_t<R> state = select(where_.count == 0, empty_state(reducer), reducer.identity());
+    state_t<R> state = select(where_.count == 0, detail::empty_state(reducer), reducer.identity());
     GRIDFOLD_UNROLL
     for (int k = 0; k < N; k += Run) {
       state_t<R> own = R::commutative ? state : reducer.identity();
       if (GRIDFOLD_LIKELY(where_.exists(k + Run - 1))) {
-        own = absorb(reducer, own, make_pack<Run>([&](int j) { return get(k + j); }), where_.position(k));
+        own = detail::absorb(reducer, own, make_pack<Run>([&](int j) { return get(k + j); }), where_.position(k));
       } else {
         GRIDFOLD_UNROLL
         for (int j = 0; j < Run - 1; ++j) {
-          if (where_.exists(k + j)) own = absorb(reducer, own, pack<T, 1>{{get(k + j)}}, where_.position(k + j));
+          if (where_.exists(k + j))
+            own = detail::absorb(reducer, own, pack<T, 1>{{get(k + j)}}, where_.position(k + j));
         }
       }
       if constexpr (R::commutative) {
         state = own;
       } else { // the warp's first lane keeps the total of its rows
-        const state_t<R> row = warp_fold(where_.lanes, reducer, own);
+        const state_t<R> row = detail::warp_fold(where_.lanes, reducer, own);
         if (where_.lanes.rank() == 0) state = reducer.combine(state, row);
       }
     }

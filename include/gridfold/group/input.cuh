@@ -61,11 +61,20 @@ GRIDFOLD_HOST_DEVICE auto reducer_for([[maybe_unused]] const Op& op) {
 }
 
 template <class Input, class Op>
-using reducer_for_t = decltype(reducer_for<Input>(cuda::std::declval<const Op&>()));
+using reducer_for_t = decltype(detail::reducer_for<Input>(cuda::std::declval<const Op&>()));
+
+// The operator that reduces this range into `out`.
+template <class Range, class Out, class Op>
+GRIDFOLD_HOST_DEVICE auto op_into(const Op& op) {
+  return detail::op_for_out<typename input_traits<Range>::item, Out>(op);
+}
+
+template <class Range, class Op, class Out>
+using op_into_t = decltype(detail::op_into<Range, Out>(cuda::std::declval<const Op&>()));
 
 template <class Range>
 GRIDFOLD_DEVICE int64_t checked_count(const Range& range) {
-  const int64_t count = count_of(range);
+  const int64_t count = detail::count_of(range);
   if (GRIDFOLD_UNLIKELY(count < 0)) fail("gridfold: a range's count is negative\n");
   return count;
 }
@@ -79,7 +88,7 @@ GRIDFOLD_DEVICE auto range_state(const readers<Lanes>& group, const Range& range
   if constexpr (uses_digit_columns<Level, R>) {
     return digit_columns<R>().total_of_range(group, range, count);
   } else {
-    return fold_range(group, range, reducer, 0, count);
+    return detail::fold_range(group, range, reducer, 0, count);
   }
 }
 
@@ -90,14 +99,14 @@ GRIDFOLD_DEVICE auto thread_state([[maybe_unused]] const Group& group, [[maybe_u
   if constexpr (is_bare_array<Input>) {
     return reducer.identity();
   } else if constexpr (is_range<Input>) {
-    return range_state<level_of<Group>>(readers_of(group), input, checked_count(input), reducer);
+    return detail::range_state<level_of<Group>>(readers_of(group), input, detail::checked_count(input), reducer);
   } else if constexpr (uses_digit_columns<level_of<Group>, R>) {
     const digit_columns<R> columns;
-    return columns.total_with(thread_state(group, input, columns.depositor()));
+    return columns.total_with(detail::thread_state(group, input, columns.depositor()));
   } else if constexpr (is_held<Input>) {
     return held_access::fold(input, reducer);
   } else {
-    return lift(reducer, input, static_cast<int64_t>(group.thread_rank()));
+    return detail::lift(reducer, input, static_cast<int64_t>(group.thread_rank()));
   }
 }
 

@@ -17,20 +17,21 @@ template <ordering Order, class Group, class R, class Own, class Workspace>
 GRIDFOLD_DEVICE state_t<R> group_fold([[maybe_unused]] const Group& group, const R& reducer,
                                       [[maybe_unused]] const Own& own, [[maybe_unused]] Workspace workspace) {
   if constexpr (level_of<Group> == level::warp) {
-    return warp_fold(lanes_of(group), reducer, own);
+    return detail::warp_fold(lanes_of(group), reducer, own);
   } else if constexpr (level_of<Group> == level::block) {
-    return block_fold(reducer, own);
+    return detail::block_fold(reducer, own);
   } else if constexpr (has_key<R>) { // keys all the way, rather than there and back at each level
-    return keys<R>::decode(group_fold<Order>(group, typename keys<R>::reducer{}, keys<R>::encode(own), workspace));
+    return keys<R>::decode(
+        detail::group_fold<Order>(group, typename keys<R>::reducer{}, keys<R>::encode(own), workspace));
   } else if constexpr (level_of<Group> == level::cluster) {
-    return cluster_fold<Order>(group, reducer, own);
+    return detail::cluster_fold<Order>(group, reducer, own);
   } else if constexpr (cuda::std::is_same_v<Workspace, no_workspace>) {
     static_assert(always_false<Group>,
                   "gridfold: a grid-wide call needs a workspace: pass a gridfold::workspace_ref "
                   "after the operator, and launch with gridfold::launch_persistent");
     return reducer.identity();
   } else {
-    return grid_fold<Order>(reducer, own, workspace);
+    return detail::grid_fold<Order>(reducer, own, workspace);
   }
 }
 
@@ -38,8 +39,9 @@ template <ordering Order, class Group, class Input, class Op, class Workspace>
 GRIDFOLD_DEVICE auto all_reduce([[maybe_unused]] const Group& group, const Input& input, [[maybe_unused]] const Op& op,
                                 [[maybe_unused]] Workspace workspace) {
   if constexpr (check_group<Group>()) {
-    const auto reducer = reducer_for<Input, int32_t>(op); // co-resident threads have 32-bit ranks
-    return reducer.finish(group_fold<Order>(group, reducer, thread_state(group, input, reducer), workspace));
+    const auto reducer = detail::reducer_for<Input, int32_t>(op); // co-resident threads have 32-bit ranks
+    return reducer.finish(
+        detail::group_fold<Order>(group, reducer, detail::thread_state(group, input, reducer), workspace));
   } else {
     return 0;
   }

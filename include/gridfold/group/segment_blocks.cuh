@@ -20,8 +20,8 @@ GRIDFOLD_HOST_DEVICE giant_rule giant_rule_for(unsigned helpers) {
 template <class Range, class R>
 GRIDFOLD_DEVICE state_t<R> piece_total(const Range& range, const R& reducer, extent piece, int64_t origin) {
   const chunk_reader<Range> reader(range, piece.begin, static_cast<unsigned>(piece.length));
-  return fold_to_first_warp<warps::whole>(
-      reducer, fold_any_order(plain_readers(0, 1), reader, reader.batch, reducer, reducer.identity(), origin));
+  return detail::fold_to_first_warp<warps::whole>(
+      reducer, detail::fold_any_order(plain_readers(0, 1), reader, reader.batch, reducer, reducer.identity(), origin));
 }
 
 // Every helper reads all of a few offsets, so all come to the same answer, and sooner than their seams would.
@@ -59,7 +59,7 @@ GRIDFOLD_DEVICE void help_with_giants(const Range& range, const Segments& segmen
   for (int k = 0; k < 2; ++k) {
     __syncthreads(); // the parts are noted, and the first warp is done with the warps' totals
     if (noted.parts[k].piece.length == 0) continue;
-    const auto total = piece_total(range, seam.inner, noted.parts[k].piece, noted.parts[k].origin);
+    const auto total = detail::piece_total(range, seam.inner, noted.parts[k].piece, noted.parts[k].origin);
     if (threadIdx.x == 0) noted.totals[k] = total;
   }
   __syncthreads(); // the totals are noted
@@ -73,13 +73,13 @@ template <class Range, class Segments, class Seam>
 GRIDFOLD_DEVICE void fold_segments_by_blocks(const Range& range, const Segments& segments, const Seam& seam,
                                              unsigned helpers, workspace_layout layout) {
   const giant_rule rule = giant_rule_for<Range>(helpers);
-  if (GRIDFOLD_UNLIKELY(blockIdx.x < helpers)) return help_with_giants(range, segments, seam, rule, layout);
+  if (GRIDFOLD_UNLIKELY(blockIdx.x < helpers)) return detail::help_with_giants(range, segments, seam, rule, layout);
   const unsigned segment = blockIdx.x - helpers;
   const extent own = extent_of(segments, segment, range.count);
   // The first test spares most blocks a look at the path.
   if (GRIDFOLD_UNLIKELY(own.length > rule.least) && rule.holds(own.length, make_path(segments, range.count).length()))
     return;
-  const auto total = piece_total(range, seam.inner, own, 0);
+  const auto total = detail::piece_total(range, seam.inner, own, 0);
   if (threadIdx.x == 0) seam.emit(segment, 0, static_cast<unsigned>(own.length), total);
 }
 

@@ -1,7 +1,7 @@
 // The warps that share segmented work, and how they divide a list of spans.
 #pragma once
 
-#include <gridfold/detail/exchange.cuh>
+#include <gridfold/detail/collection.cuh>
 #include <gridfold/detail/segment_pieces.cuh>
 #include <gridfold/group/members.cuh>
 
@@ -20,13 +20,13 @@ struct crew {
 };
 
 template <level Level, class Lanes>
-GRIDFOLD_DEVICE crew<Lanes> make_crew(const Lanes& lanes) {
+GRIDFOLD_DEVICE crew<Lanes> make_crew(const Lanes& lanes, [[maybe_unused]] unsigned blocks) {
   if constexpr (Level == level::warp) {
     return {lanes, 0, 1, 0, 1};
   } else {
     const bool grid = Level == level::grid;
     return {lanes, rank_in_block() / warp_size, greater(block_size() / warp_size, 1U),
-            grid ? static_cast<unsigned>(block_in_grid()) : 0, grid ? static_cast<unsigned>(grid_blocks()) : 1};
+            grid ? static_cast<unsigned>(block_in_grid()) : 0, grid ? blocks : 1};
   }
 }
 
@@ -59,16 +59,15 @@ class span_shares {
     __syncthreads(); // the warps' costs are written
   }
 
-  // Every thread of a grid in any launch. Blocks claim shares until none is left, so a block waits only for blocks
-  // that are running. The caller zeroes the two counters afterwards.
-  GRIDFOLD_DEVICE void sum_all_shares(workspace_header& header) const {
-    const global_atomic<uint32_t> claimed(header.gate[0]);
-    const global_atomic<uint32_t> summed(header.gate[1]);
+  // Every thread of a grid in any launch. The caller resets the gate afterwards.
+  GRIDFOLD_DEVICE void sum_all_shares(workspace_layout layout) const {
+    workspace_header& header = layout.header();
+    const task_gate gate(layout);
     const bool first = rank_in_block() == 0;
     __syncthreads(); // the last call's readers are done with the broadcast slot
     GRIDFOLD_NO_UNROLL
     for (;;) {
-      const unsigned share = broadcast_first(first ? claimed.fetch_add(1) : 0);
+      const unsigned share = broadcast_first(first ? gate.claim() : 0);
       if (share >= shares_) break;
       sum_share(share, header.spans.of_warp[share]);
       if (!first) continue;
@@ -77,10 +76,9 @@ class span_shares {
         cost += header.spans.of_warp[share][warp];
       }
       header.spans.of_share[share] = cost;
-      summed.template fetch_add<memory_order::acq_rel>(1);
+      gate.finish();
     }
-    while (first && summed.template load<memory_order::acquire>() != shares_) {
-    }
+    if (first) gate.wait(shares_);
     __syncthreads(); // every share's costs are visible
   }
 
@@ -115,11 +113,11 @@ template <level Level, class Lanes, class Range, class Spans, class Seam>
 GRIDFOLD_DEVICE state_t<Seam> walk_spans(const crew<Lanes>& team, const Range& range, const span_list<Spans>& list,
                                          const Seam& seam, [[maybe_unused]] workspace_layout layout) {
   const auto walk = [&](const span_pieces<Lanes, Spans>& pieces) {
-    return walk_pieces(team.lanes, range, pieces, pieces.span, seam);
+    return detail::walk_pieces(team.lanes, range, pieces, pieces.span, seam);
   };
   [[maybe_unused]] const span_shares<Lanes, Spans> shares(team, list);
   if constexpr (Level == level::warp) {
-    return walk({team.lanes, list, 0, 0, 0, cuda::std::numeric_limits<int64_t>::max()});
+    return walk({team.lanes, list, 0, 0, 0, (cuda::std::numeric_limits<int64_t>::max)()});
   } else if constexpr (Level == level::block) {
     auto* of_warp = shared_array<buffer::span_costs, int64_t, max_block_warps>();
     shares.sum_share(0, of_warp);
@@ -128,7 +126,7 @@ GRIDFOLD_DEVICE state_t<Seam> walk_spans(const crew<Lanes>& team, const Range& r
     return walk(shares.pieces([&](int64_t) { return total; }, [&](int64_t) { return of_warp; }));
   } else {
     const span_costs& costs = layout.header().spans;
-    shares.sum_all_shares(layout.header());
+    shares.sum_all_shares(layout);
     if (!team.works()) return seam.identity();
     return walk(
         shares.pieces([&](int64_t k) { return costs.of_share[k]; }, [&](int64_t k) { return costs.of_warp[k]; }));

@@ -24,28 +24,29 @@ GRIDFOLD_DEVICE state_t<Seam> walk_path(const crew<Lanes>& team, [[maybe_unused]
                                                          stretch)
         .walk();
   } else {
-    return walk_pieces(lanes, range, path_pieces<Lanes, Path>{lanes, path, stretch}, stretch.from.segment, seam);
+    return detail::walk_pieces(lanes, range, path_pieces<Lanes, Path>{lanes, path, stretch}, stretch.from.segment,
+                               seam);
   }
 }
 
 // Reduces every segment. `memory` has an entry for each warp of the block. A grid may be in any launch, and gets no
-// barrier.
+// barrier; its first `blocks` blocks make the call.
 template <level Level, class Lanes, class Memory, class Range, class Segments, class R, class Out>
 GRIDFOLD_DEVICE void fold_segments(const Lanes& lanes, Memory* memory, const Range& range, const Segments& segments,
-                                   const R& reducer, const Out& out, workspace_layout layout) {
+                                   const R& reducer, const Out& out, workspace_layout layout, unsigned blocks) {
   constexpr warps shape = Lanes::fixed_size == warp_size ? warps::whole : warps::any;
   using seam_type = seam_reducer<R, Out>;
   const seam_type seam{{}, reducer, out};
-  const crew<Lanes> team = make_crew<Level>(lanes);
-  const int64_t items = count_of(range);
+  const crew<Lanes> team = make_crew<Level>(lanes, blocks);
+  const int64_t items = detail::count_of(range);
   int64_t first = 0;
   const auto walk = [&]() -> warp_total<state_t<seam_type>> {
     if constexpr (is_spans<Segments>) {
-      return {walk_spans<Level>(team, range, span_list<Segments>{segments, items}, seam, layout)};
+      return {detail::walk_spans<Level>(team, range, span_list<Segments>{segments, items}, seam, layout)};
     } else {
       const auto path = make_path(segments, items);
       first = path.first;
-      return {walk_path<Segments>(team, memory, range, path, seam)};
+      return {detail::walk_path<Segments>(team, memory, range, path, seam)};
     }
   };
 
@@ -53,21 +54,21 @@ GRIDFOLD_DEVICE void fold_segments(const Lanes& lanes, Memory* memory, const Ran
     const auto total = walk();
     if (lane_id() == 0) seam.finish(total.state, first);
   } else if constexpr (Level == level::block) {
-    const auto total = fold_to_first_warp<shape>(seam, walk());
+    const auto total = detail::fold_to_first_warp<shape>(seam, walk());
     if (rank_in_block() == 0) seam.finish(total, first);
   } else {
-    const single_pass<shape> pass(layout);
+    const single_pass<shape> pass(layout, blocks);
     state_t<seam_type> total;
     if (!pass.fold(seam, walk(), total)) return;
     seam.finish(total, first);
-    if constexpr (is_spans<Segments>) layout.header().gate[0] = layout.header().gate[1] = 0;
+    if constexpr (is_spans<Segments>) task_gate(layout).reset();
   }
 }
 
 template <level Level, class Memory, class Range, class Segments, class R, class Out>
 GRIDFOLD_COLD void ragged_fold_segments(Memory* memory, Range range, Segments segments, R reducer, Out out,
-                                        workspace_layout layout) {
-  fold_segments<Level>(first_lanes(block_size()), memory, range, segments, reducer, out, layout);
+                                        workspace_layout layout, unsigned blocks) {
+  detail::fold_segments<Level>(first_lanes(block_size()), memory, range, segments, reducer, out, layout, blocks);
 }
 
 template <class Segments>
@@ -96,21 +97,29 @@ template <class Group, class Items, class Segments, class Op, class Out>
 GRIDFOLD_DEVICE void segmented_reduce([[maybe_unused]] const Group& group, const Items& items, const Segments& segments,
                                       const Op& op, const Out& out, workspace_ref workspace) {
   constexpr level at = level_of<Group>;
-  const auto reducer = reducer_for<Items>(op);
+  const auto reducer = detail::reducer_for<Items>(detail::op_into<Items, Out>(op));
   using R = cuda::std::remove_const_t<decltype(reducer)>;
   const workspace_layout layout(workspace);
-  checked_count(items);
+  detail::checked_count(items);
   if (GRIDFOLD_UNLIKELY(!has_valid_size(segments))) {
     fail("gridfold: segmented_reduce needs a fixed length of 1 or more, and a segment count that is not negative\n");
   }
-  if constexpr (at == level::grid) require_cooperative_grid(layout, block_slots<seam_reducer<R, Out>>);
+  auto blocks = static_cast<unsigned>(grid_blocks());
+  bool works = true;
+  if constexpr (at == level::grid) {
+    require_cooperative_grid(layout, seam_slots<reducer_for_t<Items, Op>>);
+    if constexpr (is_widened<op_into_t<Items, Op, Out>>) {
+      blocks = static_cast<unsigned>(layout.blocks_served(blocks, seam_slots<R>));
+      works = block_in_grid() < blocks;
+    }
+  }
 
   using memory_type = tile_memory<void, tuning::shuffled_run, false>;
   auto* memory = shared_array<buffer::segment_flags, memory_type, max_block_warps>();
-  if (at == level::warp || has_whole_warps()) {
-    fold_segments<at>(full_warp{}, memory, items, segments, reducer, out, layout);
+  if (works && (at == level::warp || has_whole_warps())) {
+    detail::fold_segments<at>(full_warp{}, memory, items, segments, reducer, out, layout, blocks);
   } else if constexpr (at != level::warp) {
-    ragged_fold_segments<at>(memory, items, segments, reducer, out, layout);
+    if (works) detail::ragged_fold_segments<at>(memory, items, segments, reducer, out, layout, blocks);
   }
   // The results are visible, and the shared memory and the workspace are free.
   if constexpr (at == level::grid) {

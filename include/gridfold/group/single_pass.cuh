@@ -45,11 +45,11 @@ class single_pass {
         if (!collect_exact<R>(total)) return false;
       } else {
         const drop_box box(layout_, 0, blocks_);
-        if (rank_in_block() == 0) box.leave(block(), to_words(total));
+        if (rank_in_block() == 0) box.leave(block(), detail::to_words(total));
         if (!collects()) return false;
         constexpr int words = word_count<state_t<R>>;
         constexpr int batch = words <= 3 ? tuning::collected_states : 1;
-        total = to_first_warp(reducer, gather<batch>(
+        total = to_first_warp(reducer, detail::gather<batch>(
                                            reducer, blocks_, [&](unsigned from) { return box.peek<words>(from); },
                                            [&](unsigned from, const auto& seen) { return box.take(from, seen); }));
       }
@@ -66,9 +66,9 @@ class single_pass {
   template <class R, class Own>
   GRIDFOLD_DEVICE static state_t<R> to_first_warp(const R& reducer, const Own& own) {
     if constexpr (Shape == warps::whole) {
-      return fold_to_first_warp<warps::whole>(reducer, own);
+      return detail::fold_to_first_warp<warps::whole>(reducer, own);
     } else {
-      return fold_to_first_warp(reducer, own);
+      return detail::fold_to_first_warp(reducer, own);
     }
   }
 
@@ -98,13 +98,6 @@ class single_pass {
 
 } // namespace detail
 
-/// The size of a workspace in which `blocks` blocks can reduce items of type Item with Op.
-template <class Op, class Item>
-GRIDFOLD_HOST_DEVICE constexpr size_t workspace_bytes(size_t blocks) {
-  return detail::workspace_layout::bytes_for(blocks *
-                                             detail::block_slots<detail::reducer_t<Op, detail::present_t<Item>>>);
-}
-
 /// Reduces the input across a grid of any size, in any launch. Gives a cuda::std::optional that is filled in one
 /// thread of the grid.
 ///
@@ -118,7 +111,7 @@ GRIDFOLD_DEVICE auto single_pass_reduce(const Grid& grid, const Input& input, co
   const auto reducer = detail::reducer_for<Input>(op);
   using R = cuda::std::remove_const_t<decltype(reducer)>;
   const detail::workspace_layout layout(workspace);
-  const size_t needed = detail::grid_blocks() * detail::block_slots<R>;
+  const size_t needed = detail::grid_slots(detail::grid_blocks(), detail::block_slots<R>);
   if (GRIDFOLD_UNLIKELY(!layout.holds(needed))) {
     detail::fail(
         "gridfold: single_pass_reduce on this grid needs a 16-byte aligned workspace of %llu bytes, but it has "

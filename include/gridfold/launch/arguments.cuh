@@ -50,7 +50,7 @@ GRIDFOLD_HOST_DEVICE fault check_items(const Range& items) {
     return negative_count(items.count);
   }
   if constexpr (is_pointer_source<typename Range::source_type>) {
-    if (items.source.first == nullptr && known_count(items) != 0) {
+    if (items.source.first == nullptr && detail::known_count(items) != 0) {
       return fault(cudaErrorInvalidValue, "the items' pointer is null, and their count is not zero");
     }
     if (reinterpret_cast<cuda::std::uintptr_t>(items.source.first) % alignof(raw_t<Range>) != 0) {

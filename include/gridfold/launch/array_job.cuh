@@ -21,35 +21,41 @@ GRIDFOLD_DEVICE void assume_plain_launch() {
   if constexpr (Threads > 0) __builtin_assume(blockDim.x == Threads);
 }
 
-// The atomic method. The first block to start fills a cell in the workspace with the identity and opens a gate;
-// every block then combines into the cell, and the last to pass the gate reads it.
+// The atomic method: every block combines its total into a cell in the workspace. A float sum's cell is a double,
+// since hundreds of float adds in a row would cost it a digit.
 template <class R>
 class atomic_pass {
-  using result = typename R::result;
+  using cell_reducer = cuda::std::conditional_t<is_float_sum<R>, arithmetic_reducer<double, false>, R>;
+  using cell = typename cell_reducer::result;
 
  public:
   GRIDFOLD_DEVICE atomic_pass(workspace_layout layout, const R& reducer, bool empty)
-      : reducer_(reducer), cell_(reinterpret_cast<result*>(layout.header().cell)), gate_(layout.header().gate[0]) {
-    if (rank_in_block() != 0 || take_ticket(layout.header().ticket[0], gridDim.x) != 0) return;
-    const result start = reducer.finish(select(empty, empty_state(reducer), reducer.identity()));
-    memcpy(static_cast<void*>(cell_), static_cast<const void*>(&start), sizeof start);
-    gate_.store<memory_order::release>(gridDim.x);
+      : reducer_(reducer), cell_(reinterpret_cast<cell*>(layout.header().cell)), gate_(layout) {
+    if (rank_in_block() != 0) return;
+    gate_.arrive(gridDim.x, [&] {
+      const auto start =
+          detail::convert<cell>(reducer.finish(select(empty, detail::empty_state(reducer), reducer.identity())));
+      *reinterpret_cast<words_of<cell>*>(cell_) = detail::to_words(start);
+    });
   }
 
   template <class Own, class Out>
   GRIDFOLD_DEVICE void fold(const Own& own, const Out& out) const {
-    const state_t<R> state = fold_to_first_warp<warps::whole>(reducer_, own);
-    if (rank_in_block() != 0) return;
-    while (gate_.load<memory_order::acquire>() == 0) {
-    }
-    combine_into(reducer_, state, cell_);
-    if (gate_.fetch_add<memory_order::acq_rel>(~0U) == 1) deliver(out, *cell_);
+    const state_t<R> state = detail::fold_to_first_warp<warps::whole>(reducer_, own);
+    const auto update = [&] {
+      if constexpr (is_float_sum<R>) {
+        detail::combine_into(cell_reducer{}, state, cell_);
+      } else {
+        detail::combine_into(reducer_, state, cell_);
+      }
+    };
+    if (rank_in_block() == 0 && gate_.pass(update)) detail::deliver(out, detail::convert<typename R::result>(*cell_));
   }
 
  private:
   const R& reducer_;
-  result* cell_;
-  global_atomic<uint32_t> gate_;
+  cell* cell_;
+  cell_gate gate_;
 };
 
 template <class Range, class Op, class Out>
@@ -62,21 +68,22 @@ struct array_job {
   Out out;
 
   [[nodiscard]] GRIDFOLD_HOST_DEVICE fault check(const launch_request& request) const {
-    GRIDFOLD_DETAIL_TRY(check_items(items));
-    if (request.method == reduce_method::atomic && !can_combine_atomically<reducer>()) {
+    GRIDFOLD_DETAIL_TRY(detail::check_items(items));
+    if (request.method == reduce_method::atomic && !can_combine_atomically<reducer>() && !is_widened<Op>) {
       return fault(cudaErrorNotSupported,
                    "the atomic method takes only commutative operators whose accumulator is their "
                    "4- or 8-byte result, and arrays of those. Use single_pass for this one");
     }
-    return check_out(out);
+    return detail::check_out(out);
   }
 
   template <class Limits>
   GRIDFOLD_HOST_DEVICE fault plan(const launch_request& request, const Limits& limits, workspace_ref workspace,
                                   launch_shape& shape) const {
     using reader = chunk_reader<Range>;
-    GRIDFOLD_DETAIL_TRY(plan_array(request, limits, known_count(items), reader::items, reader::batch, shape));
-    return fit_workspace(request, workspace, block_slots<reducer>, shape.blocks);
+    GRIDFOLD_DETAIL_TRY(
+        detail::plan_array(request, limits, detail::known_count(items), reader::items, reader::batch, shape));
+    return fit_workspace(is_widened<Op> ? 1 : request.blocks, workspace, block_slots<reducer>, shape.blocks);
   }
 
   // The arguments have been checked, so the kernel holds no message to print. A negative count on the device traps.
@@ -84,25 +91,25 @@ struct array_job {
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
     const cg::grid_group grid = cg::this_grid();
     const workspace_layout layout(workspace);
-    const reducer bound = reducer_for<Range>(op);
+    const reducer bound = detail::reducer_for<Range>(op);
     const auto group = block_readers(blockIdx.x, gridDim.x, full_warp{});
     const auto own = [&] {
       if constexpr (is_count_in_memory<typename Range::count_type>) {
-        return range_state<level::grid>(group, items, checked_count(items), bound);
+        return detail::range_state<level::grid>(group, items, detail::checked_count(items), bound);
       } else {
-        return range_state<level::grid>(group, items, items.count, bound);
+        return detail::range_state<level::grid>(group, items, items.count, bound);
       }
     };
     if constexpr (Method == reduce_method::grid_sync) {
-      const auto total = grid_fold<ordering::relaxed>(bound, own(), workspace);
-      if (grid.thread_rank() == 0) deliver(out, bound.finish(total));
+      const auto total = detail::grid_fold<ordering::relaxed>(bound, own(), workspace);
+      if (grid.thread_rank() == 0) detail::deliver(out, bound.finish(total));
     } else if constexpr (Method == reduce_method::atomic) {
-      const atomic_pass<reducer> pass(layout, bound, count_of(items) == 0);
+      const atomic_pass<reducer> pass(layout, bound, detail::count_of(items) == 0);
       pass.fold(own(), out);
     } else {
       const single_pass<warps::whole> pass(layout);
       state_t<reducer> total;
-      if (pass.fold(bound, own(), total)) deliver(out, bound.finish(total));
+      if (pass.fold(bound, own(), total)) detail::deliver(out, bound.finish(total));
     }
   }
 };

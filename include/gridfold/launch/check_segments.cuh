@@ -46,7 +46,7 @@ struct segment_rules<key_segments<Key>> {
   }
 };
 
-inline constexpr int64_t no_bad_entry = cuda::std::numeric_limits<int64_t>::max();
+inline constexpr int64_t no_bad_entry = (cuda::std::numeric_limits<int64_t>::max)();
 
 template <class Segments>
 struct bad_entry {
@@ -60,7 +60,8 @@ struct bad_entry {
 inline namespace GRIDFOLD_DETAIL_ABI {
 
 template <class Segments>
-status check_entries(const Segments& segments, int64_t item_count, workspace_ref workspace, cudaStream_t stream) {
+status check_entries(const Segments& segments, int64_t item_count, workspace_ref workspace,
+                     const launch_request& asked) {
   using rules = segment_rules<Segments>;
   const auto entries =
       gridfold::generate(rules::entries(segments, item_count), bad_entry<Segments>{segments, item_count});
@@ -68,13 +69,14 @@ status check_entries(const Segments& segments, int64_t item_count, workspace_ref
   auto* found = reinterpret_cast<int64_t*>(workspace_layout(workspace).header().cell);
   const array_job<cuda::std::remove_const_t<decltype(entries)>, minimum, int64_t*> job{entries, {}, found};
   launch_request request;
-  request.stream = stream;
+  request.stream = asked.stream;
+  request.dependent_launch = asked.dependent_launch;
   GRIDFOLD_DETAIL_TRY(launch_job<reduce_method::single_pass>(job, workspace, request));
 
   int64_t first = 0;
-  GRIDFOLD_DETAIL_TRY(
-      from_cuda(cudaMemcpyAsync(&first, found, sizeof first, cudaMemcpyDeviceToHost, stream), "checking segments"));
-  GRIDFOLD_DETAIL_TRY(from_cuda(cudaStreamSynchronize(stream), "checking segments"));
+  GRIDFOLD_DETAIL_TRY(from_cuda(cudaMemcpyAsync(&first, found, sizeof first, cudaMemcpyDeviceToHost, asked.stream),
+                                "checking segments"));
+  GRIDFOLD_DETAIL_TRY(from_cuda(cudaStreamSynchronize(asked.stream), "checking segments"));
   if (first != no_bad_entry) return fault(cudaErrorInvalidValue, rules::entry, first, rules::fault);
   return {};
 }
@@ -93,7 +95,7 @@ status check_segments(const Segments& segments, int64_t item_count, workspace_re
     if (item_count < 0) return detail::negative_count(item_count);
     GRIDFOLD_DETAIL_TRY(detail::check_segment_arguments(segments, item_count));
     if constexpr (!detail::is_fixed<Segments>) {
-      GRIDFOLD_DETAIL_TRY(detail::check_entries(segments, item_count, workspace, request_of(options).stream));
+      GRIDFOLD_DETAIL_TRY(detail::check_entries(segments, item_count, workspace, request_of(options)));
     }
   }
   return {};

@@ -20,14 +20,20 @@ struct child_limits : kernel_limits {
   }
 };
 
-GRIDFOLD_DEVICE bool is_private(const void* pointer) { return __isShared(pointer) != 0 || __isLocal(pointer) != 0; }
+// Whether the memory ends with the calling grid.
+GRIDFOLD_DEVICE bool is_private(const void* pointer) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  if (__isClusterShared(pointer) != 0) return true;
+#endif
+  return __isShared(pointer) != 0 || __isLocal(pointer) != 0 || __isGridConstant(pointer) != 0;
+}
 
 template <class Range, class Out>
 GRIDFOLD_DEVICE bool has_private_pointer([[maybe_unused]] const Range& items, [[maybe_unused]] const Out& out) {
   bool found = false;
-  if constexpr (is_pointer_source<typename Range::source_type>) found |= is_private(items.source.first);
-  if constexpr (is_count_in_memory<typename Range::count_type>) found |= is_private(items.count.pointer);
-  if constexpr (cuda::std::is_pointer_v<Out>) found |= is_private(out);
+  if constexpr (is_pointer_source<typename Range::source_type>) found |= detail::is_private(items.source.first);
+  if constexpr (is_count_in_memory<typename Range::count_type>) found |= detail::is_private(items.count.pointer);
+  if constexpr (cuda::std::is_pointer_v<Out>) found |= detail::is_private(out);
   return found;
 }
 
@@ -39,7 +45,7 @@ struct then {
 
   template <class Result>
   GRIDFOLD_DEVICE void operator()(const Result& result) const {
-    deliver(out, result);
+    detail::deliver(out, result);
     if constexpr (cuda::std::is_invocable_v<Continuation&, const Result&>) {
       continuation(result);
     } else {
@@ -110,7 +116,7 @@ GRIDFOLD_DEVICE fault launch_child(const Job& job, workspace_ref workspace, cons
                                    bool private_pointer, const fault& checked) {
   static_assert(sizeof(Job) + sizeof(workspace_ref) <= 4096,
                 "gridfold: a child's arguments are limited to 4 KB. Keep large captures in global memory");
-  if (is_private(workspace.data())) return describe(child_error::not_global, 0);
+  if (detail::is_private(workspace.data())) return describe(child_error::not_global, 0);
   GRIDFOLD_DETAIL_TRY(check_workspace_header(workspace)); // without one, there is nowhere to record
 
   const child_account account(workspace);

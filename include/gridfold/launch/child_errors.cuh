@@ -19,9 +19,10 @@ GRIDFOLD_HOST_DEVICE fault describe(child_error cause, int64_t detail) {
           "(the default budget is half of it), or reduce the ranges as segments with one "
           "launch_child_segmented_reduce");
     case child_error::not_global:
-      return fault(cudaErrorInvalidDevicePointer,
-                   "a child kernel cannot use a pointer to shared or local memory. Keep the "
-                   "items, the count, the segments, `out` and the workspace in global memory");
+      return fault(
+          cudaErrorInvalidDevicePointer,
+          "a child kernel cannot use a pointer to shared or local memory, or to a kernel's parameter. Keep the "
+          "items, the count, the segments, `out` and the workspace in global memory");
     case child_error::bad_argument:
       return fault(static_cast<cudaError_t>(detail),
                    "a child launch had a null pointer, a negative count, a zero length, "

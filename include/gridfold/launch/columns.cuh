@@ -15,7 +15,7 @@ status check_matrix(const matrix_view<T>& matrix) {
     return fault(cudaErrorInvalidValue, "the pitch, ", matrix.pitch, " items, is less than the ", matrix.columns,
                  " columns");
   }
-  return check_items(gridfold::items(matrix.first, lesser(matrix.rows, matrix.columns)));
+  return detail::check_items(gridfold::items(matrix.first, lesser(matrix.rows, matrix.columns)));
 }
 
 template <class T, class Op, class Out>
@@ -33,12 +33,12 @@ class column_job {
 
   template <class Limits>
   fault plan(const launch_request& request, const Limits& limits, workspace_ref workspace, launch_shape& shape) {
-    GRIDFOLD_DETAIL_TRY(check_request(request, limits));
+    GRIDFOLD_DETAIL_TRY(detail::check_request(request, limits));
     const int threads = request.threads > 0 ? request.threads : lesser(tuning::column_threads, limits.max_threads);
     int blocks = granted_blocks(request, limits.resident_blocks(threads));
     tiling = plan_columns(matrix.rows, matrix.columns, threads, blocks);
     if (tiling.splits > 1) {
-      GRIDFOLD_DETAIL_TRY(fit_workspace({}, workspace, slots_per_block(), blocks));
+      GRIDFOLD_DETAIL_TRY(fit_workspace(1, workspace, slots_per_block(), blocks));
       tiling.splits = clamp(static_cast<int>(blocks / tiling.strips), 1, tiling.splits);
       tiling.shape.blocks = static_cast<int>(tiling.strips) * tiling.splits;
     }
@@ -48,7 +48,7 @@ class column_job {
 
   template <reduce_method>
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
-    const reducer bound = reducer_for<column_items>(op);
+    const reducer bound = detail::reducer_for<column_items>(op);
     const int split = static_cast<int>(blockIdx.x / tiling.strips);
     GRIDFOLD_NO_UNROLL
     for (int64_t strip = blockIdx.x % tiling.strips; strip < tiling.strips; strip += gridDim.x) {
@@ -63,17 +63,19 @@ class column_job {
       state total = fold_down(bound, exists ? fold_rows(bound, column, split) : bound.identity());
       if (tiling.splits > 1) {
         const drop_box box(layout, slot + 1, tiling.splits * tiling.width);
-        if (y() == 0) box.leave(split * tiling.width + x(), to_words(total));
+        if (y() == 0) box.leave(split * tiling.width + x(), detail::to_words(total));
         if (__syncthreads_or(ticket == tiling.splits - 1U) == 0) return; // also frees the shared states
-        total = bound.identity();
+        running_total<reducer> parts(bound.identity());
         GRIDFOLD_NO_UNROLL
         for (int part = tiling.splits * y() / tiling.depth; part < tiling.splits * (y() + 1) / tiling.depth; ++part) {
           const unsigned index = part * tiling.width + x();
-          total = bound.combine(total, bit_cast<state>(box.take(index, box.peek<word_count<state>>(index))));
+          parts.settle();
+          parts.recent =
+              bound.combine(parts.recent, detail::bit_cast<state>(box.take(index, box.peek<word_count<state>>(index))));
         }
-        total = fold_down(bound, total);
+        total = fold_down(bound, parts.total());
       }
-      if (exists && y() == 0) deliver(out, column, bound.finish(total));
+      if (exists && y() == 0) detail::deliver(out, column, bound.finish(total));
     }
   }
 
@@ -96,21 +98,24 @@ class column_job {
     const int64_t jump = step * matrix.pitch;
     const T* next = matrix.first + row * matrix.pitch + column;
 
-    state total = select(matrix.rows == 0, empty_state(bound), bound.identity());
+    running_total<reducer> running(select(matrix.rows == 0, detail::empty_state(bound), bound.identity()));
     GRIDFOLD_NO_UNROLL
     for (; row + (batch - 1) * step < end; row += batch * step, next += batch * jump) {
       const auto loaded = make_pack<batch>([&](int k) { return next[k * jump]; });
-      total = fast_combine(bound, total,
-                           fold_tree<batch>(bound, [&](int k) { return lift(bound, loaded[k], row + k * step); }));
+      running.settle();
+      running.recent = detail::fast_combine(bound, running.recent, detail::fold_tree<batch>(bound, [&](int k) {
+                                              return detail::lift(bound, loaded[k], row + k * step);
+                                            }));
     }
+    state total = running.total();
     constexpr int short_batch = lesser(batch, 4);
     GRIDFOLD_NO_UNROLL
     for (; row < end; row += short_batch * step, next += short_batch * jump) {
-      total = fast_combine(bound, total, fold_tree<short_batch>(bound, [&](int k) {
-                             const bool exists = row + k * step < end;
-                             return select(exists, lift(bound, next[exists ? k * jump : 0], row + k * step),
-                                           bound.identity());
-                           }));
+      total = detail::fast_combine(
+          bound, total, detail::fold_tree<short_batch>(bound, [&](int k) {
+            const bool exists = row + k * step < end;
+            return select(exists, detail::lift(bound, next[exists ? k * jump : 0], row + k * step), bound.identity());
+          }));
     }
     return total;
   }
@@ -145,7 +150,9 @@ status launch_column_reduce(const Matrix& matrix, const Op& op, Out out, workspa
     GRIDFOLD_DETAIL_TRY(detail::check_matrix(matrix));
     if (matrix.columns == 0) return {};
     GRIDFOLD_DETAIL_TRY(detail::check_out(out));
-    const detail::column_job<typename Matrix::item, Op, Out> job{matrix, op, out, {}};
+    const auto widened = detail::op_for_out<typename Matrix::item, Out>(op);
+    const detail::column_job<typename Matrix::item, cuda::std::remove_const_t<decltype(widened)>, Out> job{
+        matrix, widened, out, {}};
     return detail::launch_job<reduce_method::single_pass>(job, workspace, request_of(options));
   } else {
     static_assert(detail::always_false<Matrix>,

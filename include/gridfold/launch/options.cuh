@@ -26,11 +26,13 @@ struct launch_request {
   size_t shared_bytes = 0;
   int64_t work_items = -1;
   reduce_method method = reduce_method::automatic;
+  bool dependent_launch = true;
 };
 
 } // namespace detail
 
 /// Options chain, and what is left out is chosen: `launch_options{}.stream(s).threads(256)`.
+/// Each setter changes the object that it is called on.
 class launch_options {
  public:
   GRIDFOLD_HOST_DEVICE launch_options& stream(cudaStream_t stream) { return set(request_.stream, stream); }
@@ -51,7 +53,15 @@ class launch_options {
   /// a device_count.
   GRIDFOLD_HOST_DEVICE launch_options& work_items(int64_t count) { return set(request_.work_items, count); }
 
+  /// For launch_reduce.
   GRIDFOLD_HOST_DEVICE launch_options& method(reduce_method method) { return set(request_.method, method); }
+
+  /// Whether the library's kernel may be set up while the one before it in the stream still runs, as it is by default.
+  /// Turn it off in a capture whose graph is inspected by code that knows no programmatic edges, and after a kernel
+  /// that both launches children and triggers its dependents.
+  GRIDFOLD_HOST_DEVICE launch_options& dependent_launch(bool allowed) {
+    return set(request_.dependent_launch, allowed);
+  }
 
   GRIDFOLD_HOST_DEVICE friend const detail::launch_request& request_of(const launch_options& options) {
     return options.request_;
@@ -67,7 +77,7 @@ class launch_options {
   detail::launch_request request_;
 };
 
-/// A one-dimensional grid.
+/// A grid, as its count of blocks. They lie along x, unless the kernel's clusters have a height or a depth.
 struct launch_shape {
   int blocks = 0;
   int threads = 0;

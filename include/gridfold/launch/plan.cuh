@@ -62,7 +62,7 @@ GRIDFOLD_ONE_SIDED
 template <class Limits>
 GRIDFOLD_HOST_DEVICE fault plan_persistent_grid(const launch_request& request, const Limits& limits,
                                                 launch_shape& shape) {
-  GRIDFOLD_DETAIL_TRY(check_request(request, limits));
+  GRIDFOLD_DETAIL_TRY(detail::check_request(request, limits));
   int threads = request.threads;
   if (threads == 0) {
     threads = tuning::persistent_threads_per_sm;
@@ -105,25 +105,24 @@ GRIDFOLD_HOST_DEVICE fault check_workspace_home(cudaMemoryType type, int home, i
                current);
 }
 
-// Shrinks a chosen grid to what the workspace serves, at `block_slots` for each block.
-GRIDFOLD_HOST_DEVICE fault fit_workspace(const launch_request& request, workspace_ref workspace, size_t block_slots,
-                                         int& blocks) {
+// Shrinks a chosen grid to what the workspace serves, at `block_slots` for each block. It must serve `least_blocks`.
+GRIDFOLD_HOST_DEVICE fault fit_workspace(int least_blocks, workspace_ref workspace, size_t block_slots, int& blocks) {
   const workspace_layout layout(workspace);
   if (workspace.data() == nullptr) return null_workspace();
   if (!layout.is_aligned()) return fault(cudaErrorInvalidValue, "the workspace is not 16-byte aligned");
-  const size_t needed = block_slots * greater(request.blocks, 1);
+  const size_t needed = grid_slots(least_blocks, block_slots);
   if (!layout.holds(needed)) {
     return fault(cudaErrorInvalidValue, "this launch needs a workspace of ", workspace_layout::bytes_for(needed),
                  " bytes, but it has ", workspace.size());
   }
-  blocks = static_cast<int>(lesser<size_t>(blocks, layout.slots() / block_slots));
+  blocks = static_cast<int>(layout.blocks_served(blocks, block_slots));
   return {};
 }
 
 // For code that uses the fixed part alone.
 GRIDFOLD_HOST_DEVICE fault check_workspace_header(workspace_ref workspace) {
   int blocks = 1;
-  return fit_workspace({}, workspace, 1, blocks);
+  return fit_workspace(1, workspace, 1, blocks);
 }
 
 // The library's own kernels have whole warps.
@@ -135,7 +134,7 @@ GRIDFOLD_ONE_SIDED
 template <class Limits>
 GRIDFOLD_HOST_DEVICE fault plan_array(const launch_request& request, const Limits& limits, int64_t items,
                                       int chunk_items, int batch, launch_shape& shape) {
-  GRIDFOLD_DETAIL_TRY(check_request(request, limits));
+  GRIDFOLD_DETAIL_TRY(detail::check_request(request, limits));
   if (items < 0) items = request.work_items;
   const int64_t chunks = items < 0 ? int64_t{1} << 40 : items / chunk_items;
   const int64_t batches = divide_up<int64_t>(chunks, batch);
@@ -184,7 +183,7 @@ GRIDFOLD_ONE_SIDED
 template <class Limits>
 GRIDFOLD_HOST_DEVICE fault plan_segments(const launch_request& request, const Limits& limits, int64_t steps,
                                          int64_t least_warps, launch_shape& shape) {
-  GRIDFOLD_DETAIL_TRY(check_request(request, limits));
+  GRIDFOLD_DETAIL_TRY(detail::check_request(request, limits));
   const bool large = steps < 0 || steps >= tuning::min_steps_per_warp * limits.sms * max_block_warps;
   const int asked = request.threads > 0
                         ? request.threads

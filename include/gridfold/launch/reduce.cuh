@@ -23,10 +23,11 @@ template <reduce_method Method, class Job>
 status launch_job(Job job, workspace_ref workspace, const launch_request& request) {
   kernel_handle handle(job_kernel<Method, Job>, 0, Job::needs.warp_shared_bytes);
   launch_shape shape;
-  GRIDFOLD_DETAIL_TRY(check_workspace_device(workspace));
+  GRIDFOLD_DETAIL_TRY(check_workspace_device(workspace, request.stream));
   GRIDFOLD_DETAIL_TRY(handle.open());
-  GRIDFOLD_DETAIL_TRY(job.plan(request, handle, workspace, shape));
-  const launch_kind kind = Method == reduce_method::grid_sync ? launch_kind::cooperative : launch_kind::early;
+  GRIDFOLD_DETAIL_TRY(handle.outcome_of(job.plan(request, handle, workspace, shape)));
+  launch_kind kind = request.dependent_launch ? launch_kind::early : launch_kind::plain;
+  if (Method == reduce_method::grid_sync) kind = launch_kind::cooperative;
   return handle.launch(kind, shape, request.stream, job, workspace);
 }
 
@@ -56,8 +57,9 @@ template <class Items, class Op, class Out>
 status launch_reduce(const Items& items, const Op& op, Out out, workspace_ref workspace,
                      const launch_options& options = {}) {
   if constexpr (detail::check_host_range<Items>()) {
-    using job_type = detail::array_job<Items, Op, Out>;
-    const job_type job{items, op, out};
+    using op_type = detail::op_into_t<Items, Op, Out>;
+    using job_type = detail::array_job<Items, op_type, Out>;
+    const job_type job{items, detail::op_into<Items, Out>(op), out};
     const detail::launch_request& request = request_of(options);
     GRIDFOLD_DETAIL_TRY(job.check(request));
     if constexpr (detail::can_combine_atomically<typename job_type::reducer>()) {
@@ -66,7 +68,7 @@ status launch_reduce(const Items& items, const Op& op, Out out, workspace_ref wo
     }
     if (request.method == reduce_method::grid_sync)
       return detail::launch_job<reduce_method::grid_sync>(job, workspace, request);
-    return detail::launch_leanest<detail::short_array_job<Items, Op, Out>>(job, workspace, request);
+    return detail::launch_leanest<detail::short_array_job<Items, op_type, Out>>(job, workspace, request);
   } else {
     return {};
   }
@@ -78,11 +80,12 @@ template <class Items, class Segments, class Op, class Out>
 status launch_segmented_reduce(const Items& items, const Segments& segments, const Op& op, Out out,
                                workspace_ref workspace, const launch_options& options = {}) {
   if constexpr (detail::check_host_range<Items>() && detail::check_segmented<Items, Segments>()) {
-    const detail::segment_job<Items, Segments, Op, Out> job{items, segments, op, out};
+    using op_type = detail::op_into_t<Items, Op, Out>;
+    const detail::segment_job<Items, Segments, op_type, Out> job{items, segments, detail::op_into<Items, Out>(op), out};
     GRIDFOLD_DETAIL_TRY(job.check(request_of(options)));
-    return detail::launch_leanest<detail::short_segment_job<Items, Segments, Op, Out>,
-                                  detail::long_segment_job<Items, Segments, Op, Out>>(job, workspace,
-                                                                                      request_of(options));
+    return detail::launch_leanest<detail::short_segment_job<Items, Segments, op_type, Out>,
+                                  detail::long_segment_job<Items, Segments, op_type, Out>>(job, workspace,
+                                                                                           request_of(options));
   } else {
     return {};
   }

@@ -28,18 +28,23 @@ inline status read_limit(cudaDeviceAttr limit, int& value) {
   return from_cuda(cudaDeviceGetAttribute(&value, limit, device), "reading the device's limits");
 }
 
-inline status check_workspace_device(workspace_ref workspace) {
+enum class launch_kind : unsigned char { plain, early, cooperative };
+
+inline namespace GRIDFOLD_DETAIL_ABI {
+
+inline status check_workspace_device(workspace_ref workspace, cudaStream_t stream) {
   int device = 0;
   cudaPointerAttributes memory{};
   if (workspace.data() == nullptr) return null_workspace();
   GRIDFOLD_DETAIL_TRY(find_device(device));
   GRIDFOLD_DETAIL_TRY(from_cuda(cudaPointerGetAttributes(&memory, workspace.data()), "looking at the workspace"));
+  if (memory.type == cudaMemoryTypeUnregistered) { // as is what a graph will allocate, until it runs
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    GRIDFOLD_DETAIL_TRY(from_cuda(cudaStreamIsCapturing(stream, &capture), "looking at the stream"));
+    if (capture == cudaStreamCaptureStatusActive) return {};
+  }
   return check_workspace_home(memory.type, memory.device, device);
 }
-
-enum class launch_kind : unsigned char { early, cooperative };
-
-inline namespace GRIDFOLD_DETAIL_ABI {
 
 // One kernel on the current device. Its dynamic shared memory is a fixed part, and a part for each warp.
 template <class... Params>
@@ -53,7 +58,7 @@ class kernel_handle : public kernel_limits {
     GRIDFOLD_DETAIL_TRY(read_limit(cudaDevAttrMultiProcessorCount, sms));
     GRIDFOLD_DETAIL_TRY(from_cuda(cudaFuncGetAttributes(&attributes_, kernel_), "loading the kernel for this device"));
     max_threads = attributes_.maxThreadsPerBlock;
-    cluster_blocks = greater(attributes_.requiredClusterWidth, 1);
+    cluster_blocks = greater(attributes_.requiredClusterWidth, 1) * cluster_height() * cluster_depth();
     if (shared_for(max_threads) <= static_cast<size_t>(attributes_.maxDynamicSharedSizeBytes)) return {};
 
     int shared_limit = 0;
@@ -71,15 +76,20 @@ class kernel_handle : public kernel_limits {
                      "raising the kernel's shared memory limit");
   }
 
+  // Zero if the query fails.
   [[nodiscard]] int resident_blocks(int threads) const {
     int count = 0;
-    if (cluster_blocks > 1) {
-      const cudaLaunchConfig_t config = configure({cluster_blocks, threads}, nullptr);
-      return cudaOccupancyMaxActiveClusters(&count, kernel_, &config) == cudaSuccess ? count * cluster_blocks : 0;
-    }
-    return cudaOccupancyMaxActiveBlocksPerMultiprocessor(&count, kernel_, threads, shared_for(threads)) == cudaSuccess
-               ? count * sms
-               : 0;
+    const cudaLaunchConfig_t one_cluster = configure({cluster_blocks, threads}, nullptr);
+    query_error_ = cluster_blocks > 1
+                       ? cudaOccupancyMaxActiveClusters(&count, kernel_, &one_cluster)
+                       : cudaOccupancyMaxActiveBlocksPerMultiprocessor(&count, kernel_, threads, shared_for(threads));
+    return query_error_ == cudaSuccess ? count * (cluster_blocks > 1 ? cluster_blocks : sms) : 0;
+  }
+
+  // What came of a plan that was made with these limits. A failed query is the cause of whatever followed it.
+  status outcome_of(const fault& plan) const {
+    GRIDFOLD_DETAIL_TRY(from_cuda(query_error_, "asking how many of the kernel's blocks fit on this device"));
+    return plan;
   }
 
   // An early launch is only for kernels that call await_earlier_kernels().
@@ -95,7 +105,9 @@ class kernel_handle : public kernel_limits {
     }
     cudaLaunchConfig_t config = configure(shape, stream);
     config.attrs = &attribute;
-    config.numAttrs = kind == launch_kind::cooperative || attributes_.ptxVersion >= first_ptx_with_early_launch ? 1 : 0;
+    const bool early =
+        kind == launch_kind::early && awaits_earlier_kernels<GRIDFOLD_DETAIL_ARCHITECTURES>(attributes_.ptxVersion);
+    config.numAttrs = kind == launch_kind::cooperative || early ? 1 : 0;
     const cudaError_t code = cudaLaunchKernelEx(&config, kernel_, std::forward<Args>(args)...);
     if (code == cudaErrorNotPermitted && kind == launch_kind::cooperative) {
       return from_cuda(code,
@@ -106,13 +118,16 @@ class kernel_handle : public kernel_limits {
   }
 
  private:
+  [[nodiscard]] int cluster_height() const { return greater(attributes_.requiredClusterHeight, 1); }
+  [[nodiscard]] int cluster_depth() const { return greater(attributes_.requiredClusterDepth, 1); }
+
   [[nodiscard]] size_t shared_for(int threads) const {
     return block_shared_ + warp_shared_ * divide_up<size_t>(threads, warp_size);
   }
 
   [[nodiscard]] cudaLaunchConfig_t configure(launch_shape shape, cudaStream_t stream) const {
     cudaLaunchConfig_t config{};
-    config.gridDim = dim3(shape.blocks);
+    config.gridDim = dim3(shape.blocks / (cluster_height() * cluster_depth()), cluster_height(), cluster_depth());
     config.blockDim = dim3(shape.threads);
     config.dynamicSmemBytes = shared_for(shape.threads);
     config.stream = stream;
@@ -123,6 +138,7 @@ class kernel_handle : public kernel_limits {
   size_t block_shared_;
   size_t warp_shared_;
   cudaFuncAttributes attributes_{};
+  mutable cudaError_t query_error_ = cudaSuccess; // of the last occupancy query
 };
 
 } // namespace GRIDFOLD_DETAIL_ABI

@@ -38,35 +38,36 @@ struct segment_job {
   Out out;
 
   [[nodiscard]] GRIDFOLD_HOST_DEVICE fault check(const launch_request&) const {
-    GRIDFOLD_DETAIL_TRY(check_items(items));
-    GRIDFOLD_DETAIL_TRY(check_segment_arguments(segments, known_count(items)));
-    return segment_count(segments, known_count(items)) == 0 ? fault() : check_out(out);
+    GRIDFOLD_DETAIL_TRY(detail::check_items(items));
+    GRIDFOLD_DETAIL_TRY(check_segment_arguments(segments, detail::known_count(items)));
+    return segment_count(segments, detail::known_count(items)) == 0 ? fault() : detail::check_out(out);
   }
 
   template <class Limits>
   GRIDFOLD_HOST_DEVICE fault plan(const launch_request& request, const Limits& limits, workspace_ref workspace,
                                   launch_shape& shape) const {
     // Spans may overlap, so the count of items says little of their work.
-    const int64_t count = known_count(items) >= 0 && !(is_spans<Segments> && request.work_items >= 0)
-                              ? known_count(items)
+    const int64_t count = detail::known_count(items) >= 0 && !(is_spans<Segments> && request.work_items >= 0)
+                              ? detail::known_count(items)
                               : request.work_items;
     const int64_t segment_total = segment_count(segments, count);
     const int64_t least_warps = may_be_few && segment_total <= tuning::max_few_segments ? segment_total : 0;
-    GRIDFOLD_DETAIL_TRY(plan_segments(request, limits, count < 0 ? -1 : count + segment_total, least_warps, shape));
-    return fit_workspace(request, workspace, block_slots<seam_type>, shape.blocks);
+    GRIDFOLD_DETAIL_TRY(
+        detail::plan_segments(request, limits, count < 0 ? -1 : count + segment_total, least_warps, shape));
+    return fit_workspace(is_widened<Op> ? 1 : request.blocks, workspace, seam_slots<reducer>, shape.blocks);
   }
 
   template <reduce_method>
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
-    if constexpr (is_count_in_memory<typename Range::count_type>) checked_count(items);
+    if constexpr (is_count_in_memory<typename Range::count_type>) detail::checked_count(items);
     if constexpr (may_be_few) {
-      if (segments.count <= tuning::max_few_segments && fold_if_all_short(items, segments, seam())) return;
+      if (segments.count <= tuning::max_few_segments && detail::fold_if_all_short(items, segments, seam())) return;
     }
-    fold_segments<level::grid>(full_warp{}, static_cast<memory*>(dynamic_shared_memory()), items, segments,
-                               reducer_for<Range>(op), out, workspace_layout(workspace));
+    detail::fold_segments<level::grid>(full_warp{}, static_cast<memory*>(dynamic_shared_memory()), items, segments,
+                                       detail::reducer_for<Range>(op), out, workspace_layout(workspace), gridDim.x);
   }
 
-  [[nodiscard]] GRIDFOLD_DEVICE seam_type seam() const { return {{}, reducer_for<Range>(op), out}; }
+  [[nodiscard]] GRIDFOLD_DEVICE seam_type seam() const { return {{}, detail::reducer_for<Range>(op), out}; }
 };
 
 } // namespace gridfold::detail

@@ -38,7 +38,7 @@ struct short_array_job {
 
   template <class Limits>
   fault plan(const launch_request&, const Limits& limits, workspace_ref, launch_shape& shape) {
-    chunks = plan_for(whole.items, 0, whole.items.count);
+    chunks = detail::plan_for(whole.items, 0, whole.items.count);
     const round_plan round = plan_one_round(static_cast<int>(chunks.chunks), reader::batch, limits.sms);
     batch = round.batch;
     holds_back = round.blocks > limits.sms && crowds_its_like(round.blocks, limits.resident_blocks(threads));
@@ -51,13 +51,13 @@ struct short_array_job {
     const auto bound = detail::bind<item, int>(whole.op);
     // The first read of each cache line of the arguments is slow. This one is made while the kernel before still runs.
     const bool empty = chunks.head + chunks.chunks + chunks.tail == 0;
-    const auto start = select(empty, empty_state(bound), bound.identity());
+    const auto start = select(empty, detail::empty_state(bound), bound.identity());
     await_earlier_kernels(holds_back);
     const single_pass<warps::whole> pass{workspace_layout(workspace)};
-    const auto own = fold_any_order<true>(plain_readers(blockIdx.x, gridDim.x), reader(whole.items, 0, chunks), batch,
-                                          bound, start, 0);
+    const auto own = detail::fold_any_order<true>(plain_readers(blockIdx.x, gridDim.x), reader(whole.items, 0, chunks),
+                                                  batch, bound, start, 0);
     state_t<decltype(bound)> total;
-    if (pass.fold(bound, own, total)) deliver(whole.out, bound.finish(total));
+    if (pass.fold(bound, own, total)) detail::deliver(whole.out, bound.finish(total));
   }
 };
 
@@ -77,7 +77,7 @@ struct short_segment_job {
   }
 
   fault plan(const launch_request& request, const kernel_limits& limits, workspace_ref, launch_shape& shape) {
-    GRIDFOLD_DETAIL_TRY(check_request(request, limits));
+    GRIDFOLD_DETAIL_TRY(detail::check_request(request, limits));
     segments = segment_count(whole.segments, whole.items.count);
     lanes_log2 = direct_lanes_log2(whole.segments.length);
     const int threads = request.threads > 0 ? whole_warps(request.threads) : tuning::segment_threads;
@@ -88,7 +88,8 @@ struct short_segment_job {
 
   template <reduce_method>
   GRIDFOLD_DEVICE void run(workspace_ref) const {
-    fold_fixed_by_lanes(whole.items, {whole.segments.length, whole.items.count}, segments, lanes_log2, whole.seam());
+    detail::fold_fixed_by_lanes(whole.items, {whole.segments.length, whole.items.count}, segments, lanes_log2,
+                                whole.seam());
   }
 };
 
@@ -117,7 +118,7 @@ struct long_segment_job {
     if (!leaves_shape_open(request) || segments == 0 || items / segments < least_mean) return false;
     const int64_t most_helpers = helping(job).blocks;
     return items / most_helpers < max_piece_items / 2 && // so that every block's part has 32-bit indices
-           workspace_layout(workspace).holds(most_helpers * block_slots<typename general::seam_type>);
+           workspace_layout(workspace).holds(most_helpers * seam_slots<typename general::reducer>);
   }
 
   fault plan(const launch_request&, const kernel_limits&, workspace_ref, launch_shape& shape) {
@@ -135,7 +136,7 @@ struct long_segment_job {
 
   template <reduce_method>
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
-    fold_segments_by_blocks(whole.items, whole.segments, whole.seam(), helpers, workspace_layout(workspace));
+    detail::fold_segments_by_blocks(whole.items, whole.segments, whole.seam(), helpers, workspace_layout(workspace));
   }
 
  private:

@@ -1,16 +1,18 @@
 // sum and product.
 #pragma once
 
+#include <gridfold/arch/floats.cuh>
 #include <gridfold/operators/builtin.cuh>
 
 namespace gridfold {
 namespace detail {
 
+// Result may be narrower than an int, or wider than the items.
 template <class Item, bool Multiply, class Result = wide_t<Item>>
 struct arithmetic_reducer : reducer_defaults {
   static constexpr family kind = Multiply ? family::other : family::sum;
   static constexpr bool symmetric = true;
-  using state = wide_t<Item>;
+  using state = wide_t<Result>;
   using result = Result;
 
   // A float sum pads with -0, since +0 would turn a sum of -0 into +0.
@@ -22,15 +24,17 @@ struct arithmetic_reducer : reducer_defaults {
     }
   }
   GRIDFOLD_HOST_DEVICE static state empty() { return state{Multiply ? 1 : 0}; }
-  GRIDFOLD_HOST_DEVICE static state lift(const Item& item, int64_t) { return widen(item); }
+  GRIDFOLD_HOST_DEVICE static state lift(const Item& item, int64_t) { return static_cast<state>(widen(item)); }
 
   GRIDFOLD_HOST_DEVICE static state combine(state left, state right) {
     if constexpr (!is_float<state>) { // unsigned arithmetic wraps where signed would be undefined
-      return static_cast<state>(Multiply ? to_bits(left) * to_bits(right) : to_bits(left) + to_bits(right));
+      const auto a = static_cast<cuda::std::make_unsigned_t<state>>(left);
+      const auto b = static_cast<cuda::std::make_unsigned_t<state>>(right);
+      return static_cast<state>(Multiply ? a * b : a + b);
     } else if constexpr (Multiply) {
       return left * right;
     } else {
-      return left + right;
+      return unfused_add(left, right);
     }
   }
 
@@ -39,9 +43,12 @@ struct arithmetic_reducer : reducer_defaults {
     if constexpr (cuda::std::is_same_v<state, double>) {
       if (is_nan(total)) return quiet_nan<double>();
     }
-    return static_cast<result>(total);
+    return detail::convert<result>(total);
   }
 };
+
+template <class R>
+inline constexpr bool is_float_sum = R::kind == family::sum && cuda::std::is_same_v<state_t<R>, float>;
 
 } // namespace detail
 

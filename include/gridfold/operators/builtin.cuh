@@ -90,9 +90,9 @@ struct elements<T, cuda::std::enable_if_t<sizeof(T) == 32 && alignof(T) >= 16 &&
 };
 
 template <class T>
-GRIDFOLD_HOST_DEVICE typename elements<T>::type element(const T& vector, int k) {
+GRIDFOLD_HOST_DEVICE typename elements<T>::type element(T vector, int k) {
   using type = typename elements<T>::type;
-  return from_bytes<type>(reinterpret_cast<const char*>(&vector) + k * sizeof(type));
+  return detail::from_bytes<type>(reinterpret_cast<const char*>(&vector) + k * sizeof(type));
 }
 
 template <class Inner, class Item>
@@ -108,16 +108,16 @@ struct elementwise_reducer : reducer_defaults {
     return make_pack<count>([](int) { return Inner::identity(); });
   }
   GRIDFOLD_HOST_DEVICE static state empty() {
-    return make_pack<count>([](int) { return empty_state(Inner{}); });
+    return make_pack<count>([](int) { return detail::empty_state(Inner{}); });
   }
   GRIDFOLD_HOST_DEVICE static state lift(const Item& item, int64_t position) {
-    return make_pack<count>([&](int k) { return Inner::lift(element(item, k), position); });
+    return make_pack<count>([&](int k) { return Inner::lift(detail::element(item, k), position); });
   }
   GRIDFOLD_HOST_DEVICE static state combine(const state& left, const state& right) {
     return make_pack<count>([&](int k) { return Inner::combine(left[k], right[k]); });
   }
   GRIDFOLD_HOST_DEVICE static result finish(const state& total) {
-    return bit_cast<result>(make_pack<count>([&](int k) { return Inner::finish(total[k]); }));
+    return detail::bit_cast<result>(make_pack<count>([&](int k) { return Inner::finish(total[k]); }));
   }
 };
 

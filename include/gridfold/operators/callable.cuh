@@ -16,13 +16,13 @@ struct callable_reducer : reducer_defaults {
 
   mutable Op op;
 
-  GRIDFOLD_HOST_DEVICE static state lift(const T& item, int64_t) { return to_words(item); }
+  GRIDFOLD_HOST_DEVICE static state lift(const T& item, int64_t) { return detail::to_words(item); }
   GRIDFOLD_HOST_DEVICE state combine(const state& left, const state& right) const {
-    T a = bit_cast<T>(left);
-    T b = bit_cast<T>(right);
-    return to_words(static_cast<T>(op(a, b)));
+    T a = detail::bit_cast<T>(left);
+    T b = detail::bit_cast<T>(right);
+    return detail::to_words(static_cast<T>(op(a, b)));
   }
-  GRIDFOLD_HOST_DEVICE static result finish(const state& total) { return bit_cast<T>(total); }
+  GRIDFOLD_HOST_DEVICE static result finish(const state& total) { return detail::bit_cast<T>(total); }
 };
 
 struct no_fallback {};
@@ -119,7 +119,7 @@ struct binder<identity_op<Op, Value>> {
   GRIDFOLD_HOST_DEVICE static auto bind(const identity_op<Op, Value>& declared) {
     const auto reducer = detail::bind<Item, Position>(declared.op);
     using R = cuda::std::remove_const_t<decltype(reducer)>;
-    const auto fallback = static_cast<typename R::result>(declared.value);
+    const auto fallback = detail::convert<typename R::result>(declared.value);
     if constexpr (R::kind == family::guarded) {
       return guarded_reducer<typename R::inner_type, true, R::commutative>{{}, reducer.inner, fallback};
     } else {

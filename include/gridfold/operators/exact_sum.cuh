@@ -42,7 +42,7 @@ struct extreme_bits {
 
   GRIDFOLD_HOST_DEVICE static extreme_bits none() { return {-0x7fffffff - 1, 0}; }
   GRIDFOLD_HOST_DEVICE static extreme_bits of(Real value) {
-    const auto words = to_words(value);
+    const auto words = detail::to_words(value);
     const uint32_t top = words[words.size - 1] | (sizeof(Real) == 8 ? lesser(words[0], 1U) : 0);
     return {static_cast<int32_t>(top), top};
   }
@@ -140,7 +140,7 @@ struct exact_integer {
       older |= static_cast<uint32_t>(recent);
       recent = (recent >> 32) | (uint64_t{word} << 32);
     }
-    if (top_word == 0) return bit_cast<Real>(seen == seen_minus_zero ? top_bit<Real> : bits_of<Real>{0});
+    if (top_word == 0) return detail::bit_cast<Real>(seen == seen_minus_zero ? top_bit<Real> : bits_of<Real>{0});
 
     const int zeros = leading_zeros(top_word);
     const uint64_t leading = (uint64_t{top_word} << (32 + zeros)) | (next_words >> (32 - zeros));
@@ -159,7 +159,7 @@ struct exact_integer {
     // The significand's leading one, and any carry out of it, step the exponent up.
     const uint64_t bits = lesser<uint64_t>((static_cast<uint64_t>(scale) << parts::fraction_bits) + significand,
                                            to_bits(infinity<Real>()));
-    return bit_cast<Real>(static_cast<bits_of<Real>>(bits) | (negative ? top_bit<Real> : 0));
+    return detail::bit_cast<Real>(static_cast<bits_of<Real>>(bits) | (negative ? top_bit<Real> : 0));
   }
 };
 

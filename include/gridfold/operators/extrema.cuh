@@ -2,6 +2,7 @@
 // These are the definitions. detail/ordered_key.cuh gives the same orders as integers, for the fast paths.
 #pragma once
 
+#include <gridfold/arch/floats.cuh>
 #include <gridfold/operators/builtin.cuh>
 
 namespace gridfold {
@@ -12,7 +13,17 @@ enum class nans : unsigned char { win, lose };
 
 template <wanted Wanted, class T>
 GRIDFOLD_HOST_DEVICE bool beats(T a, T b) {
-  return Wanted == wanted::largest ? a > b : a < b;
+  return Wanted == wanted::largest ? compare<relation::less>(b, a) : compare<relation::less>(a, b);
+}
+
+template <wanted Wanted, class T>
+GRIDFOLD_HOST_DEVICE bool beats_or_ties(T a, T b) {
+  return Wanted == wanted::largest ? compare<relation::at_most>(b, a) : compare<relation::at_most>(a, b);
+}
+
+template <class T>
+GRIDFOLD_HOST_DEVICE bool ties(T a, T b) {
+  return compare<relation::equal>(a, b);
 }
 
 // The value that every other value of type Item beats or equals.
@@ -22,7 +33,7 @@ GRIDFOLD_HOST_DEVICE wide_t<Item> weakest() {
     return Wanted == wanted::largest ? -infinity<wide_t<Item>>() : infinity<wide_t<Item>>();
   } else {
     return Wanted == wanted::largest ? cuda::std::numeric_limits<Item>::lowest()
-                                     : cuda::std::numeric_limits<Item>::max();
+                                     : (cuda::std::numeric_limits<Item>::max)();
   }
 }
 
@@ -47,7 +58,7 @@ struct extremum_reducer : reducer_defaults {
     bool take_right = beats<Wanted>(right, left);
     if constexpr (is_float<Item>) {
       take_right |= is_nan(Nans == nans::win ? right : left);
-      take_right |= right == left && has_sign_bit(Wanted == wanted::largest ? left : right); // -0 ranks below +0
+      take_right |= ties(right, left) && has_sign_bit(Wanted == wanted::largest ? left : right); // -0 ranks below +0
     }
     return take_right ? right : left;
   }
@@ -79,11 +90,11 @@ struct arg_reducer : reducer_defaults {
   struct state {
     value_type value;
     words_of<index_type> index_words;
-    [[nodiscard]] GRIDFOLD_HOST_DEVICE index_type index() const { return bit_cast<index_type>(index_words); }
+    [[nodiscard]] GRIDFOLD_HOST_DEVICE index_type index() const { return detail::bit_cast<index_type>(index_words); }
   };
 
   GRIDFOLD_HOST_DEVICE static state make(value_type value, int64_t index) {
-    return {value, to_words(static_cast<index_type>(index))};
+    return {value, detail::to_words(static_cast<index_type>(index))};
   }
   GRIDFOLD_HOST_DEVICE static state identity() { return make(weakest<Wanted, number>(), -1); }
 
@@ -99,7 +110,7 @@ struct arg_reducer : reducer_defaults {
   GRIDFOLD_HOST_DEVICE static bool precedes(const state& a, const state& b) {
     const bool earlier = to_bits(a.index()) < to_bits(b.index());
     if (is_nan(a.value)) return earlier || !is_nan(b.value);
-    return beats<Wanted>(a.value, b.value) || (a.value == b.value && earlier);
+    return beats<Wanted>(a.value, b.value) || (ties(a.value, b.value) && earlier);
   }
   GRIDFOLD_HOST_DEVICE static state combine(const state& left, const state& right) {
     const bool take_right = precedes(right, left);

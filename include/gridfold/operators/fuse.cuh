@@ -42,7 +42,7 @@ GRIDFOLD_HOST_DEVICE const auto& feed(const Item& item) {
 }
 
 template <size_t K, class Item>
-using fed_t = cuda::std::decay_t<decltype(feed<K>(cuda::std::declval<const Item&>()))>;
+using fed_t = cuda::std::decay_t<decltype(detail::feed<K>(cuda::std::declval<const Item&>()))>;
 
 template <class Indices, class... Rs>
 struct fused_reducer;
@@ -61,20 +61,20 @@ struct fused_reducer<cuda::std::index_sequence<K...>, Rs...> : reducer_defaults 
   // The state whose part K is step(reducer K, integral_constant K).
   template <class Step>
   GRIDFOLD_HOST_DEVICE state each(const Step& step) const {
-    return {{step(part<K>(parts), cuda::std::integral_constant<size_t, K>{})}...};
+    return {{step(detail::part<K>(parts), cuda::std::integral_constant<size_t, K>{})}...};
   }
 
-  GRIDFOLD_HOST_DEVICE state identity() const { return {{part<K>(parts).identity()}...}; }
-  GRIDFOLD_HOST_DEVICE state empty() const { return {{empty_state(part<K>(parts))}...}; }
+  GRIDFOLD_HOST_DEVICE state identity() const { return {{detail::part<K>(parts).identity()}...}; }
+  GRIDFOLD_HOST_DEVICE state empty() const { return {{detail::empty_state(detail::part<K>(parts))}...}; }
   template <class Item>
   GRIDFOLD_HOST_DEVICE state lift(const Item& item, int64_t position) const {
-    return {{detail::lift(part<K>(parts), feed<K>(item), position)}...};
+    return {{detail::lift(detail::part<K>(parts), detail::feed<K>(item), position)}...};
   }
   GRIDFOLD_HOST_DEVICE state combine(const state& left, const state& right) const {
-    return {{part<K>(parts).combine(part<K>(left), part<K>(right))}...};
+    return {{detail::part<K>(parts).combine(detail::part<K>(left), detail::part<K>(right))}...};
   }
   GRIDFOLD_HOST_DEVICE result finish(const state& total) const {
-    return result(part<K>(parts).finish(part<K>(total))...);
+    return result(detail::part<K>(parts).finish(detail::part<K>(total))...);
   }
 };
 
@@ -110,7 +110,7 @@ struct binder<fused_op<Ops...>> {
     static_assert(
         ((reducer_t<Ops, present_t<fed_t<K, Item>>, Position>::has_identity || !is_optional<fed_t<K, Item>>) && ...),
         "gridfold: an optional element may be empty, so its operator needs gridfold::with_identity(op, value)");
-    return R{{}, {{detail::bind<present_t<fed_t<K, Item>>, Position>(part<K>(fused.ops))}...}};
+    return R{{}, {{detail::bind<present_t<fed_t<K, Item>>, Position>(detail::part<K>(fused.ops))}...}};
   }
 };
 

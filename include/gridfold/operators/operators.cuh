@@ -9,3 +9,4 @@
 #include <gridfold/operators/fuse.cuh>
 #include <gridfold/operators/standard.cuh>
 #include <gridfold/operators/statistics.cuh>
+#include <gridfold/operators/widening.cuh>

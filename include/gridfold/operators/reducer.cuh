@@ -63,7 +63,7 @@ struct refused_reducer : reducer_defaults {
   GRIDFOLD_HOST_DEVICE static state identity() { return 0; }
   GRIDFOLD_HOST_DEVICE static state lift(const Item&, int64_t) { return 0; }
   GRIDFOLD_HOST_DEVICE static state combine(state, state) { return 0; }
-  GRIDFOLD_HOST_DEVICE static result finish(state) { return bit_cast<Item>(words_of<Item>{}); }
+  GRIDFOLD_HOST_DEVICE static result finish(state) { return detail::bit_cast<Item>(words_of<Item>{}); }
 };
 
 // binder<Op>::bind<Item, Position>(op) gives the reducer. Position is the integer type that holds positions.
@@ -110,8 +110,8 @@ GRIDFOLD_HOST_DEVICE state_t<R> fold_tree(const R& reducer, const StateAt& state
   if constexpr (Count == 1) {
     return state_at(First);
   } else {
-    const state_t<R> left = fold_tree<Count / 2, First>(reducer, state_at);
-    return reducer.combine(left, fold_tree<Count - Count / 2, First + Count / 2>(reducer, state_at));
+    const state_t<R> left = detail::fold_tree<Count / 2, First>(reducer, state_at);
+    return reducer.combine(left, detail::fold_tree<Count - Count / 2, First + Count / 2>(reducer, state_at));
   }
 }
 

@@ -35,7 +35,15 @@ template <class Base, class T>
 struct converting_reducer : Base {
   template <class Item>
   GRIDFOLD_HOST_DEVICE state_t<Base> lift(const Item& item, int64_t position) const {
-    return Base::lift(static_cast<T>(item), position);
+    return Base::lift(detail::convert<T>(item), position);
+  }
+};
+
+// Rounds to T at each step, as operator+ does. PyTorch builds turn that operator off.
+struct narrow_plus {
+  template <class T>
+  GRIDFOLD_HOST_DEVICE T operator()(const T& a, const T& b) const {
+    return detail::convert<T>(widen(a) + widen(b));
   }
 };
 
@@ -49,8 +57,8 @@ struct standard_binder {
       return converted<T, Item>(arithmetic_reducer<T, false, T>{});
     } else if constexpr (Kind != family::sum && is_integer<T>) {
       return converted<T, Item>(bitwise_reducer<T, Kind>{});
-    } else if constexpr (is_narrow_float<T>) {
-      return converted<T, Item>(guarded_reducer<callable_reducer<Op, T>, true, true>{{}, {{}, op}, narrow<T>(0)});
+    } else if constexpr (Kind == family::sum && is_narrow_float<T>) {
+      return converted<T, Item>(guarded_reducer<callable_reducer<narrow_plus, T>, true, true>{{}, {}, narrow<T>(0)});
     } else {
       return converted<T, Item>(guarded_reducer<callable_reducer<Op, T>, false, true>{{}, {{}, op}, {}});
     }

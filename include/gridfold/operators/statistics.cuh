@@ -47,17 +47,18 @@ struct moments_reducer : reducer_defaults {
 
   GRIDFOLD_HOST_DEVICE static state combine(const state& left, const state& right) {
     const bool left_is_larger = left.count >= right.count;
-    const state large = select(left_is_larger, left, right);
-    const state small = select(left_is_larger, right, left);
-    if (small.count == 0) return large;
+    const state more = select(left_is_larger, left, right);
+    const state fewer = select(left_is_larger, right, left);
+    if (fewer.count == 0) return more;
 
-    const int64_t count = large.count + small.count;
-    const real weight = static_cast<real>(small.count) / static_cast<real>(count);
-    const real gap = (small.mean - large.mean) + (small.mean_error - large.mean_error);
-    const real step = large.mean_error + gap * weight;
-    const real mean = large.mean + step;
-    return {count, mean, step - (mean - large.mean),
-            large.m2 + small.m2 + gap * weight * gap * static_cast<real>(large.count)};
+    const int64_t count = more.count + fewer.count;
+    const real weight = static_cast<real>(fewer.count) / static_cast<real>(count);
+    const real gap = (fewer.mean - more.mean) + (fewer.mean_error - more.mean_error);
+    // The weight is at most a half, so the weighted means have a finite gap even if the means do not.
+    const real shift = is_infinite(gap) ? fewer.mean * weight - more.mean * weight : gap * weight;
+    const real step = more.mean_error + shift;
+    const real mean = more.mean + step;
+    return {count, mean, step - (mean - more.mean), more.m2 + fewer.m2 + shift * gap * static_cast<real>(more.count)};
   }
   GRIDFOLD_HOST_DEVICE static result finish(const state& total) { return {total.count, total.mean, total.m2}; }
 };

@@ -28,6 +28,14 @@ TEST_F(Segments, OffsetsKeepOrder) { check_offsets<order_case, int64_t>(launcher
 TEST_F(Segments, OffsetsFloat3) { check_offsets<vector_sum, unsigned>(launcher<vector_sum>{}); }
 TEST_F(Segments, OffsetsFused) { check_offsets<sum_and_arg>(launcher<sum_and_arg>{}); }
 TEST_F(Segments, OffsetsBytes) { check_offsets<sum_case<std::int8_t>>(launcher<sum_case<std::int8_t>>{}); }
+
+// Indices count from each segment's start, however deep in the operator they lie.
+struct wrapped_args : elements_case<arg_case<short>, 2> {
+  __host__ __device__ static auto op() { return gf::with_identity(gf::arg_max{}, none()); }
+  __host__ __device__ static cuda::std::array<gf::indexed<short>, 2> none() { return {{{0, -1}, {0, -1}}}; }
+};
+TEST_F(Segments, OffsetsArgMaxOfArraysWithAnIdentity) { check_offsets<wrapped_args>(launcher<wrapped_args>{}); }
+
 TEST_F(Segments, KeysArgMax) { check_keys<arg_case<float>>(launcher<arg_case<float>>{}); }
 TEST_F(Segments, KeysSum) { check_keys<float_sum>(launcher<float_sum>{}); }
 TEST_F(Segments, SpansArgMax) { check_spans<arg_case<float>>(launcher<arg_case<float>>{}); }
@@ -47,7 +55,7 @@ TEST_F(Segments, LongSum) { check_long<float_sum>(); }
 TEST_F(Segments, LongFloat3) { check_long<vector_sum, unsigned>(); }
 TEST_F(Segments, LongFused) { check_long<sum_and_arg>(); }
 TEST_F(Segments, LongBytes) { check_long<sum_case<std::int8_t>>(); }
-TEST_F(Segments, LongInASmallWorkspace) { check_long<float_sum>(gf::workspace_bytes<gf::sum, float>(32)); }
+TEST_F(Segments, LongInASmallWorkspace) { check_long<float_sum>(0); }
 
 TEST_F(Segments, LongFixedArgMax) {
   const gf::workspace ws;
@@ -90,15 +98,19 @@ TEST_F(Segments, GiantsPastThirtyTwoBitsAndTinyOnes) {
 TEST_F(Segments, SameBitsOnEveryRun) {
   for (const segmentation& segments : {segmentations()[4], long_segmentations().back()}) {
     const device_array<int> offsets(segments.offsets<int>());
-    const device_array<float> in(make_items<float_sum>(segments.items, 1)), out(segments.count());
+    const auto items = make_items<float_sum>(segments.items, 1);
+    const device_array<float> in(items);
     const gf::workspace ws;
     std::vector<float> first;
     for (int run = 0; run < rounds(20); ++run) {
+      const guarded<float> out(segments.count());
       ASSERT_OK(gf::launch_segmented_reduce(gf::items(static_cast<const float*>(in.data()), in.size()),
                                             gf::offsets(offsets.data(), segments.count()), gf::sum{}, out.data(), ws));
       if (run == 0) first = out.read();
       ASSERT_EQ(out.read(), first);
     }
+    for (int64_t s = 0; s < segments.count(); ++s)
+      ASSERT_TRUE(check_slice<float_sum>(first[s], items, segments.starts[s], segments.lengths[s]));
   }
 }
 
@@ -185,32 +197,63 @@ TEST_F(Segments, ErrorsNameTheCause) {
 }
 
 template <class Case>
-void check_columns() {
-  const gf::workspace ws;
+void check_columns(gf::workspace_ref ws) {
   uint64_t seed = 0;
   for (const auto& [rows, columns] :
        {std::pair{0, 5}, {5, 0}, {1, 1}, {100000, 1}, {30011, 3}, {4000, 65}, {301, 300}, {3, 70001}, {40, 5000}}) {
     SCOPED_TRACE(testing::Message() << rows << " x " << columns);
     const int pitch = columns + static_cast<int>(++seed % 2) * 3;
-    const auto items = make_items<Case>(static_cast<std::size_t>(rows) * pitch, seed);
-    const guarded in(items);
-    for (const auto& options : {gf::launch_options{}, gf::launch_options{}.threads(50).max_blocks(9)}) {
-      const guarded<result_of<Case>> out(columns);
-      ASSERT_OK(
-          gf::launch_column_reduce(gf::matrix(in.data(), rows, columns, pitch), Case::op(), out.data(), ws, options));
-      const auto results = out.read();
-      for (int column = 0; column < columns; ++column) {
-        maybe_items<typename Case::item> own;
-        for (int row = 0; row < rows; ++row) own.emplace_back(items[row * pitch + column]);
-        ASSERT_TRUE(Case::check(results[column], own)) << "in column " << column;
+    for (const auto& items : inputs_for<Case>(static_cast<std::size_t>(rows) * pitch, seed)) {
+      const guarded in(items);
+      for (const auto& options : {gf::launch_options{}, gf::launch_options{}.threads(50).max_blocks(9)}) {
+        const guarded<result_of<Case>> out(columns);
+        ASSERT_OK(
+            gf::launch_column_reduce(gf::matrix(in.data(), rows, columns, pitch), Case::op(), out.data(), ws, options));
+        const auto results = out.read();
+        for (int column = 0; column < columns; ++column) {
+          maybe_items<typename Case::item> own;
+          for (int row = 0; row < rows; ++row) own.emplace_back(items[row * pitch + column]);
+          ASSERT_TRUE(Case::check(results[column], own)) << "in column " << column;
+        }
       }
     }
   }
 }
 
-TEST_F(Columns, Sum) { check_columns<float_sum>(); }
-TEST_F(Columns, ArgMax) { check_columns<arg_case<__half>>(); }
-TEST_F(Columns, KeepOrder) { check_columns<order_case>(); }
+TEST_F(Columns, Sum) { check_columns<float_sum>(gf::workspace()); }
+TEST_F(Columns, ArgMax) { check_columns<arg_case<__half>>(gf::workspace()); }
+TEST_F(Columns, KeepOrder) { check_columns<order_case>(gf::workspace()); }
+
+// Every byte is zero, but for a 1 near the end.
+TEST_F(Columns, AndFixedLengthsPastThirtyTwoBits) {
+  constexpr int64_t pitch = 1 << 16, rows = pitch + 9, best_row = rows - 2;
+  if (support::gpu().totalGlobalMem < 2 * rows * pitch || rounds(1) > 1) GTEST_SKIP() << "needs 4 GiB, at full speed";
+  const device_array<unsigned char> bytes(rows * pitch);
+  support::check(cudaMemset(bytes.data() + best_row * pitch + 2, 1, 1));
+  const gf::workspace ws;
+  for (const int64_t columns : {3, 4096}) {
+    const device_array<int> sums(columns);
+    ASSERT_OK(gf::launch_column_reduce(gf::matrix(bytes.data(), rows, columns, pitch), gf::sum{}, sums.data(), ws));
+    EXPECT_EQ(sums.read(0, 3), (std::vector<int>{0, 0, 1}));
+  }
+  const device_array<int> sums(5); // a thread starts past 32 bits
+  ASSERT_OK(gf::launch_column_reduce(gf::matrix(bytes.data(), 2, 5, best_row * pitch), gf::sum{}, sums.data(), ws));
+  EXPECT_EQ(sums.read(), (std::vector<int>{0, 0, 1, 0, 0}));
+  for (const int64_t length : {int64_t{2048}, pitch}) {
+    const device_array<int> totals(rows * pitch / length);
+    ASSERT_OK(gf::launch_segmented_reduce(gf::items(bytes.data(), bytes.size()), gf::fixed_length(length), gf::sum{},
+                                          totals.data(), ws));
+    EXPECT_EQ(totals.at(best_row * pitch / length), 1);
+  }
+}
+
+TEST_F(Columns, SmallWorkspacesGetFewerBlocks) {
+  for (const std::size_t slots : {1, 300}) {
+    const tight_workspace ws(slots);
+    check_columns<float_sum>(ws.ref());
+    ws.check_bands();
+  }
+}
 
 } // namespace
 } // namespace test

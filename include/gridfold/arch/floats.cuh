@@ -1,0 +1,46 @@
+// Float operations whose meaning no compiler flag or optimisation changes.
+#pragma once
+
+#include <gridfold/core/numbers.cuh>
+
+namespace gridfold::detail {
+
+// a + b, never fused with a multiply that made an operand. A lane that fused its own product would round differently
+// from the lane that receives that product by a shuffle.
+template <class Real>
+GRIDFOLD_HOST_DEVICE Real unfused_add(Real a, Real b) {
+#ifdef __CUDA_ARCH__
+  if constexpr (sizeof(Real) == 4) {
+    return __fadd_rn(a, b);
+  } else {
+    return __dadd_rn(a, b);
+  }
+#else
+  return a + b;
+#endif
+}
+
+enum class relation : unsigned char { less, at_most, equal };
+
+// Compares two numbers. Under --use_fast_math the operators would take every subnormal float for zero.
+template <relation Relation, class T>
+GRIDFOLD_HOST_DEVICE bool compare(T a, T b) {
+#ifdef __CUDA_ARCH__
+  if constexpr (cuda::std::is_same_v<T, float>) {
+    uint32_t holds = 0;
+    if constexpr (Relation == relation::less) {
+      asm("{ .reg .pred p; setp.lt.f32 p, %1, %2; selp.u32 %0, 1, 0, p; }" : "=r"(holds) : "f"(a), "f"(b));
+    } else if constexpr (Relation == relation::at_most) {
+      asm("{ .reg .pred p; setp.le.f32 p, %1, %2; selp.u32 %0, 1, 0, p; }" : "=r"(holds) : "f"(a), "f"(b));
+    } else {
+      asm("{ .reg .pred p; setp.eq.f32 p, %1, %2; selp.u32 %0, 1, 0, p; }" : "=r"(holds) : "f"(a), "f"(b));
+    }
+    return holds != 0;
+  } else
+#endif
+  {
+    return Relation == relation::less ? a < b : (Relation == relation::at_most ? a <= b : a == b);
+  }
+}
+
+} // namespace gridfold::detail
