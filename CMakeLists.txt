@@ -31,6 +31,8 @@ if(GRIDFOLD_DEVELOPER)
   include(tools/cmake/developer.cmake)
   enable_testing()
   add_subdirectory(samples)
+  include_directories(tools) # for tools/support, which the samples do not see
+  gridfold_program(gridfold_with_gpu tools/support/with_gpu.cpp)
   add_subdirectory(tools/bench)
   add_subdirectory(tools/compare)
 

@@ -23,9 +23,9 @@ function(gridfold_sanitize part)
 endfunction()
 
 # Each file is a part.
-foreach(source operators/numbers operators/compound operators/exact_sum operators/fast_math operators/conversions
-               operators/widening operators/long_sums group/block group/grid group/range group/single_pass
-               group/segmented launch/reduce launch/segments launch/dispatch)
+foreach(source operators/numbers operators/compound operators/exact_sum operators/fast_math verbs/conversions
+               operators/widening operators/long_sums fold/block exchange/grid ranges/range exchange/single_pass
+               verbs/held verbs/atomic segments/segmented launch/reduce launch/segments launch/dispatch)
   get_filename_component(part ${source} NAME)
   gridfold_gtest(${part} gpu ${source}_test.cu)
   gridfold_sanitize(${part} memcheck racecheck)
@@ -34,12 +34,12 @@ set_source_files_properties(operators/exact_sum_test.cu operators/fast_math_test
 
 set(pytorch_flags -D__CUDA_NO_HALF_CONVERSIONS__ -D__CUDA_NO_HALF_OPERATORS__ -D__CUDA_NO_HALF2_OPERATORS__
                   -D__CUDA_NO_BFLOAT16_CONVERSIONS__)
-gridfold_gtest(pytorch_flags gpu operators/conversions_test.cu)
+gridfold_gtest(pytorch_flags gpu verbs/conversions_test.cu)
 target_compile_options(gridfold_pytorch_flags_tests PRIVATE ${pytorch_flags})
 
 # PTX for the oldest architecture runs the fallbacks on any newer card.
-gridfold_gtest(sm75 gpu operators/numbers_test.cu group/block_test.cu group/grid_test.cu group/single_pass_test.cu
-  group/segmented_test.cu launch/reduce_test.cu launch/segments_test.cu)
+gridfold_gtest(sm75 gpu operators/numbers_test.cu fold/block_test.cu exchange/grid_test.cu exchange/single_pass_test.cu
+  verbs/atomic_test.cu  segments/segmented_test.cu launch/reduce_test.cu launch/segments_test.cu)
 set_target_properties(gridfold_sm75_tests PROPERTIES CUDA_ARCHITECTURES 75-virtual)
 
 gridfold_gtest(dynamic gpu DYNAMIC launch/dynamic_test.cu)
@@ -56,15 +56,16 @@ gridfold_program(gridfold_soak_debug EXCLUDE_FROM_ALL soak.cu)
 target_link_libraries(gridfold_soak_debug PRIVATE Threads::Threads)
 target_compile_options(gridfold_soak_debug PRIVATE -G)
 
-gridfold_gtest(host host host/operators_test.cpp host/mechanisms_test.cpp host/plan_test.cpp)
+gridfold_gtest(host host operators/host_test.cpp operators/ordered_key_test.cpp ranges/chunks_test.cpp
+  segments/merge_path_test.cpp launch/plan_test.cu)
 
-gridfold_gtest(protocol host host/protocol_test.cpp)
+gridfold_gtest(protocol host exchange/protocol_test.cpp)
 target_compile_options(gridfold_protocol_tests PRIVATE -fsanitize=thread -g)
 target_link_options(gridfold_protocol_tests PRIVATE -fsanitize=thread)
 
 # The readers are compiled again here, so that the sanitizers see inside them.
 set(compare ${PROJECT_SOURCE_DIR}/tools/compare)
-gridfold_gtest(reader host host/readers_test.cpp ${compare}/dataset.cpp ${compare}/npy.cpp
+gridfold_gtest(reader host tools/readers_test.cpp ${compare}/dataset.cpp ${compare}/npy.cpp
   ${PROJECT_SOURCE_DIR}/samples/support/matrix_market.cpp ${PROJECT_SOURCE_DIR}/samples/support/sparse.cpp)
 target_link_libraries(gridfold_reader_tests PRIVATE gridfold_compare_host)
 target_compile_options(gridfold_reader_tests PRIVATE -fsanitize=address,undefined -fno-sanitize-recover=all -O1 -g)

@@ -2,7 +2,8 @@
 // Every result is checked. Usage: gridfold_soak [--seconds N] [--seed N]
 #include <gridfold/gridfold.cuh>
 #include <support/device.cuh>
-#include <support/lengths.hpp>
+#include <support/fill.cuh>
+#include <support/more_lengths.hpp>
 
 #include <chrono>
 #include <future>

@@ -2,8 +2,6 @@ add_library(gridfold_support STATIC support/linear_system.cpp support/matrix_mar
 target_include_directories(gridfold_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(gridfold_support PUBLIC gridfold_settings)
 
-gridfold_program(gridfold_with_gpu support/with_gpu.cpp)
-
 # Every sample checks its own result, so each is a test too.
 function(gridfold_sample name)
   gridfold_program(${name} ${ARGN} ${name}.cu)

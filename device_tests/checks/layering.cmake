@@ -1,10 +1,18 @@
-# A header includes only from its own folder and those before it, and inline PTX stays in arch/ and detail/.
+# A header includes only from its own folder and those before it, and some knowledge stays in its own folders.
 cmake_minimum_required(VERSION 3.25)
-set(layers core arch operators detail group launch "")
+set(layers core arch ranges operators workspace fold exchange verbs segments launch "")
 file(GLOB_RECURSE headers RELATIVE ${INCLUDE}/gridfold ${INCLUDE}/gridfold/*.cuh)
 if(NOT headers)
   message(FATAL_ERROR "No headers in ${INCLUDE}")
 endif()
+
+# confine(WHAT PATTERN HOMES): only headers whose path matches HOMES may hold PATTERN.
+function(confine what pattern homes)
+  if(text MATCHES "${pattern}" AND NOT header MATCHES "^(${homes})")
+    message(SEND_ERROR "${header} holds ${what}, which belongs in ${homes}")
+  endif()
+endfunction()
+
 foreach(header IN LISTS headers)
   get_filename_component(folder ${header} DIRECTORY)
   list(FIND layers "${folder}" own)
@@ -18,7 +26,7 @@ foreach(header IN LISTS headers)
       message(SEND_ERROR "${header} must not include ${included}")
     endif()
   endforeach()
-  if(NOT folder MATCHES "^(arch|detail)$" AND text MATCHES "asm( volatile)?\\(")
-    message(SEND_ERROR "${header} holds inline PTX, which belongs in arch/ and detail/")
-  endif()
+  confine("inline PTX" "asm( volatile)?\\(" arch/)
+  confine("a test of the architecture" "__CUDA_ARCH__ *[<>=]" arch/)
+  confine("a private name of the toolkit" "[ \n]_CG_|::details::|cuda/std/__" arch/)
 endforeach()

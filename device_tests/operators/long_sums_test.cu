@@ -2,6 +2,8 @@
 #include "../support/cases.hpp"
 #include "../support/gpu_test.cuh"
 
+#include <support/fill.cuh>
+
 namespace test {
 namespace {
 

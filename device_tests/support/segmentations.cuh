@@ -4,7 +4,7 @@
 #include "cases.hpp"
 #include "gpu_test.cuh"
 
-#include <support/lengths.hpp>
+#include <support/more_lengths.hpp>
 
 namespace test {
 

@@ -2,10 +2,11 @@
 #pragma once
 
 #include <gridfold/device.cuh>
+#include <gridfold/launch/array.cuh>
 #include <gridfold/launch/check_segments.cuh>
 #include <gridfold/launch/columns.cuh>
 #include <gridfold/launch/persistent.cuh>
-#include <gridfold/launch/reduce.cuh>
+#include <gridfold/launch/segments.cuh>
 #include <gridfold/launch/workspace.cuh>
 
 #include <cooperative_groups/reduce.h> // for cg::plus and its kin

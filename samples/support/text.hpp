@@ -13,13 +13,4 @@ std::string format(const char* pattern, Args... args) {
   return text;
 }
 
-inline std::string json_string(const std::string& text) {
-  std::string quoted = "\"";
-  for (const char letter : text) {
-    const bool plain = static_cast<unsigned char>(letter) >= ' ' && letter != '"' && letter != '\\';
-    quoted += plain ? std::string(1, letter) : format("\\u%04x", letter);
-  }
-  return quoted + '"';
-}
-
 } // namespace support

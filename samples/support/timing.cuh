@@ -40,13 +40,4 @@ timing time_on(cudaStream_t on, const Work& work, int repeats = 9) {
   return {median, (times[times.size() * 3 / 4] - times[times.size() / 4]) / median};
 }
 
-// The time per call when call(0) to call(calls - 1) replay as one graph, so that the host is not the limit.
-template <class Call>
-timing time_in_graph(cudaStream_t on, int calls, const Call& call, int repeats = 9) {
-  const graph replay(on, [&] {
-    for (int k = 0; k < calls; ++k) call(k);
-  });
-  return time_on(on, [&] { replay.launch(); }, repeats).per(calls);
-}
-
 } // namespace support

@@ -5,6 +5,8 @@
 
 #include <gridfold/gridfold.cuh>
 #include <support/cub_calls.cuh>
+#include <support/fill.cuh>
+#include <support/graph_timing.cuh>
 #include <support/random.hpp>
 
 #include <algorithm>

@@ -2,6 +2,7 @@
 #include "arena.cuh"
 
 #include <support/exact_reference.hpp>
+#include <support/fill.cuh>
 
 #if CUB_VERSION >= 300200
 #include <cuda/__execution/determinism.h>

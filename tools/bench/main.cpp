@@ -2,7 +2,7 @@
 #include "bench.hpp"
 
 #include <cub/version.cuh>
-#include <support/files.hpp>
+#include <support/new_file.hpp>
 
 #include <algorithm>
 #include <optional>

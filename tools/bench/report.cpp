@@ -1,5 +1,6 @@
 #include "bench.hpp"
 
+#include <support/json.hpp>
 #include <support/text.hpp>
 
 #include <algorithm>

@@ -2,7 +2,8 @@
 #include "arena.cuh"
 
 #include <cub/device/device_segmented_reduce.cuh>
-#include <support/lengths.hpp>
+#include <support/graph_timing.cuh>
+#include <support/more_lengths.hpp>
 #include <support/text.hpp>
 
 #include <functional>

@@ -2,7 +2,7 @@
 #include "measure.hpp"
 
 #include <support/device.cuh>
-#include <support/files.hpp>
+#include <support/new_file.hpp>
 #include <support/text.hpp>
 
 #include <algorithm>

@@ -1,6 +1,7 @@
 #include "measure.hpp"
 
 #include <gridfold/launch/workspace.cuh>
+#include <support/graph_timing.cuh>
 #include <support/timing.cuh>
 
 #include <algorithm>

@@ -4,7 +4,7 @@
 #include "reference.hpp"
 
 #include <cuda_runtime_api.h>
-#include <gridfold/core/workspace_ref.cuh>
+#include <gridfold/workspace/ref.cuh>
 
 #include <functional>
 #include <map>

@@ -1,5 +1,6 @@
 #include "report.hpp"
 
+#include <support/json.hpp>
 #include <support/program.hpp>
 #include <support/text.hpp>
 

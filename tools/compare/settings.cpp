@@ -1,6 +1,6 @@
 #include "settings.hpp"
 
-#include <support/lengths.hpp>
+#include <support/more_lengths.hpp>
 
 #include <algorithm>
 #include <climits>

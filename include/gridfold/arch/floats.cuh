@@ -43,4 +43,31 @@ GRIDFOLD_HOST_DEVICE bool compare(T a, T b) {
   }
 }
 
+enum class wanted : unsigned char { smallest, largest };
+enum class nans : unsigned char { win, lose };
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+inline constexpr bool has_float_extrema = true;
+#else
+inline constexpr bool has_float_extrema = false;
+#endif
+
+#ifdef __CUDACC__
+// One instruction, where has_float_extrema. -0 ranks below +0.
+template <wanted Wanted, nans Nans>
+GRIDFOLD_DEVICE float native_extremum(float a, float b) {
+  float result = 0;
+  if constexpr (Wanted == wanted::largest && Nans == nans::win) {
+    asm("max.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
+  } else if constexpr (Wanted == wanted::largest) {
+    asm("max.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
+  } else if constexpr (Nans == nans::win) {
+    asm("min.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
+  } else {
+    asm("min.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
+  }
+  return result;
+}
+#endif
+
 } // namespace gridfold::detail

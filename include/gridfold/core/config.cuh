@@ -67,14 +67,6 @@ inline constexpr unsigned max_block_warps = max_block_threads / warp_size;
 // Up to this many items can be read with 32-bit indices, with room for the last stride past the end.
 inline constexpr int max_piece_items = 1 << 30;
 
-// Launch bounds may ask for this many threads on an SM. Older SMs hold no more, and a caller's function that is
-// compiled apart may need the 64 registers that 1024 threads leave it.
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800 && !defined(__CUDACC_RDC__)
-inline constexpr int max_bound_threads = 1536;
-#else
-inline constexpr int max_bound_threads = 1024;
-#endif
-
 template <class...>
 inline constexpr bool always_false = false;
 

@@ -1,9 +1,9 @@
 // Checks of a launcher's arguments, shared by the host and the device.
 #pragma once
 
-#include <gridfold/core/ranges.cuh>
-#include <gridfold/core/segments.cuh>
 #include <gridfold/core/status.cuh>
+#include <gridfold/ranges/range.cuh>
+#include <gridfold/segments/descriptions.cuh>
 
 namespace gridfold::detail {
 

@@ -1,7 +1,8 @@
 // check_segments: finds the first bad offset, span or key.
 #pragma once
 
-#include <gridfold/launch/reduce.cuh>
+#include <gridfold/launch/array.cuh>
+#include <gridfold/launch/segments.cuh>
 
 namespace gridfold {
 namespace detail {

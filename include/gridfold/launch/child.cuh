@@ -4,14 +4,22 @@
 // number of threads may launch on one workspace, and it still serves one kernel at a time.
 #pragma once
 
-#include <gridfold/launch/abi.cuh>
-#include <gridfold/launch/array_job.cuh>
+#include <gridfold/arch/limits.cuh>
+#include <gridfold/arch/memory.cuh>
+#include <gridfold/launch/array.cuh>
 #include <gridfold/launch/child_errors.cuh>
-#include <gridfold/launch/segment_job.cuh>
+#include <gridfold/launch/segments.cuh>
 
 #include <cuda_runtime.h>
 
 namespace gridfold::detail {
+
+namespace tuning {
+
+// A child cannot ask for its occupancy cheaply, so it takes about this many threads an SM at most.
+inline constexpr int child_threads_per_sm = 1024;
+
+} // namespace tuning
 
 // A ceiling that any card can run: a child does not query its occupancy.
 struct child_limits : kernel_limits {
@@ -19,14 +27,6 @@ struct child_limits : kernel_limits {
     return sms * divide_up(tuning::child_threads_per_sm, threads);
   }
 };
-
-// Whether the memory ends with the calling grid.
-GRIDFOLD_DEVICE bool is_private(const void* pointer) {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-  if (__isClusterShared(pointer) != 0) return true;
-#endif
-  return __isShared(pointer) != 0 || __isLocal(pointer) != 0 || __isGridConstant(pointer) != 0;
-}
 
 template <class Range, class Out>
 GRIDFOLD_DEVICE bool has_private_pointer([[maybe_unused]] const Range& items, [[maybe_unused]] const Out& out) {
@@ -62,8 +62,7 @@ struct no_continuation {
 // Counts a workspace's pending launches, and keeps its failures for the host.
 class child_account {
  public:
-  GRIDFOLD_DEVICE explicit child_account(workspace_ref workspace)
-      : ledger_(&workspace_layout(workspace).header().children) {}
+  GRIDFOLD_DEVICE explicit child_account(workspace_ref workspace) : ledger_(&ledger_of(workspace_layout(workspace))) {}
 
   // Half the runtime's pool: the rest is for the launches that are running, and for the caller's own.
   [[nodiscard]] GRIDFOLD_DEVICE uint32_t budget() const {

@@ -2,8 +2,23 @@
 #pragma once
 
 #include <gridfold/core/status.cuh>
+#include <gridfold/workspace/layout.cuh>
 
 namespace gridfold::detail {
+
+// What device-side launches keep.
+struct child_ledger {
+  uint32_t budget;   // launches that may be pending at once; zero for the default
+  uint32_t pending;  // launched and not yet started
+  uint32_t failures; // since the host last asked
+  uint32_t first_cause;
+  int64_t first_detail;
+  word padding[line_words - 3];
+};
+
+GRIDFOLD_HOST_DEVICE child_ledger& ledger_of(workspace_layout layout) {
+  return laid_over<child_ledger>(layout.header().kept);
+}
 
 enum class child_error : unsigned char { none, over_budget, not_global, bad_argument, runtime };
 

@@ -1,10 +1,48 @@
 // launch_column_reduce: one result for each column of a row-major matrix.
 #pragma once
 
-#include <gridfold/launch/reduce.cuh>
+#include <gridfold/core/output.cuh>
+#include <gridfold/exchange/single_pass_protocol.cuh>
+#include <gridfold/launch/job.cuh>
+#include <gridfold/ranges/matrix.cuh>
+#include <gridfold/segments/merge_path.cuh>
 
 namespace gridfold {
 namespace detail {
+
+namespace tuning {
+
+// Estimates for an H100 SXM.
+inline constexpr int column_threads = 512;
+inline constexpr int max_split_strip = 64; // one block collects a strip's parts, so a split strip stays narrow
+inline constexpr int min_rows_per_thread = 16;
+
+} // namespace tuning
+
+// A block is `depth` rows of `width` threads, and reduces a strip of `width` columns. If there are too few strips to
+// fill the card, each is split by rows among `splits` blocks.
+struct column_plan {
+  int width, depth, splits;
+  int64_t strips;
+  launch_shape shape;
+};
+
+GRIDFOLD_HOST_DEVICE column_plan plan_columns(int64_t rows, int64_t columns, int threads, int blocks) {
+  // A strip is as wide as it can be while all blocks have one, and while threads have enough rows.
+  int64_t width = tuning::max_split_strip;
+  while (width < threads && (columns / (2 * width) >= blocks || rows < threads / width * tuning::min_rows_per_thread)) {
+    width *= 2;
+  }
+  width = clamp<int64_t>(columns, 1, lesser<int64_t>(width, threads));
+  if (columns % width != 0) width = divide_up(columns, divide_up(columns, width)); // equal strips, none nearly empty
+
+  const int64_t strips = divide_up(columns, width);
+  const auto depth = static_cast<int>(clamp<int64_t>(rows, 1, threads / width));
+  const auto splits = static_cast<int>(clamp<int64_t>(rows / (int64_t{depth} * tuning::min_rows_per_thread), 1,
+                                                      greater<int64_t>(blocks / greater<int64_t>(strips, 1), 1)));
+  const auto grid = static_cast<int>(clamp<int64_t>(strips * splits, 1, blocks));
+  return {static_cast<int>(width), depth, splits, strips, {grid, static_cast<int>(width) * depth}};
+}
 
 template <class T>
 status check_matrix(const matrix_view<T>& matrix) {

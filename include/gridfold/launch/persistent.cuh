@@ -8,6 +8,49 @@
 
 namespace gridfold {
 namespace detail {
+
+namespace tuning {
+
+// Estimates for an H100 SXM. An exchange slows as blocks are added, so an SM gets few, large ones.
+inline constexpr int min_persistent_threads = 256;
+inline constexpr int persistent_threads_per_sm = 1024;
+
+} // namespace tuning
+
+GRIDFOLD_ONE_SIDED
+template <class Limits>
+GRIDFOLD_HOST_DEVICE fault plan_persistent_grid(const launch_request& request, const Limits& limits,
+                                                launch_shape& shape) {
+  GRIDFOLD_DETAIL_TRY(detail::check_request(request, limits));
+  int threads = request.threads;
+  if (threads == 0) {
+    threads = tuning::persistent_threads_per_sm;
+    while (request.work_items >= 0 && threads > tuning::min_persistent_threads &&
+           request.work_items <= int64_t{limits.sms} * (threads / 2)) {
+      threads /= 2;
+    }
+    threads = lesser(threads, limits.max_threads);
+    while (threads >= 2 * int{warp_size} && limits.resident_blocks(threads) < request.blocks) {
+      threads = threads / (2 * int{warp_size}) * int{warp_size};
+    }
+  }
+
+  const int resident = limits.resident_blocks(threads);
+  int64_t best = lesser(resident, limits.sms * divide_up(tuning::persistent_threads_per_sm, threads));
+  if (request.work_items >= 0) best = lesser(best, divide_up<int64_t>(request.work_items, threads));
+  int blocks = granted_blocks(request, best);
+  if (blocks % limits.cluster_blocks != 0) {
+    if (request.blocks > 0 || (request.max_blocks > 0 && request.max_blocks < limits.cluster_blocks)) {
+      return fault(cudaErrorInvalidConfiguration, "this kernel's grid must be a multiple of its cluster size, ",
+                   limits.cluster_blocks);
+    }
+    blocks = greater(blocks / limits.cluster_blocks, 1) * limits.cluster_blocks;
+  }
+  GRIDFOLD_DETAIL_TRY(check_resident({blocks, threads}, resident, request.shared_bytes));
+  shape = {blocks, threads};
+  return {};
+}
+
 inline namespace GRIDFOLD_DETAIL_ABI {
 
 template <class Param, class Arg>

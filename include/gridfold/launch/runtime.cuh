@@ -1,11 +1,11 @@
 // The launchers' dealings with the CUDA runtime on the host.
 #pragma once
 
+#include <gridfold/arch/dependent_launch.cuh>
 #include <gridfold/core/status.cuh>
-#include <gridfold/core/workspace_ref.cuh>
-#include <gridfold/detail/dependent_launch.cuh>
 #include <gridfold/launch/abi.cuh>
-#include <gridfold/launch/plan.cuh>
+#include <gridfold/launch/shape.cuh>
+#include <gridfold/workspace/ref.cuh>
 
 #include <cuda_runtime.h>
 

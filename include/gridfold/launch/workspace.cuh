@@ -1,10 +1,10 @@
 // The owner of a workspace.
 #pragma once
 
-#include <gridfold/detail/workspace_layout.cuh>
 #include <gridfold/launch/child_errors.cuh>
 #include <gridfold/launch/runtime.cuh>
 #include <gridfold/operators/reducer.cuh>
+#include <gridfold/workspace/layout.cuh>
 
 #include <utility>
 
@@ -24,7 +24,7 @@ status on_own_stream(const char* doing, const Work& work) {
 
 inline status find_ledger(workspace_ref workspace, child_ledger*& ledger) {
   GRIDFOLD_DETAIL_TRY(check_workspace_header(workspace));
-  ledger = &workspace_layout(workspace).header().children;
+  ledger = &ledger_of(workspace_layout(workspace));
   return {};
 }
 

@@ -50,6 +50,9 @@ struct arithmetic_reducer : reducer_defaults {
 template <class R>
 inline constexpr bool is_float_sum = R::kind == family::sum && cuda::std::is_same_v<state_t<R>, float>;
 
+template <class R>
+inline constexpr bool is_int32_sum = R::kind == family::sum && is_one_of<state_t<R>, int, unsigned>;
+
 } // namespace detail
 
 /// The sum. Floats narrower than float give float, integers narrower than int give int, and integers wrap.

@@ -27,6 +27,10 @@ struct bitwise_reducer : reducer_defaults {
   GRIDFOLD_HOST_DEVICE static result finish(state total) { return static_cast<result>(total); }
 };
 
+template <class R>
+inline constexpr bool is_bitwise =
+    R::kind == family::bit_and || R::kind == family::bit_or || R::kind == family::bit_xor;
+
 template <family Kind>
 struct bitwise : builtin {
   template <class T>

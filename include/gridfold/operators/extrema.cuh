@@ -1,5 +1,5 @@
 // minimum and maximum, their NaN-skipping forms, and arg_min and arg_max.
-// These are the definitions. detail/ordered_key.cuh gives the same orders as integers, for the fast paths.
+// These are the definitions. operators/ordered_key.cuh gives the same orders as integers, for the fast paths.
 #pragma once
 
 #include <gridfold/arch/floats.cuh>
@@ -7,9 +7,6 @@
 
 namespace gridfold {
 namespace detail {
-
-enum class wanted : unsigned char { smallest, largest };
-enum class nans : unsigned char { win, lose };
 
 template <wanted Wanted, class T>
 GRIDFOLD_HOST_DEVICE bool beats(T a, T b) {

@@ -12,7 +12,7 @@
 #pragma once
 
 #include <gridfold/core/numbers.cuh>
-#include <gridfold/core/ranges.cuh>
+#include <gridfold/ranges/range.cuh>
 
 #include <cuda/std/type_traits>
 

@@ -2,31 +2,10 @@
 // and on numbers take the built-ins' fast paths.
 #pragma once
 
+#include <gridfold/arch/toolkit.cuh>
 #include <gridfold/operators/arithmetic.cuh>
 #include <gridfold/operators/bitwise.cuh>
 #include <gridfold/operators/callable.cuh>
-
-// Only the functors' names are needed, and their whole headers would add a tenth to every user's compile time.
-#if __has_include(<cuda/std/__functional/operations.h>)
-#include <cuda/std/__functional/operations.h>
-#else
-#include <cuda/std/functional>
-#endif
-
-#ifdef __CUDACC__
-#include <cooperative_groups.h>
-
-_CG_BEGIN_NAMESPACE
-template <class>
-struct plus;
-template <class>
-struct bit_and;
-template <class>
-struct bit_or;
-template <class>
-struct bit_xor;
-_CG_END_NAMESPACE
-#endif
 
 namespace gridfold::detail {
 

@@ -1,0 +1,128 @@
+// Launch planning, for a made-up card.
+#include <gtest/gtest.h>
+#include <gridfold/gridfold.cuh>
+
+#include <string>
+#include <vector>
+
+namespace {
+
+namespace gf = gridfold;
+namespace detail = gf::detail;
+using options = gf::launch_options;
+
+struct card : detail::kernel_limits {
+  int blocks_per_sm;
+  explicit card(int most_threads = 1024, int most_blocks = 32)
+      : kernel_limits{100, most_threads, 1}, blocks_per_sm(most_blocks) {}
+  [[nodiscard]] int resident_blocks(int threads) const { return sms * std::min(blocks_per_sm, 2048 / threads); }
+};
+
+// "blocks x threads", or the error.
+std::string persistent(const options& asked, const card& limits = card()) {
+  gf::launch_shape shape;
+  const gf::status status = detail::plan_persistent_grid(request_of(asked), limits, shape);
+  return status.ok() ? std::to_string(shape.blocks) + " x " + std::to_string(shape.threads) : status.message();
+}
+
+bool says(const std::string& message, const char* words) { return message.find(words) != std::string::npos; }
+
+std::string message_of(const gf::status& status) { return status.message(); }
+
+TEST(Plan, PersistentShapes) {
+  EXPECT_EQ(persistent({}), "100 x 1024");
+  EXPECT_EQ(persistent(options{}.work_items(1000)), "4 x 256");
+  EXPECT_EQ(persistent(options{}.work_items(0)), "1 x 256");
+  EXPECT_EQ(persistent(options{}.threads(128)), "800 x 128");
+  EXPECT_EQ(persistent(options{}.threads(128), card(1024, 2)), "200 x 128");
+  EXPECT_EQ(persistent(options{}.max_blocks(7), card(384)), "7 x 384");
+  EXPECT_EQ(persistent(options{}.blocks(700)), "700 x 256");
+  card clustered;
+  clustered.cluster_blocks = 8;
+  EXPECT_EQ(persistent({}, clustered), "96 x 1024");
+  EXPECT_PRED2(says, persistent(options{}.blocks(9), clustered), "cluster size, 8");
+}
+
+TEST(Plan, ErrorsNameTheLimit) {
+  EXPECT_PRED2(says, persistent(options{}.threads(256).blocks(801)), "is 800 blocks");
+  EXPECT_PRED2(says, persistent({}, card(1024, 0)), "is 0 blocks");
+  EXPECT_PRED2(says, persistent(options{}.threads(512), card(384)), "1 to 384");
+  EXPECT_PRED2(says, persistent(options{}.threads(-1)), "threads(-1)");
+  EXPECT_PRED2(says, persistent(options{}.max_blocks(-1)), "negative");
+  EXPECT_PRED2(says, message_of(detail::check_workspace_home(cudaMemoryTypeDevice, 1, 0)), "belongs to device 1");
+  EXPECT_TRUE(detail::check_workspace_home(cudaMemoryTypeDevice, 1, 1).ok());
+}
+
+TEST(Plan, ArrayScratchDoesNotGrowWithTheInput) {
+  for (int power = 0; power < 62; ++power) {
+    gf::launch_shape shape;
+    ASSERT_TRUE(detail::plan_array({}, card(), std::int64_t{1} << power, 4, 4, shape).ok());
+    EXPECT_EQ(shape.blocks == 1, power <= 12) << power;
+    EXPECT_LE(shape.blocks, 800);
+    EXPECT_EQ(shape.threads % 32, 0);
+  }
+}
+
+TEST(Plan, OneRoundCoversEveryChunk) {
+  for (const int most_batch : {1, 4}) {
+    for (int chunks = 0; chunks <= 1056 * 256 * most_batch; chunks += 1 + chunks / 300) {
+      const detail::round_plan plan = detail::plan_one_round(chunks, most_batch, 100);
+      ASSERT_GE(plan.blocks * plan.batch * 256, chunks);
+      ASSERT_LE(plan.batch, most_batch);
+      ASSERT_LE(plan.blocks, std::clamp((chunks + 255) / 256, 1, 1056)); // what the workspace was checked for
+      ASSERT_EQ(plan.blocks == 1, chunks <= 256 * most_batch);
+    }
+  }
+}
+
+TEST(Plan, SmallWorkspaceShrinksTheGridOrIsRefused) {
+  alignas(16) static char memory[16];
+  const gf::workspace_ref workspace(memory, detail::workspace_layout::bytes_for(64));
+  int blocks = 500;
+  ASSERT_TRUE(detail::fit_workspace(0, workspace, 2, blocks).ok());
+  EXPECT_EQ(blocks, 32);
+  EXPECT_PRED2(says, message_of(detail::fit_workspace(33, workspace, 2, blocks)), "needs a workspace of");
+  EXPECT_PRED2(says, message_of(detail::fit_workspace(0, {memory + 4, workspace.size()}, 2, blocks)), "aligned");
+}
+
+TEST(Plan, EarlyLaunchOnlyForCodeThatWasCompiledToWait) {
+  EXPECT_TRUE((detail::awaits_earlier_kernels<750, 900>(90)));
+  EXPECT_FALSE((detail::awaits_earlier_kernels<750, 900>(75)));
+  EXPECT_FALSE((detail::awaits_earlier_kernels<800>(90))); // as device LTO reports it
+  EXPECT_FALSE((detail::awaits_earlier_kernels<800, 1000>(90)));
+}
+
+// Code of one version may share a workspace. A change to these numbers needs a new version.
+TEST(Workspace, LayoutBelongsToTheVersion) {
+  using header = detail::workspace_header;
+  EXPECT_EQ((std::vector<std::size_t>{GRIDFOLD_VERSION_MAJOR, GRIDFOLD_VERSION_MINOR,
+                                      offsetof(detail::epoch_words, tagged), offsetof(detail::epoch_words, grid_turns),
+                                      offsetof(header, barrier), offsetof(header, kept), sizeof(header),
+                                      sizeof(detail::slot_page), detail::tuning::turns_per_epoch}),
+            (std::vector<std::size_t>{0, 2, 148480, 222208, 484480, 620672, 620800, 512, 256}));
+}
+
+TEST(Plan, ColumnsCoverTheMatrix) {
+  for (const std::int64_t rows : {0, 1, 17, 4096, 100000000}) {
+    for (const std::int64_t columns : {1, 3, 64, 65, 1001, 50000000}) {
+      const detail::column_plan plan = detail::plan_columns(rows, columns, 512, 300);
+      EXPECT_GE(plan.strips * plan.width, columns);
+      EXPECT_LT((plan.strips - 1) * plan.width, columns);
+      EXPECT_LE(plan.shape.threads, 512);
+      EXPECT_LE(plan.shape.blocks, 300);
+      EXPECT_TRUE(plan.splits == 1 || plan.shape.blocks == plan.strips * plan.splits);
+    }
+  }
+}
+
+TEST(Status, CarriesItsMessage) {
+  const gf::status failed = detail::fault(cudaErrorInvalidValue, "from ", -12, " to ", std::size_t{1} << 40);
+  gf::status copy;
+  EXPECT_STREQ(copy.message(), "");
+  copy = failed;
+  EXPECT_STREQ(copy.message(), "gridfold: from -12 to 1099511627776");
+  EXPECT_THROW(copy.check(), gf::error);
+  EXPECT_LT(message_of(detail::fault(cudaErrorUnknown, std::string(1000, 'x').c_str())).size(), 400U);
+}
+
+} // namespace

@@ -1,0 +1,25 @@
+// What the card, and the architecture that is compiled for, allow.
+#pragma once
+
+#include <gridfold/core/config.cuh>
+
+namespace gridfold::detail {
+
+// Launch bounds may ask for this many threads on an SM. Older SMs hold no more, and a caller's function that is
+// compiled apart may need the 64 registers that 1024 threads leave it.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800 && !defined(__CUDACC_RDC__)
+inline constexpr int max_bound_threads = 1536;
+#else
+inline constexpr int max_bound_threads = 1024;
+#endif
+
+#ifdef __CUDACC__
+// At least the number of SMs.
+GRIDFOLD_DEVICE unsigned sm_count() {
+  unsigned count = 0;
+  asm("mov.u32 %0, %%nsmid;" : "=r"(count));
+  return count;
+}
+#endif
+
+} // namespace gridfold::detail

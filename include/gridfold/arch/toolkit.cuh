@@ -1,0 +1,40 @@
+// The names that the toolkit does not publish.
+#pragma once
+
+#include <gridfold/core/config.cuh>
+
+// Only the functors' names are needed, and their whole headers would add a tenth to every user's compile time.
+#if __has_include(<cuda/std/__functional/operations.h>)
+#include <cuda/std/__functional/operations.h>
+#else
+#include <cuda/std/functional>
+#endif
+
+#ifdef __CUDACC__
+#include <cooperative_groups.h>
+
+_CG_BEGIN_NAMESPACE
+template <class>
+struct plus;
+template <class>
+struct bit_and;
+template <class>
+struct bit_or;
+template <class>
+struct bit_xor;
+_CG_END_NAMESPACE
+
+#ifdef _CG_HAS_CLUSTER_GROUP
+#define GRIDFOLD_DETAIL_HAS_CLUSTER_GROUP
+#endif
+
+namespace gridfold::detail {
+
+namespace cg = cooperative_groups;
+
+GRIDFOLD_DEVICE unsigned mask_of(const cg::coalesced_group& group) {
+  return cg::details::_coalesced_group_data_access::get_mask(group);
+}
+
+} // namespace gridfold::detail
+#endif

@@ -1,0 +1,103 @@
+// Sets of lanes, and the warp instructions that move values among them.
+#pragma once
+
+#include <gridfold/core/bits.cuh>
+
+namespace gridfold::detail {
+
+inline constexpr unsigned all_lanes = ~0U;
+
+GRIDFOLD_DEVICE unsigned lane_id() {
+  unsigned lane = 0;
+  asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+  return lane;
+}
+
+// The same value, which the compiler can no longer see through. On a rare path it keeps what follows from being
+// hoisted out of the caller's loop, where it would hold registers all the time.
+GRIDFOLD_DEVICE unsigned in_place(unsigned value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
+// An aligned run of Size lanes, Size being a power of two.
+template <int Size>
+struct tile_lanes {
+  static constexpr int fixed_size = Size;
+  [[nodiscard]] GRIDFOLD_DEVICE static unsigned mask() {
+    return Size == warp_size ? all_lanes : (all_lanes >> (warp_size - Size)) << (lane_id() & ~(Size - 1U));
+  }
+  [[nodiscard]] GRIDFOLD_DEVICE static unsigned rank() { return lane_id() % Size; }
+  [[nodiscard]] GRIDFOLD_DEVICE static unsigned size() { return Size; }
+};
+
+using full_warp = tile_lanes<warp_size>;
+
+// Any lanes at all.
+struct some_lanes {
+  static constexpr int fixed_size = 0;
+  unsigned members;
+  [[nodiscard]] GRIDFOLD_DEVICE unsigned mask() const { return members; }
+  [[nodiscard]] GRIDFOLD_DEVICE unsigned rank() const { return __popc(members & ((1U << lane_id()) - 1)); }
+  [[nodiscard]] GRIDFOLD_DEVICE unsigned size() const { return __popc(members); }
+};
+
+// The first `count` lanes, or the whole warp if that is more. `count` is at least 1.
+GRIDFOLD_DEVICE some_lanes first_lanes(unsigned count) { return {all_lanes >> (warp_size - lesser(count, warp_size))}; }
+
+template <class T, class MoveWord>
+GRIDFOLD_DEVICE T move_words(const T& value, const MoveWord& move_word) {
+  words_of<T> words = detail::to_words(value);
+  GRIDFOLD_UNROLL
+  for (int k = 0; k < word_count<T>; ++k) {
+    words[k] = move_word(words[k]);
+  }
+  return detail::bit_cast<T>(words);
+}
+
+template <class T>
+GRIDFOLD_DEVICE T shuffle(unsigned mask, const T& value, unsigned lane, int width = warp_size) {
+  return move_words(value, [=](uint32_t word) { return __shfl_sync(mask, word, static_cast<int>(lane), width); });
+}
+
+template <class T>
+GRIDFOLD_DEVICE T shuffle_xor(unsigned mask, const T& value, int distance) {
+  return move_words(value, [=](uint32_t word) { return __shfl_xor_sync(mask, word, distance); });
+}
+
+template <class T>
+GRIDFOLD_DEVICE T shuffle_up(unsigned mask, const T& value, unsigned distance) {
+  return move_words(value, [=](uint32_t word) { return __shfl_up_sync(mask, word, distance); });
+}
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+inline constexpr bool has_redux = true;
+#else
+inline constexpr bool has_redux = false;
+#endif
+
+enum class redux_op : unsigned char { add, bit_and, bit_or, bit_xor, unsigned_max };
+
+// One redux.sync.
+template <redux_op Kind>
+GRIDFOLD_DEVICE uint32_t redux([[maybe_unused]] unsigned mask, [[maybe_unused]] uint32_t word) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  if constexpr (Kind == redux_op::add) {
+    return __reduce_add_sync(mask, word);
+  } else if constexpr (Kind == redux_op::bit_and) {
+    return __reduce_and_sync(mask, word);
+  } else if constexpr (Kind == redux_op::bit_or) {
+    return __reduce_or_sync(mask, word);
+  } else if constexpr (Kind == redux_op::bit_xor) {
+    return __reduce_xor_sync(mask, word);
+  } else {
+    return __reduce_max_sync(mask, word);
+  }
+#else
+  static_assert(always_false<cuda::std::integral_constant<redux_op, Kind> >,
+                "redux.sync needs sm_80: check has_redux first");
+  return 0;
+#endif
+}
+
+} // namespace gridfold::detail

@@ -1,0 +1,58 @@
+// A block's place in the grid, and how its threads share the reading of all blocks' totals.
+#pragma once
+
+#include <gridfold/fold/scope_fold.cuh>
+#include <gridfold/operators/compensated.cuh>
+
+namespace gridfold::detail {
+
+GRIDFOLD_DEVICE uint64_t grid_blocks() { return uint64_t{gridDim.x} * gridDim.y * gridDim.z; }
+GRIDFOLD_DEVICE uint64_t block_in_grid() {
+  return (uint64_t{blockIdx.z} * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+}
+
+// This thread's share of `count` states, such that folding the block's shares gives their total.
+// Each is await(k, request(k)), and Batch requests go out before the first is awaited.
+template <int Batch, class R, class Request, class Await>
+GRIDFOLD_DEVICE state_t<R> gather(const R& reducer, unsigned count, const Request& request, const Await& await) {
+  unsigned first = rank_in_block();
+  unsigned stride = block_size();
+  unsigned end = count;
+  state_t<R> state = reducer.identity();
+  if (GRIDFOLD_LIKELY(count <= stride)) {
+    first = in_place(first);
+    if (first < count) state = detail::bit_cast<state_t<R>>(await(first, request(first)));
+    return state;
+  }
+  first = in_place(first);
+  if constexpr (!R::commutative) {
+    const unsigned share = divide_up(count, block_size());
+    first *= share;
+    stride = 1;
+    end = lesser(first + share, count);
+  }
+  running_total<R> running(state);
+  GRIDFOLD_NO_UNROLL
+  for (; first < end; first += Batch * stride) {
+    decltype(request(0)) requested[Batch];
+    GRIDFOLD_UNROLL
+    for (int k = 0; k < Batch; ++k) {
+      if (first + k * stride < end) requested[k] = request(first + k * stride);
+    }
+    running.settle();
+    GRIDFOLD_UNROLL
+    for (int k = 0; k < Batch; ++k) {
+      if (first + k * stride < end)
+        running.recent =
+            reducer.combine(running.recent, detail::bit_cast<state_t<R>>(await(first + k * stride, requested[k])));
+    }
+  }
+  return running.total();
+}
+
+template <int Batch, class R, class Read>
+GRIDFOLD_DEVICE state_t<R> gather(const R& reducer, unsigned count, const Read& read) {
+  return detail::gather<Batch>(reducer, count, read, [](unsigned, const auto& words) { return words; });
+}
+
+} // namespace gridfold::detail

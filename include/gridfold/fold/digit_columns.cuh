@@ -1,0 +1,124 @@
+// A block's exact sum, made in shared memory.
+//
+// Each item is cut into 16-bit digits, which go by native 32-bit atomics into a table with a row for each digit and
+// a column for each lane. So there are no bank conflicts, nothing waits for an add, the cost does not depend on the
+// exponents, and the table's size does not depend on the block's.
+#pragma once
+
+#include <gridfold/fold/range_fold.cuh>
+#include <gridfold/fold/scope_fold.cuh>
+#include <gridfold/operators/exact_sum.cuh>
+
+namespace gridfold::detail {
+
+template <class R>
+class digit_columns {
+  using real = typename R::real;
+  using parts = float_parts<real>;
+
+  static constexpr int pieces = (parts::fraction_bits + 1 + 15 + 15) / 16; // digits that one item touches
+  static constexpr int rows = (parts::max_scale / 16 + pieces + 1) / 2 * 2;
+  // A cell takes 2^15 digits before it can overflow. Each warp adds to it, and a thread may get a batch above its
+  // share.
+  static constexpr int64_t adds_per_cell = int64_t{1} << 15;
+  static constexpr int64_t items_above_share = 128;
+
+  struct table {
+    int32_t cells[rows][warp_size];
+    int64_t row_totals[rows];
+    uint32_t seen;
+  };
+
+ public:
+  // A reducer whose lift() deposits the item, and whose state is only what the flags need.
+  struct depositing_reducer : reducer_defaults {
+    using state = extreme_bits<real>;
+    int32_t* column;
+
+    GRIDFOLD_DEVICE static state identity() { return state::none(); }
+    GRIDFOLD_DEVICE static state combine(state left, state right) { return left.with(right); }
+
+    // Multiplying shifts and signs the significand at once, on a unit that the other steps leave idle.
+    [[nodiscard]] GRIDFOLD_DEVICE state lift(const typename R::item& item, int64_t) const {
+      const parts number(widen(item));
+      const auto factor = static_cast<int32_t>((number.negative ? ~0U : 1U) << (number.scale % 16));
+      int32_t* cell = column + (number.scale & ~15U) * (warp_size / 16);
+      const auto deposit_word = [&](int64_t product) {
+        atomicAdd(cell, static_cast<int32_t>(static_cast<uint32_t>(product) & 0xffff));
+        atomicAdd(cell + warp_size, static_cast<int32_t>(static_cast<uint32_t>(product) >> 16));
+        cell += 2 * warp_size;
+        return static_cast<int32_t>(product >> 32);
+      };
+      int32_t rest = 0;
+      if constexpr (sizeof(real) == 8) rest = deposit_word(int64_t{static_cast<uint32_t>(number.significand)} * factor);
+      rest = deposit_word(int64_t{static_cast<int32_t>(number.significand >> (8 * sizeof(real) - 32))} * factor + rest);
+      atomicAdd(cell, rest);
+      return state::of(widen(item));
+    }
+  };
+
+  // Every thread of the block.
+  GRIDFOLD_DEVICE digit_columns() : table_(*shared_array<buffer::digit_columns, table, 1>()) {
+    auto* words = reinterpret_cast<uint32_t*>(&table_);
+    GRIDFOLD_NO_UNROLL
+    for (unsigned k = rank_in_block(); k < word_count<table>; k += block_size()) {
+      words[k] = 0;
+    }
+    __syncthreads(); // the table is zero
+  }
+
+  [[nodiscard]] GRIDFOLD_DEVICE depositing_reducer depositor() const { return {{}, &table_.cells[0][lane_id()]}; }
+
+  // The total, once this thread has deposited its last item. Each may have deposited up to 1024 since the last drain.
+  [[nodiscard]] GRIDFOLD_DEVICE block_total<state_t<R>> total_with(extreme_bits<real> extremes) const {
+    atomicOr(&table_.seen, extremes.seen());
+    drain();
+    state_t<R> total{};
+    if (rank_in_block() < warp_size) {
+      // Two rows make a word. The upper row's total is split, since shifting it whole could overflow.
+      total.add([&](int k) {
+        const auto row = [&](int r) { return r >= 0 && r < rows ? table_.row_totals[r] : 0; };
+        return row(2 * k) + ((row(2 * k + 1) & 0xffff) << 16) + (row(2 * k - 1) >> 16);
+      });
+      total.seen = table_.seen;
+    }
+    return {total};
+  }
+
+  template <class Lanes, class Range>
+  [[nodiscard]] GRIDFOLD_DEVICE block_total<state_t<R>> total_of_range(const readers<Lanes>& group, const Range& range,
+                                                                       int64_t count) const {
+    const int64_t slab = group.size * (static_cast<unsigned>(adds_per_cell) / block_warps() - items_above_share);
+    auto extremes = extreme_bits<real>::none();
+    GRIDFOLD_NO_UNROLL
+    for (int64_t begin = 0; begin < count; begin += slab) {
+      if (begin != 0) drain();
+      extremes = extremes.with(detail::fold_range(group, range, depositor(), begin, lesser(slab, count - begin)));
+    }
+    return total_with(extremes);
+  }
+
+ private:
+  // Moves the cells into the row totals.
+  GRIDFOLD_DEVICE void drain() const {
+    __syncthreads(); // every deposit has landed
+    GRIDFOLD_NO_UNROLL
+    for (unsigned row = rank_in_block(); row < rows; row += block_size()) {
+      auto* cells = reinterpret_cast<int4*>(table_.cells[row]);
+      int64_t sum = table_.row_totals[row];
+      GRIDFOLD_UNROLL
+      for (unsigned k = 0; k < warp_size / 4; ++k) {
+        const unsigned quad = (k + row) % (warp_size / 4); // rows start at different banks
+        const int4 four = cells[quad];
+        cells[quad] = {};
+        sum += (int64_t{four.x} + four.y) + (int64_t{four.z} + four.w);
+      }
+      table_.row_totals[row] = sum;
+    }
+    __syncthreads(); // the totals are written, and the cells are zero
+  }
+
+  table& table_;
+};
+
+} // namespace gridfold::detail

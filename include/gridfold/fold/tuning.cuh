@@ -1,0 +1,23 @@
+// The tuning constants of the folds. The rake's were chosen by timing on an H100 SXM; the others are estimates for it.
+#pragma once
+
+#include <gridfold/core/config.cuh>
+
+namespace gridfold::detail::tuning {
+
+// redux.sync loses to shuffles on narrower tiles.
+inline constexpr int min_redux_lanes = 16;
+
+// Transposing costs a final broadcast of each element, which pays from three elements.
+inline constexpr int min_transposed_elements = 3;
+
+// Larger states take a rolled loop: an unrolled butterfly of them only costs code and registers.
+inline constexpr size_t max_butterfly_bytes = 32;
+
+// Up to this size, one lane combines several states from shared memory sooner than lanes shuffle them.
+inline constexpr size_t max_raked_bytes = 16;
+
+// States that one warp rakes from shared memory. Larger blocks shuffle down to this many first.
+inline constexpr unsigned raked_states = 256;
+
+} // namespace gridfold::detail::tuning

@@ -1,0 +1,170 @@
+// Folds one state per lane, in lane order, and leaves the total in every lane.
+#pragma once
+
+#include <gridfold/arch/warp.cuh>
+#include <gridfold/fold/tuning.cuh>
+#include <gridfold/operators/arithmetic.cuh>
+#include <gridfold/operators/bitwise.cuh>
+#include <gridfold/operators/exact_sum.cuh>
+#include <gridfold/operators/fuse.cuh>
+#include <gridfold/operators/ordered_key.cuh>
+
+namespace gridfold::detail {
+
+template <class R>
+inline constexpr bool uses_redux = has_redux && (R::kind == family::key || is_bitwise<R> || is_int32_sum<R>);
+
+template <class R>
+inline constexpr redux_op redux_op_of = R::kind == family::bit_and   ? redux_op::bit_and
+                                        : R::kind == family::bit_or  ? redux_op::bit_or
+                                        : R::kind == family::bit_xor ? redux_op::bit_xor
+                                                                     : redux_op::add;
+
+template <class R>
+GRIDFOLD_DEVICE state_t<R> fold_by_redux(unsigned mask, const state_t<R>& state) {
+  if constexpr (R::kind == family::key) {
+    // From the top word down, only the lanes that still tie for the lead take part.
+    state_t<R> best;
+    bool leading = true;
+    GRIDFOLD_UNROLL
+    for (int k = state_t<R>::size - 1; k >= 0; --k) {
+      best[k] = redux<redux_op::unsigned_max>(mask, leading ? state[k] : 0);
+      leading = leading && state[k] == best[k];
+    }
+    return best;
+  } else {
+    return move_words(state, [=](uint32_t word) { return redux<redux_op_of<R>>(mask, word); });
+  }
+}
+
+// Adds big integers a half word at a time: 32 halves cannot overflow a redux, and carries run once, at the end.
+template <class State>
+GRIDFOLD_DEVICE State fold_exact_by_redux(unsigned mask, State state) {
+  uint64_t carry = 0;
+  GRIDFOLD_UNROLL
+  for (int k = 0; k < state.words.size; ++k) {
+    carry += redux<redux_op::add>(mask, state.words[k] & 0xffff);
+    carry += uint64_t{redux<redux_op::add>(mask, state.words[k] >> 16)} << 16;
+    state.words[k] = static_cast<uint32_t>(carry);
+    carry >>= 32;
+  }
+  state.seen = redux<redux_op::bit_or>(mask, state.seen);
+  return state;
+}
+
+// A butterfly over the lanes that differ in the bits from First up to, but not including, Last.
+template <int First, int Last, class R>
+GRIDFOLD_DEVICE state_t<R> fold_by_butterfly(unsigned mask, const R& reducer, state_t<R> state) {
+  GRIDFOLD_UNROLL
+  for (int distance = First; distance < Last; distance *= 2) {
+    const state_t<R> other = shuffle_xor(mask, state, distance);
+    if constexpr (R::symmetric) {
+      state = reducer.combine(state, other);
+    } else { // both lanes make the very same call, so they get the same bits
+      const bool upper = (lane_id() & distance) != 0;
+      state = reducer.combine(select(upper, other, state), select(upper, state, other));
+    }
+  }
+  return state;
+}
+
+// A tree over the first `count` lanes, whose first gets the total. Among scattered lanes, each learns whom to read
+// next from the lane that it reads now.
+template <class Lanes, class R>
+GRIDFOLD_DEVICE state_t<R> fold_by_tree(const Lanes& lanes, const R& reducer, state_t<R> state, unsigned count) {
+  const unsigned mask = lanes.mask();
+  const unsigned rank = lanes.rank();
+  const unsigned above = mask & (~1U << lane_id());
+  unsigned source = above != 0 ? __ffs(static_cast<int>(above)) - 1 : lane_id();
+  GRIDFOLD_NO_UNROLL
+  for (unsigned distance = 1; distance < count; distance *= 2) {
+    const state_t<R> other = shuffle(mask, state, source);
+    source = shuffle(mask, source, source);
+    if ((rank & (2 * distance - 1)) == 0 && rank + distance < count) state = reducer.combine(state, other);
+  }
+  return state;
+}
+
+// Folds N values per lane at once. At each step a lane keeps one half of its values and trades the other half
+// away, so 8 values take 9 shuffles and 8 more to hand them round, where 8 butterflies take 40.
+template <int N, int Distance>
+struct transposition {
+  static constexpr int half = (N + 1) / 2;
+  static constexpr bool done = N == 1 || Distance == 0;
+
+  // The lane of the tile, and the slot in that lane, where element k ends.
+  GRIDFOLD_DEVICE static constexpr int lane_of(int k) {
+    if constexpr (done) {
+      return 0;
+    } else {
+      return (k >= half ? Distance : 0) + transposition<half, Distance / 2>::lane_of(k % half);
+    }
+  }
+  GRIDFOLD_DEVICE static constexpr int slot_of(int k) {
+    if constexpr (done) {
+      return k;
+    } else {
+      return transposition<half, Distance / 2>::slot_of(k % half);
+    }
+  }
+
+  template <class R>
+  GRIDFOLD_DEVICE static auto fold(unsigned mask, const R& reducer, const pack<state_t<R>, N>& values) {
+    if constexpr (done) {
+      return make_pack<N>([&](int k) { return detail::fold_by_butterfly<1, 2 * Distance>(mask, reducer, values[k]); });
+    } else {
+      const bool upper = (lane_id() & Distance) != 0;
+      const auto kept = make_pack<half>([&](int k) {
+        const state_t<R> high = k + half < N ? values[(k + half) % N] : reducer.identity();
+        return reducer.combine(select(upper, high, values[k]),
+                               shuffle_xor(mask, select(upper, values[k], high), Distance));
+      });
+      return transposition<half, Distance / 2>::fold(mask, reducer, kept);
+    }
+  }
+};
+
+template <class Lanes, class R>
+GRIDFOLD_DEVICE state_t<R> warp_fold(const Lanes& lanes, const R& reducer, const state_t<R>& state);
+
+template <class Lanes, class R>
+GRIDFOLD_DEVICE state_t<R> fold_elements(const Lanes& lanes, const state_t<R>& state) {
+  using inner = typename R::inner;
+  constexpr int width = Lanes::fixed_size;
+  if constexpr (width > 1 && R::count >= tuning::min_transposed_elements && inner::kind != family::elementwise &&
+                inner::kind != family::exact && !has_key<inner> && !uses_redux<inner>) {
+    using plan = transposition<R::count, width / 2>;
+    const auto owned = plan::fold(lanes.mask(), inner{}, state);
+    return make_pack<R::count>(
+        [&](int k) { return shuffle(lanes.mask(), owned[plan::slot_of(k)], plan::lane_of(k), width); });
+  } else {
+    return make_pack<R::count>([&](int k) { return detail::warp_fold(lanes, inner{}, state[k]); });
+  }
+}
+
+template <class Lanes, class R>
+GRIDFOLD_DEVICE state_t<R> warp_fold(const Lanes& lanes, const R& reducer, const state_t<R>& state) {
+  constexpr int width = Lanes::fixed_size;
+  if constexpr (width == 1) {
+    return state;
+  } else if constexpr (R::kind == family::fused) {
+    return reducer.each([&](const auto& each, auto k) {
+      return detail::warp_fold(lanes, each, detail::part<decltype(k)::value>(state));
+    });
+  } else if constexpr (R::kind == family::elementwise) {
+    return fold_elements<Lanes, R>(lanes, state);
+  } else if constexpr (has_key<R>) {
+    return keys<R>::decode(detail::warp_fold(lanes, typename keys<R>::reducer{}, keys<R>::encode(state)));
+  } else if constexpr (uses_redux<R> && (width == 0 || width >= tuning::min_redux_lanes)) {
+    return fold_by_redux<R>(lanes.mask(), state);
+  } else if constexpr (R::kind == family::exact && has_redux) {
+    return fold_exact_by_redux(lanes.mask(), state);
+  } else if constexpr (width > 0 && !R::once && sizeof(state) <= tuning::max_butterfly_bytes) {
+    return detail::fold_by_butterfly<1, width>(lanes.mask(), reducer, state);
+  } else {
+    return shuffle(lanes.mask(), detail::fold_by_tree(lanes, reducer, state, lanes.size()),
+                   __ffs(static_cast<int>(lanes.mask())) - 1);
+  }
+}
+
+} // namespace gridfold::detail

@@ -1,0 +1,209 @@
+// launch_reduce: its plans, and its jobs, of which the child launcher runs the general one too.
+#pragma once
+
+#include <gridfold/exchange/atomic_pass.cuh>
+#include <gridfold/exchange/grid.cuh>
+#include <gridfold/exchange/single_pass.cuh>
+#include <gridfold/launch/job.cuh>
+
+namespace gridfold {
+namespace detail {
+
+namespace tuning {
+
+// Chosen by timing on an H100 SXM. What one block of array_threads can request at once, it finishes before two blocks
+// could exchange their totals. Small blocks start and fold soonest, and a job that fits one round of loads is done in
+// one.
+inline constexpr int small_array_threads = 128;
+inline constexpr int array_threads = 256;
+inline constexpr int one_round_threads_per_sm = 2048;
+inline constexpr int large_array_threads = 512;
+inline constexpr int large_array_threads_per_sm = 1024;
+inline constexpr int max_short_array_blocks = 1056;
+
+} // namespace tuning
+
+// `items` is negative if only the device knows it. A thread loads a chunk of items at a time, and up to a batch of
+// chunks at once.
+GRIDFOLD_ONE_SIDED
+template <class Limits>
+GRIDFOLD_HOST_DEVICE fault plan_array(const launch_request& request, const Limits& limits, int64_t items,
+                                      int chunk_items, int batch, launch_shape& shape) {
+  GRIDFOLD_DETAIL_TRY(detail::check_request(request, limits));
+  if (items < 0) items = request.work_items;
+  const int64_t chunks = items < 0 ? int64_t{1} << 40 : items / chunk_items;
+  const int64_t batches = divide_up<int64_t>(chunks, batch);
+  const bool alone = batches <= tuning::array_threads;
+  const bool one_round = batches <= int64_t{limits.sms} * tuning::one_round_threads_per_sm;
+
+  int threads = one_round ? tuning::array_threads : tuning::large_array_threads;
+  if (alone ? batches <= tuning::small_array_threads : chunks <= int64_t{limits.sms} * tuning::small_array_threads) {
+    threads = tuning::small_array_threads;
+  }
+  threads = lesser(request.threads > 0 ? whole_warps(request.threads) : threads, limits.max_threads);
+
+  // Every SM gets a block before any thread gets a second chunk.
+  int64_t best =
+      greater(lesser<int64_t>(divide_up<int64_t>(chunks, threads), limits.sms), divide_up<int64_t>(batches, threads));
+  if (alone && batches <= threads) best = 1;
+  if (!one_round) best = limits.sms * divide_up(tuning::large_array_threads_per_sm, threads);
+  if (request.method != reduce_method::grid_sync) {
+    shape = {granted_blocks(request, best), threads};
+    return {};
+  }
+  const int resident = limits.resident_blocks(threads);
+  shape = {granted_blocks(request, lesser<int64_t>(best, lesser(resident, 2 * limits.sms))), threads};
+  return check_resident(shape, resident, 0);
+}
+
+// An array in one round: each block takes `batch` rows, a row being a chunk for each thread.
+struct round_plan {
+  int batch, blocks;
+};
+
+// One block takes all if it can. Beyond that, every SM gets a row before any block gets a second.
+inline round_plan plan_one_round(int chunks, int most_batch, int sms) {
+  const int rows = divide_up(chunks, tuning::array_threads);
+  if (rows <= most_batch) return {most_batch, 1};
+  const int batch = lesser(divide_up(rows, sms), most_batch);
+  return {batch, divide_up(rows, batch)};
+}
+
+// Beside a grid that fills over half of the card, but not all of it, only part of a like one can be set up early.
+// On an H100 that is up to 0.8 us slower than setting up none.
+inline bool crowds_its_like(int blocks, int resident) { return 2 * blocks > resident && 8 * blocks < 7 * resident; }
+
+template <class Range, class Op, class Out>
+struct array_job {
+  using reducer = reducer_for_t<Range, Op>;
+  static constexpr kernel_needs needs{};
+
+  Range items;
+  Op op;
+  Out out;
+
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE fault check(const launch_request& request) const {
+    GRIDFOLD_DETAIL_TRY(detail::check_items(items));
+    if (request.method == reduce_method::atomic && !can_combine_atomically<reducer>() && !is_widened<Op>) {
+      return fault(cudaErrorNotSupported,
+                   "the atomic method takes only commutative operators whose accumulator is their "
+                   "4- or 8-byte result, and arrays of those. Use single_pass for this one");
+    }
+    return detail::check_out(out);
+  }
+
+  template <class Limits>
+  GRIDFOLD_HOST_DEVICE fault plan(const launch_request& request, const Limits& limits, workspace_ref workspace,
+                                  launch_shape& shape) const {
+    using reader = chunk_reader<Range>;
+    GRIDFOLD_DETAIL_TRY(
+        detail::plan_array(request, limits, detail::known_count(items), reader::items, reader::batch, shape));
+    return fit_workspace(is_widened<Op> ? 1 : request.blocks, workspace, block_slots<reducer>, shape.blocks);
+  }
+
+  // The arguments have been checked, so the kernel holds no message to print. A negative count on the device traps.
+  template <reduce_method Method>
+  GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
+    const cg::grid_group grid = cg::this_grid();
+    const workspace_layout layout(workspace);
+    const reducer bound = detail::reducer_for<Range>(op);
+    const auto group = block_readers(blockIdx.x, gridDim.x, full_warp{});
+    const auto own = [&] {
+      if constexpr (is_count_in_memory<typename Range::count_type>) {
+        return detail::range_state<level::grid>(group, items, detail::checked_count(items), bound);
+      } else {
+        return detail::range_state<level::grid>(group, items, items.count, bound);
+      }
+    };
+    if constexpr (Method == reduce_method::grid_sync) {
+      const auto total = detail::grid_fold<ordering::relaxed>(bound, own(), workspace);
+      if (grid.thread_rank() == 0) detail::deliver(out, bound.finish(total));
+    } else if constexpr (Method == reduce_method::atomic) {
+      const atomic_pass<reducer> pass(layout, bound, detail::count_of(items) == 0);
+      pass.fold(own(), out);
+    } else {
+      const single_pass<warps::whole> pass(layout);
+      state_t<reducer> total;
+      if (pass.fold(bound, own(), total)) detail::deliver(out, bound.finish(total));
+    }
+  }
+};
+
+// An array that the card can request all at once. The host plans the chunks, and each thread takes one batch of them.
+// Positions are 32 bits wide, which takes a word off an arg state.
+template <class Range, class Op, class Out>
+struct short_array_job {
+  using general = array_job<Range, Op, Out>;
+  using item = present_t<staged_t<Range>>;
+  using reader = chunk_reader<Range>;
+  static constexpr bool applies = has_shortcuts<Range, Op>;
+  static constexpr int threads = tuning::array_threads;
+  static constexpr kernel_needs needs{0, threads, threads, 1, true};
+
+  general whole;
+  chunk_plan chunks{}; // these are set by plan()
+  int batch = 0;
+  bool holds_back = false;
+
+  static bool suits(const general& job, const launch_request& request, workspace_ref workspace) {
+    const int64_t rows = divide_up<int64_t>(job.items.count / reader::items, threads);
+    const int64_t most_blocks = clamp<int64_t>(rows, 1, tuning::max_short_array_blocks);
+    return leaves_shape_open(request) && rows <= most_blocks * reader::batch &&
+           workspace_layout(workspace).holds(most_blocks * block_slots<typename general::reducer>);
+  }
+
+  template <class Limits>
+  fault plan(const launch_request&, const Limits& limits, workspace_ref, launch_shape& shape) {
+    chunks = detail::plan_for(whole.items, 0, whole.items.count);
+    const round_plan round = plan_one_round(static_cast<int>(chunks.chunks), reader::batch, limits.sms);
+    batch = round.batch;
+    holds_back = round.blocks > limits.sms && crowds_its_like(round.blocks, limits.resident_blocks(threads));
+    shape = {round.blocks, threads};
+    return {};
+  }
+
+  template <reduce_method>
+  GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
+    const auto bound = detail::bind<item, int>(whole.op);
+    // The first read of each cache line of the arguments is slow. This one is made while the kernel before still runs.
+    const bool empty = chunks.head + chunks.chunks + chunks.tail == 0;
+    const auto start = select(empty, detail::empty_state(bound), bound.identity());
+    await_earlier_kernels(holds_back);
+    const single_pass<warps::whole> pass{workspace_layout(workspace)};
+    const auto own = detail::fold_any_order<true>(plain_readers(blockIdx.x, gridDim.x), reader(whole.items, 0, chunks),
+                                                  batch, bound, start, 0);
+    state_t<decltype(bound)> total;
+    if (pass.fold(bound, own, total)) detail::deliver(whole.out, bound.finish(total));
+  }
+};
+
+} // namespace detail
+
+inline namespace GRIDFOLD_DETAIL_ABI {
+
+/// Reduces a range with one kernel, and hands the result to `out`: a pointer to device memory, or a callable
+/// f(result) that one thread runs. It neither allocates nor waits, and can be captured in a graph.
+/// On failure nothing is launched. The same launch gives the same bits, except float sums by the atomic method.
+template <class Items, class Op, class Out>
+status launch_reduce(const Items& items, const Op& op, Out out, workspace_ref workspace,
+                     const launch_options& options = {}) {
+  if constexpr (detail::check_host_range<Items>()) {
+    using op_type = detail::op_into_t<Items, Op, Out>;
+    using job_type = detail::array_job<Items, op_type, Out>;
+    const job_type job{items, detail::op_into<Items, Out>(op), out};
+    const detail::launch_request& request = request_of(options);
+    GRIDFOLD_DETAIL_TRY(job.check(request));
+    if constexpr (detail::can_combine_atomically<typename job_type::reducer>()) {
+      if (request.method == reduce_method::atomic)
+        return detail::launch_job<reduce_method::atomic>(job, workspace, request);
+    }
+    if (request.method == reduce_method::grid_sync)
+      return detail::launch_job<reduce_method::grid_sync>(job, workspace, request);
+    return detail::launch_leanest<detail::short_array_job<Items, op_type, Out>>(job, workspace, request);
+  } else {
+    return {};
+  }
+}
+
+} // namespace GRIDFOLD_DETAIL_ABI
+} // namespace gridfold

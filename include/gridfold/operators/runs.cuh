@@ -1,0 +1,122 @@
+// Adds a run of consecutive items to one thread's state. This is the inner loop of every range, and at memory speed
+// an H100 has only about four instructions to spend on each byte.
+#pragma once
+
+#include <gridfold/operators/arithmetic.cuh>
+#include <gridfold/operators/extrema.cuh>
+#include <gridfold/operators/fuse.cuh>
+
+namespace gridfold::detail {
+
+// The same as extremum_reducer::combine, in one instruction where there is one.
+template <wanted Wanted, nans Nans, class T>
+GRIDFOLD_DEVICE T extreme_of(T a, T b) {
+  if constexpr (has_float_extrema && cuda::std::is_same_v<T, float>) {
+    return native_extremum<Wanted, Nans>(a, b);
+  } else {
+    return extremum_reducer<T, Wanted, Nans>::combine(a, b);
+  }
+}
+
+template <class R>
+GRIDFOLD_DEVICE state_t<R> fast_combine(const R& reducer, const state_t<R>& left, const state_t<R>& right) {
+  if constexpr (R::kind == family::extremum) {
+    return extreme_of<R::want, R::nan_rule>(left, right);
+  } else {
+    return reducer.combine(left, right);
+  }
+}
+
+template <class R, class Run>
+inline constexpr bool seeks_best = false;
+template <class R, class Item, int N>
+inline constexpr bool seeks_best<R, pack<Item, N>> = R::kind == family::arg_extremum && is_number<Item> && N > 1;
+
+// For an arg reducer: a run and its best value. The search for that value's position is left until it has won.
+template <class R, class Run>
+class best_run {
+  using value = typename R::value_type;
+
+ public:
+  GRIDFOLD_DEVICE best_run(const Run& items, int start) : items_(items), best_(widen(items[0])), start_(start) {
+    GRIDFOLD_UNROLL
+    for (int k = 1; k < Run::size; ++k) {
+      best_ = extreme_of<R::want, nans::win>(best_, widen(items[k]));
+    }
+  }
+
+  GRIDFOLD_DEVICE void challenge(bool exists, const best_run& later) {
+    const bool wins = all_of(exists, later.improves_on(best_));
+    items_ = select(wins, later.items_, items_);
+    best_ = wins ? later.best_ : best_;
+    start_ = wins ? later.start_ : start_;
+  }
+
+  // The state followed by this run, whose start counts from `position`.
+  [[nodiscard]] GRIDFOLD_DEVICE state_t<R> after(const state_t<R>& state, int64_t position) const {
+    if (!improves_on(state.value) && state.index() >= 0) return state;
+    int offset = Run::size - 1;
+    value found = widen(items_[offset]); // equal to the best, but a zero may have the other sign
+    GRIDFOLD_UNROLL
+    for (int k = Run::size - 2; k >= 0; --k) {
+      const value each = widen(items_[k]);
+      if (ties(each, best_) || is_nan(each)) {
+        offset = k;
+        found = each;
+      }
+    }
+    return R::make(is_float<value> ? found : best_, position + (start_ + offset));
+  }
+
+ private:
+  [[nodiscard]] GRIDFOLD_DEVICE bool improves_on(value earlier) const {
+    return all_of(!is_nan(earlier), !beats_or_ties<R::want>(earlier, best_));
+  }
+
+  Run items_;
+  value best_;
+  int start_;
+};
+
+template <class R, class Item>
+inline constexpr bool sums_in_64_bits = false;
+template <class Item, class Result>
+inline constexpr bool sums_in_64_bits<arithmetic_reducer<Item, false, Result>, Item> = sizeof(Result) == 8;
+
+// The state followed by the items, the first of which stands at `position`. Unless there is just one, they all come
+// after the state's.
+template <class R, class Item, int N>
+GRIDFOLD_DEVICE state_t<R> absorb(const R& reducer, state_t<R> state, const pack<Item, N>& items, int64_t position) {
+  if constexpr (seeks_best<R, pack<Item, N>>) {
+    return best_run<R, pack<Item, N>>(items, 0).after(state, position);
+  } else if constexpr (is_integer<Item> && sizeof(Item) == 1 && N % 4 == 0 &&
+                       cuda::std::is_same_v<R, arithmetic_reducer<Item, false>>) {
+    const auto words = detail::to_words(items);
+    GRIDFOLD_UNROLL
+    for (int k = 0; k < N / 4; ++k) { // four bytes in one instruction
+      using four = cuda::std::conditional_t<cuda::std::is_signed_v<Item>, int, unsigned>;
+      state = static_cast<int>(__dp4a(static_cast<four>(words[k]), four{0x01010101}, static_cast<four>(state)));
+    }
+    return state;
+  } else if constexpr (is_integer<Item> && sizeof(Item) < 4 && N > 1 &&
+                       sums_in_64_bits<R, Item>) { // a run cannot overflow an int
+    return reducer.combine(state, detail::absorb(arithmetic_reducer<Item, false>{}, 0, items, position));
+  } else if constexpr (R::kind == family::extremum) {
+    GRIDFOLD_UNROLL
+    for (int k = 0; k < N; ++k) {
+      state = detail::fast_combine(reducer, state, detail::lift(reducer, items[k], position + k));
+    }
+    return state;
+  } else if constexpr (R::kind == family::fused && !is_optional<Item>) {
+    return reducer.each([&](const auto& each, auto index) {
+      constexpr size_t which = decltype(index)::value;
+      const auto fed = make_pack<N>([&](int k) { return detail::feed<which>(items[k]); });
+      return detail::absorb(each, detail::part<which>(state), fed, position);
+    });
+  } else {
+    return reducer.combine(
+        state, detail::fold_tree<N>(reducer, [&](int k) { return detail::lift(reducer, items[k], position + k); }));
+  }
+}
+
+} // namespace gridfold::detail

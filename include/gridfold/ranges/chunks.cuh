@@ -1,0 +1,97 @@
+// Reading items of 1 to 16 bytes with 16-byte loads, from any address.
+#pragma once
+
+#include <gridfold/arch/memory.cuh>
+#include <gridfold/core/bits.cuh>
+
+namespace gridfold::detail {
+
+// The largest power of two, up to 16, that divides `bytes`.
+GRIDFOLD_HOST_DEVICE constexpr size_t common_alignment(size_t bytes) { return lesser<size_t>(bytes & (0 - bytes), 16); }
+
+// A chunk is the fewest items that fill whole 16-byte vectors: 4 floats, or 4 float3s in three vectors.
+template <class T>
+struct chunking {
+  static constexpr bool applies = sizeof(T) <= 16;
+  static constexpr int items = static_cast<int>(16 / common_alignment(sizeof(T)));
+  static constexpr int vectors = static_cast<int>(items * sizeof(T) / 16);
+  // An array of pairs of floats that starts 4 bytes past a vector has no item on a vector's edge. Then each chunk
+  // is cut from one vector more.
+  static constexpr bool may_skew = alignof(T) < common_alignment(sizeof(T));
+};
+
+// An array as loose items, then whole chunks, then loose items again.
+struct chunk_plan {
+  int head;       // loose items before the chunks
+  int64_t chunks; // whole chunks
+  int tail;       // loose items after them
+  unsigned skew;  // bytes from a vector's edge to a chunk's start
+};
+
+// No vector that the plan reads reaches outside the array.
+template <class T>
+GRIDFOLD_HOST_DEVICE chunk_plan plan_chunks(const T* first, int64_t count) {
+  using shape = chunking<T>;
+  constexpr size_t step = common_alignment(sizeof(T));
+  constexpr size_t odd = sizeof(T) / step;
+  const auto address = static_cast<size_t>(reinterpret_cast<cuda::std::uintptr_t>(first));
+  const auto skew = static_cast<unsigned>(shape::may_skew ? address % step : 0);
+  // Solves address + head * sizeof(T) = skew (mod 16). The inverse of an odd number modulo 16 is its cube.
+  auto head = static_cast<int64_t>((skew - address) / step * odd * odd * odd % shape::items);
+  int64_t reserved = 0;
+  if (skew != 0) {
+    if (head == 0) head = shape::items;
+    reserved = shape::items;
+  }
+  head = lesser(head, count);
+  const auto chunks =
+      static_cast<int64_t>(static_cast<uint64_t>(greater<int64_t>(count - head - reserved, 0)) / shape::items);
+  return {static_cast<int>(head), chunks, static_cast<int>(count - head - chunks * shape::items), skew};
+}
+
+#ifdef __CUDACC__
+
+// A chunk in registers. Loading and unpacking are apart, so that several loads can be in flight.
+template <class T>
+class chunk {
+  using shape = chunking<T>;
+
+ public:
+  template <reuse Reuse = reuse::unknown>
+  GRIDFOLD_DEVICE void load(const T* first, unsigned skew) {
+    const char* start = reinterpret_cast<const char*>(first) - (shape::may_skew ? skew : 0);
+    GRIDFOLD_UNROLL
+    for (int k = 0; k < shape::vectors; ++k) {
+      detail::load_vector<Reuse>(start + size_t{16} * k, &words_[4 * k]);
+    }
+    if constexpr (shape::may_skew) {
+      if (skew != 0) detail::load_vector<Reuse>(start + size_t{16} * shape::vectors, &words_[4 * shape::vectors]);
+    }
+  }
+
+  [[nodiscard]] GRIDFOLD_DEVICE pack<T, shape::items> unpack([[maybe_unused]] unsigned skew) const {
+    auto words = words_;
+    if constexpr (shape::may_skew) {
+      GRIDFOLD_UNROLL
+      for (int k = 0; k + 2 < words.size; ++k) {
+        words[k] = (skew & 8) != 0 ? words[k + 2] : words[k];
+      }
+      GRIDFOLD_UNROLL
+      for (int k = 0; k + 1 < words.size; ++k) {
+        words[k] = (skew & 4) != 0 ? words[k + 1] : words[k];
+      }
+      GRIDFOLD_UNROLL
+      for (int k = 0; k + 1 < words.size; ++k) {
+        words[k] = __funnelshift_r(words[k], words[k + 1], 8 * skew);
+      }
+    }
+    return detail::bit_cast<pack<T, shape::items>>(words);
+  }
+
+ private:
+  pack<uint32_t, 4 * (shape::vectors + (shape::may_skew ? 1 : 0))> words_;
+};
+
+#endif
+
+} // namespace gridfold::detail

@@ -1,0 +1,63 @@
+// What the verbs need to know about each kind of cooperative group.
+#pragma once
+
+#include <gridfold/arch/toolkit.cuh>
+#include <gridfold/fold/range_fold.cuh>
+
+namespace gridfold {
+
+/// Passed last to all_reduce, it gives up the barrier on exit from a cluster or grid call, for speed.
+struct relaxed_t {};
+#ifdef __CUDA_ARCH__
+__device__
+#endif
+    constexpr relaxed_t relaxed{};
+
+namespace detail {
+
+enum class level : unsigned char { unsupported, warp, block, cluster, grid };
+
+template <class Group>
+inline constexpr level level_of = level::unsupported;
+template <unsigned Size, class Parent>
+inline constexpr level level_of<cg::thread_block_tile<Size, Parent>> =
+    Size <= warp_size ? level::warp : level::unsupported;
+template <>
+inline constexpr level level_of<cg::coalesced_group> = level::warp;
+template <>
+inline constexpr level level_of<cg::thread_block> = level::block;
+template <>
+inline constexpr level level_of<cg::grid_group> = level::grid;
+#ifdef GRIDFOLD_DETAIL_HAS_CLUSTER_GROUP
+template <>
+inline constexpr level level_of<cg::cluster_group> = level::cluster;
+#endif
+
+template <class Group>
+GRIDFOLD_DEVICE constexpr bool check_group() {
+  static_assert(level_of<Group> != level::unsupported,
+                "gridfold: the first argument must be a thread_block_tile of up to 32 threads, a coalesced_group, a "
+                "thread_block, a cluster_group or a grid_group. The order of arguments is (group, input, operator)");
+  return level_of<Group> != level::unsupported;
+}
+
+template <unsigned Size, class Parent>
+GRIDFOLD_DEVICE tile_lanes<Size> lanes_of(const cg::thread_block_tile<Size, Parent>&) {
+  return {};
+}
+
+GRIDFOLD_DEVICE some_lanes lanes_of(const cg::coalesced_group& group) { return {mask_of(group)}; }
+
+template <class Group>
+GRIDFOLD_DEVICE auto readers_of(const Group& group) {
+  if constexpr (level_of<Group> == level::warp) {
+    return lane_readers(lanes_of(group));
+  } else if constexpr (level_of<Group> == level::block) {
+    return block_readers(0, 1, own_warp());
+  } else {
+    return block_readers(group.block_rank(), group.num_blocks(), own_warp());
+  }
+}
+
+} // namespace detail
+} // namespace gridfold

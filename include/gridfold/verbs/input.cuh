@@ -1,0 +1,113 @@
+// Turns a verb's input, whichever kind it is, into a reducer and one state per thread.
+#pragma once
+
+#include <gridfold/core/contracts.cuh>
+#include <gridfold/fold/digit_columns.cuh>
+#include <gridfold/operators/operators.cuh>
+#include <gridfold/verbs/groups.cuh>
+#include <gridfold/verbs/held.cuh>
+
+namespace gridfold::detail {
+
+template <class Input, class = void>
+struct input_traits { // one value per thread
+  using item = present_t<Input>;
+  static constexpr bool per_thread = true;
+  static constexpr bool may_be_empty = is_optional<Input>;
+};
+
+template <class Input>
+struct input_traits<Input, cuda::std::enable_if_t<is_range<Input>>> {
+  using item = present_t<staged_t<Input>>;
+  static constexpr bool per_thread = false;
+  static constexpr bool may_be_empty = true;
+};
+
+template <class Input>
+struct input_traits<Input, cuda::std::enable_if_t<is_held<Input>>> {
+  using item = present_t<typename Input::item>;
+  static constexpr bool per_thread = false;
+  static constexpr bool may_be_empty = true;
+};
+
+template <class Input>
+inline constexpr bool is_bare_array = cuda::std::is_pointer_v<Input> || cuda::std::is_array_v<Input>;
+
+template <class R>
+inline constexpr bool fits_accumulator = sizeof(state_t<R>) <= max_accumulator_bytes;
+
+// The reducer for this input. Rank is an integer type that holds every rank of the group.
+template <class Input, class Rank = int64_t, class Op>
+GRIDFOLD_HOST_DEVICE auto reducer_for([[maybe_unused]] const Op& op) {
+  using traits = input_traits<Input>;
+  using item = typename traits::item;
+  using position = cuda::std::conditional_t<traits::per_thread, Rank, int64_t>;
+  if constexpr (is_bare_array<Input>) {
+    static_assert(always_false<Input>,
+                  "gridfold: a pointer or C array is not an input. Pass gridfold::items(pointer, "
+                  "count) for a range, or a cuda::std::array for several values per thread");
+    return refused_reducer<int>{};
+  } else if constexpr (!fits_accumulator<reducer_t<Op, item, position>>) {
+    static_assert(always_false<Input>,
+                  "gridfold: the accumulator is larger than gridfold::max_accumulator_bytes (640 "
+                  "bytes). Reduce the item in several parts");
+    return refused_reducer<item>{};
+  } else {
+    static_assert(reducer_t<Op, item, position>::has_identity || !traits::may_be_empty,
+                  "gridfold: this input may be empty, so the operator needs an identity: pass "
+                  "gridfold::with_identity(op, value)");
+    return detail::bind<item, position>(op);
+  }
+}
+
+template <class Input, class Op>
+using reducer_for_t = decltype(detail::reducer_for<Input>(cuda::std::declval<const Op&>()));
+
+// The operator that reduces this range into `out`.
+template <class Range, class Out, class Op>
+GRIDFOLD_HOST_DEVICE auto op_into(const Op& op) {
+  return detail::op_for_out<typename input_traits<Range>::item, Out>(op);
+}
+
+template <class Range, class Op, class Out>
+using op_into_t = decltype(detail::op_into<Range, Out>(cuda::std::declval<const Op&>()));
+
+template <class Range>
+GRIDFOLD_DEVICE int64_t checked_count(const Range& range) {
+  const int64_t count = detail::count_of(range);
+  if (GRIDFOLD_UNLIKELY(count < 0)) fail("gridfold: a range's count is negative\n");
+  return count;
+}
+
+template <level Level, class R>
+inline constexpr bool uses_digit_columns = R::kind == family::exact && Level != level::warp;
+
+template <level Level, class Lanes, class Range, class R>
+GRIDFOLD_DEVICE auto range_state(const readers<Lanes>& group, const Range& range, int64_t count,
+                                 [[maybe_unused]] const R& reducer) {
+  if constexpr (uses_digit_columns<Level, R>) {
+    return digit_columns<R>().total_of_range(group, range, count);
+  } else {
+    return detail::fold_range(group, range, reducer, 0, count);
+  }
+}
+
+// This thread's state or, for an exact sum by a block or more, the block's total.
+template <class Group, class Input, class R>
+GRIDFOLD_DEVICE auto thread_state([[maybe_unused]] const Group& group, [[maybe_unused]] const Input& input,
+                                  [[maybe_unused]] const R& reducer) {
+  if constexpr (is_bare_array<Input>) {
+    return reducer.identity();
+  } else if constexpr (is_range<Input>) {
+    return detail::range_state<level_of<Group>>(readers_of(group), input, detail::checked_count(input), reducer);
+  } else if constexpr (uses_digit_columns<level_of<Group>, R>) {
+    const digit_columns<R> columns;
+    return columns.total_with(detail::thread_state(group, input, columns.depositor()));
+  } else if constexpr (is_held<Input>) {
+    return held_access::fold(input, reducer);
+  } else {
+    return detail::lift(reducer, input, static_cast<int64_t>(group.thread_rank()));
+  }
+}
+
+} // namespace gridfold::detail

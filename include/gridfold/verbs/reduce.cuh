@@ -1,0 +1,100 @@
+// all_reduce and reduce.
+#pragma once
+
+#include <gridfold/exchange/cluster.cuh>
+#include <gridfold/exchange/grid.cuh>
+#include <gridfold/verbs/input.cuh>
+
+#include <cuda/std/optional>
+
+namespace gridfold {
+namespace detail {
+
+struct no_workspace {};
+
+// Gives every thread of the group the total of their states.
+template <ordering Order, class Group, class R, class Own, class Workspace>
+GRIDFOLD_DEVICE state_t<R> group_fold([[maybe_unused]] const Group& group, const R& reducer,
+                                      [[maybe_unused]] const Own& own, [[maybe_unused]] Workspace workspace) {
+  if constexpr (level_of<Group> == level::warp) {
+    return detail::warp_fold(lanes_of(group), reducer, own);
+  } else if constexpr (level_of<Group> == level::block) {
+    return detail::block_fold(reducer, own);
+  } else if constexpr (has_key<R>) { // keys all the way, rather than there and back at each level
+    return keys<R>::decode(
+        detail::group_fold<Order>(group, typename keys<R>::reducer{}, keys<R>::encode(own), workspace));
+  } else if constexpr (level_of<Group> == level::cluster) {
+    return detail::cluster_fold<Order>(group, reducer, own);
+  } else if constexpr (cuda::std::is_same_v<Workspace, no_workspace>) {
+    static_assert(always_false<Group>,
+                  "gridfold: a grid-wide call needs a workspace: pass a gridfold::workspace_ref "
+                  "after the operator, and launch with gridfold::launch_persistent");
+    return reducer.identity();
+  } else {
+    return detail::grid_fold<Order>(reducer, own, workspace);
+  }
+}
+
+template <ordering Order, class Group, class Input, class Op, class Workspace>
+GRIDFOLD_DEVICE auto all_reduce([[maybe_unused]] const Group& group, const Input& input, [[maybe_unused]] const Op& op,
+                                [[maybe_unused]] Workspace workspace) {
+  if constexpr (check_group<Group>()) {
+    const auto reducer = detail::reducer_for<Input, int32_t>(op); // co-resident threads have 32-bit ranks
+    return reducer.finish(
+        detail::group_fold<Order>(group, reducer, detail::thread_state(group, input, reducer), workspace));
+  } else {
+    return 0;
+  }
+}
+
+template <class Group, class Input, class Op, class Workspace>
+GRIDFOLD_DEVICE auto reduce(const Group& group, const Input& input, const Op& op, Workspace workspace) {
+  const auto result = detail::all_reduce<ordering::relaxed>(group, input, op, workspace);
+  using optional = cuda::std::optional<cuda::std::remove_const_t<decltype(result)>>;
+  if constexpr (level_of<Group> != level::unsupported) {
+    if (group.thread_rank() == 0) return optional(result);
+  }
+  return optional();
+}
+
+} // namespace detail
+
+/// Reduces the input across the group, and gives every thread the result, with the same bits.
+///
+/// Every thread of the group calls it. The operator must be associative. The same launch gives the same bits.
+/// On a block, cluster or grid it is a barrier on exit, and may be called again at once.
+/// A grid needs the workspace and a cooperative launch; other groups ignore it.
+template <class Group, class Input, class Op>
+GRIDFOLD_DEVICE auto all_reduce(const Group& group, const Input& input, const Op& op) {
+  return detail::all_reduce<detail::ordering::barrier>(group, input, op, detail::no_workspace{});
+}
+
+template <class Group, class Input, class Op>
+GRIDFOLD_DEVICE auto all_reduce(const Group& group, const Input& input, const Op& op, workspace_ref workspace) {
+  return detail::all_reduce<detail::ordering::barrier>(group, input, op, workspace);
+}
+
+/// The same, but on a cluster or grid it does not make other blocks' writes visible.
+template <class Group, class Input, class Op>
+GRIDFOLD_DEVICE auto all_reduce(const Group& group, const Input& input, const Op& op, relaxed_t) {
+  return detail::all_reduce<detail::ordering::relaxed>(group, input, op, detail::no_workspace{});
+}
+
+template <class Group, class Input, class Op>
+GRIDFOLD_DEVICE auto all_reduce(const Group& group, const Input& input, const Op& op, workspace_ref workspace,
+                                relaxed_t) {
+  return detail::all_reduce<detail::ordering::relaxed>(group, input, op, workspace);
+}
+
+/// As all_reduce, but gives a cuda::std::optional that is filled in rank 0 only, and is not a barrier.
+template <class Group, class Input, class Op>
+GRIDFOLD_DEVICE auto reduce(const Group& group, const Input& input, const Op& op) {
+  return detail::reduce(group, input, op, detail::no_workspace{});
+}
+
+template <class Group, class Input, class Op>
+GRIDFOLD_DEVICE auto reduce(const Group& group, const Input& input, const Op& op, workspace_ref workspace) {
+  return detail::reduce(group, input, op, workspace);
+}
+
+} // namespace gridfold

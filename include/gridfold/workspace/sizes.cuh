@@ -1,0 +1,17 @@
+// workspace_bytes: the size of a workspace for one operator and one grid.
+#pragma once
+
+#include <gridfold/workspace/layout.cuh>
+
+namespace gridfold {
+
+/// The size of a workspace in which `blocks` blocks can reduce items of type Item with Op, by any verb.
+template <class Op, class Item>
+GRIDFOLD_HOST_DEVICE constexpr size_t workspace_bytes(size_t blocks) {
+  using R = detail::reducer_t<Op, detail::present_t<Item>>;
+  // Segments need more for each block, but only a cooperative grid can make that call.
+  const size_t for_segments = detail::lesser<size_t>(blocks, detail::max_cooperative_blocks) * detail::seam_slots<R>;
+  return detail::workspace_layout::bytes_for(detail::greater(blocks * detail::block_slots<R>, for_segments));
+}
+
+} // namespace gridfold
