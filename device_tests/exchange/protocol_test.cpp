@@ -104,14 +104,14 @@ TEST_F(Protocol, BarrierPublishesPlainWrites) {
   constexpr unsigned blocks = 3;
   std::vector<int> mail(std::size_t{2} * blocks);
   run_grid(blocks, 200, [&](const exchange& turn, unsigned block, int call) {
-    int* box = mail.data() + std::size_t{blocks} * (call % 2);
-    box[block] = call;
+    int* slots = mail.data() + std::size_t{blocks} * (call % 2);
+    slots[block] = call;
     if (call % 3 == 0) {
       turn.publish_and_wait(lone_team{}, two_words{});
     } else {
       EXPECT_EQ(turn.add<ordering::barrier>(lone_team{}, 0.5F), 1.5F);
     }
-    EXPECT_EQ(box[(block + 1) % blocks], call);
+    EXPECT_EQ(slots[(block + 1) % blocks], call);
   });
 }
 
@@ -128,11 +128,12 @@ TEST_F(Protocol, OneBlockCollectsAndLeavesAllClean) {
     std::vector<detail::word> collected;
     launch(blocks, [&](unsigned block) {
       const bool last = detail::take_ticket(layout().header().ticket[0], blocks) == blocks - 1;
-      const detail::drop_box box(layout(), 1, blocks);
-      const detail::tally sums(layout(), 1, blocks);
-      box.leave(block, two_words{{0, block + run}});
+      const detail::partial_slots slots(layout(), 1, blocks);
+      const detail::counted_sums sums(layout(), 1, blocks);
+      slots.leave(block, two_words{{0, block + run}});
       sums.add(block, 0, ~0U);
-      for (unsigned from = 0; last && from < blocks; ++from) collected.push_back(box.take(from, box.peek<2>(from))[1]);
+      for (unsigned from = 0; last && from < blocks; ++from)
+        collected.push_back(slots.take(from, slots.peek<2>(from))[1]);
       if (last) collected.push_back(sums.take(0));
     });
     std::vector<detail::word> expected(blocks);
@@ -174,9 +175,9 @@ TEST_F(Protocol, EveryBlockSeesTheTasksThatOthersDid) {
       }
       gate.wait(tasks);
       EXPECT_EQ(results, std::vector<unsigned>(tasks, 1));
-      const detail::drop_box box(layout(), 0, blocks);
-      box.leave(block, two_words{});
-      for (unsigned from = 0; last && from < blocks; ++from) static_cast<void>(box.take(from, box.peek<2>(from)));
+      const detail::partial_slots slots(layout(), 0, blocks);
+      slots.leave(block, two_words{});
+      for (unsigned from = 0; last && from < blocks; ++from) static_cast<void>(slots.take(from, slots.peek<2>(from)));
       if (last) gate.reset();
     });
     ASSERT_TRUE(is_clean(1024));

@@ -163,7 +163,7 @@ TEST_F(Dispatch, InsideTheSegmentKernels) {
   EXPECT_FALSE(take_turns(readers_of_first(64, 3, true)));
   EXPECT_TRUE(take_turns(readers_of_first(65, 3, true)));
 
-  // Long on average. A giant is shared among the helpers' blocks.
+  // Long on average. A huge one is shared among the split blocks.
   const auto one_block = [](const std::vector<int>& readers) { return readers.back() / 128 == readers[0] / 128; };
   EXPECT_TRUE(one_block(readers_of_first(4096, 3)));
   EXPECT_FALSE(one_block(readers_of_first(4097, 3)));

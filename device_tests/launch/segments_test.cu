@@ -79,7 +79,7 @@ struct count_calls {
   }
 };
 
-// With many tiny ones the warps walk the path; with few, helpers share the giant.
+// With many tiny ones the warps walk the path; with few, split blocks share the huge one.
 TEST_F(Segments, GiantsPastThirtyTwoBitsAndTinyOnes) {
   for (const int count : {rounds(4000000), 3000}) {
     segmentation segments;

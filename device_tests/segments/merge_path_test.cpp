@@ -47,45 +47,46 @@ TEST(SegmentPath, DividesAnyLengthsEvenly) {
     const int workers = 1 + static_cast<int>(support::hash(seed, 1) % 200);
     const unsigned lanes = seed % 2 == 0 ? 32 : 1 + seed % 31;
     SCOPED_TRACE(seed);
-    check_stretches(detail::make_path(gf::offsets(offsets.data(), segments), items), offsets, workers, lanes);
-    check_stretches(detail::make_path(gf::sorted_keys(keys.data(), segments), items), offsets, workers, lanes);
-    if (seed % 3 == 0) check_stretches(detail::make_path(gf::fixed_length(length), items), offsets, workers, lanes);
+    check_stretches(detail::merge_path_of(gf::offsets(offsets.data(), segments), items), offsets, workers, lanes);
+    check_stretches(detail::merge_path_of(gf::sorted_keys(keys.data(), segments), items), offsets, workers, lanes);
+    if (seed % 3 == 0) check_stretches(detail::merge_path_of(gf::fixed_length(length), items), offsets, workers, lanes);
   }
 }
 
-// In order, the helpers' pieces must cover each giant and end it once, and leave every other segment alone.
-TEST(SegmentPath, HelpersShareExactlyTheGiants) {
-  int giants = 0;
+// In order, the split blocks' parts must cover each split segment and end it once, and leave every other segment alone.
+TEST(SegmentPath, SplitBlocksShareExactlyTheSplitSegments) {
+  int split = 0;
   for (uint64_t seed = 0; seed < 400; ++seed) {
     SCOPED_TRACE(seed);
-    const int helpers = 1 + static_cast<int>(support::hash(seed, 1) % 100);
+    const int split_blocks = 1 + static_cast<int>(support::hash(seed, 1) % 100);
     const int items = 1 + static_cast<int>(support::hash(seed) % 300000);
     const std::vector<int> offsets = support::offsets_for(items, [&](int64_t s) -> int64_t {
-      if (seed % 2 == 0) return items / helpers + 1 + static_cast<int>(support::hash(s, seed) % 5); // the rule's edge
+      if (seed % 2 == 0)
+        return items / split_blocks + 1 + static_cast<int>(support::hash(s, seed) % 5); // the rule's edge
       return 300 * (support::power_law_length(s + static_cast<int64_t>(1000 * seed)) - 1);
     });
     const auto segments = gf::offsets(offsets.data(), static_cast<int64_t>(offsets.size()) - 1);
-    const auto path = detail::make_path(segments, items);
-    const detail::giant_rule rule{10, static_cast<unsigned>(helpers)};
+    const auto path = detail::merge_path_of(segments, items);
+    const detail::split_rule rule{10, static_cast<unsigned>(split_blocks)};
     std::vector<int64_t> covered(segments.count), ended(segments.count);
-    for (int helper = 0; helper < helpers; ++helper) {
-      for (const bool goes_on : {false, true}) {
-        const auto part = detail::part_of(segments, path, rule, stretch_of(path, helper, helpers, 32), goes_on);
+    for (int block = 0; block < split_blocks; ++block) {
+      for (const auto which : {detail::stretch_end::head, detail::stretch_end::tail}) {
+        const auto part = detail::part_of(segments, path, rule, stretch_of(path, block, split_blocks, 32), which);
         if (part.segment < 0) continue;
         ASSERT_EQ(part.origin, covered[part.segment]);
-        ASSERT_EQ(part.piece.begin, offsets[part.segment] + part.origin);
-        covered[part.segment] += part.piece.length;
-        ended[part.segment] += goes_on ? 0 : 1;
+        ASSERT_EQ(part.items.begin, offsets[part.segment] + part.origin);
+        covered[part.segment] += part.items.length;
+        ended[part.segment] += which == detail::stretch_end::tail ? 0 : 1;
       }
     }
     for (int64_t s = 0; s < segments.count; ++s) {
       const int length = offsets[s + 1] - offsets[s];
       const int shared = rule.holds(length, path.length()) ? 1 : 0;
       ASSERT_EQ(std::pair(covered[s], ended[s]), std::pair(int64_t{length} * shared, int64_t{shared})) << s;
-      giants += shared;
+      split += shared;
     }
   }
-  EXPECT_GT(giants, 1000);
+  EXPECT_GT(split, 1000);
 }
 
 } // namespace

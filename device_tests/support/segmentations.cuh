@@ -50,17 +50,17 @@ inline std::vector<segmentation> segmentations() {
   return all;
 }
 
-// Long on average, so that the host launcher gives each segment a block and has helpers share the giants.
+// Long on average, so that the host launcher gives each segment a block and splits the huge ones.
 inline std::vector<segmentation> long_segmentations() {
   std::vector<segmentation> all(rounds(1) > 1 ? 3 : 7);
   for (const int length : {0, 4097, 1, 9000, 0}) all[0].add(length);
   for (const int length : {70001, 0, 0, 66000, 5, 70000}) all[1].add(length); // giants side by side, first and last
   all[2].add(131072);
   if (rounds(1) > 1) return all;
-  for (int64_t s = 0; s < 2500; ++s) { // too many for the helpers to read all offsets
+  for (int64_t s = 0; s < 2500; ++s) { // too many for the split blocks to read all offsets
     all[3].add(support::uniform_length(s, 4000) - 1);
     all[4].add(s % 1200 == 7 ? 1500000 + s : s % 3);
-    if (s < 256) all[5].add(17001 + s % 5); // on both sides of a helper's stretch
+    if (s < 256) all[5].add(17001 + s % 5); // on both sides of a split block's stretch
     if (s < 300) all[6].add(std::min<int64_t>(2000 * support::power_law_length(s), 900000));
   }
   return all;

@@ -135,7 +135,7 @@ class global_atomic {
     return word_.fetch_add(value, standard(Order));
   }
   void raise_to(T value) const {
-    update([=](T seen) { return greater(seen, value); });
+    update([=](T seen) { return max_of(seen, value); });
   }
   [[nodiscard]] T fetch_cycle(T last) const {
     return update([=](T seen) { return seen >= last ? 0 : seen + 1; });

@@ -27,7 +27,7 @@ GRIDFOLD_DEVICE void load_vector(const void* address, uint32_t* words) {
   }
 }
 
-// The compiler would cut a plain store into the pieces that the value was put together from.
+// The compiler would cut a plain store into the parts that the value was put together from.
 GRIDFOLD_DEVICE void store_vector(void* address, uint4 words) {
   asm volatile("st.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(words.x), "r"(words.y), "r"(words.z),
                "r"(words.w)

@@ -15,7 +15,7 @@ GRIDFOLD_DEVICE unsigned lane_id() {
 
 // The same value, which the compiler can no longer see through. On a rare path it keeps what follows from being
 // hoisted out of the caller's loop, where it would hold registers all the time.
-GRIDFOLD_DEVICE unsigned in_place(unsigned value) {
+GRIDFOLD_DEVICE unsigned opaque(unsigned value) {
   asm volatile("" : "+r"(value));
   return value;
 }
@@ -43,7 +43,7 @@ struct some_lanes {
 };
 
 // The first `count` lanes, or the whole warp if that is more. `count` is at least 1.
-GRIDFOLD_DEVICE some_lanes first_lanes(unsigned count) { return {all_lanes >> (warp_size - lesser(count, warp_size))}; }
+GRIDFOLD_DEVICE some_lanes first_lanes(unsigned count) { return {all_lanes >> (warp_size - min_of(count, warp_size))}; }
 
 template <class T, class MoveWord>
 GRIDFOLD_DEVICE T move_words(const T& value, const MoveWord& move_word) {

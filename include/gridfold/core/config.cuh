@@ -65,24 +65,29 @@ inline constexpr unsigned max_block_threads = 1024;
 inline constexpr unsigned max_block_warps = max_block_threads / warp_size;
 
 // Up to this many items can be read with 32-bit indices, with room for the last stride past the end.
-inline constexpr int max_piece_items = 1 << 30;
+inline constexpr int max_int_items = 1 << 30;
 
 template <class...>
 inline constexpr bool always_false = false;
 
 template <class T>
-GRIDFOLD_HOST_DEVICE constexpr T lesser(T a, T b) {
+GRIDFOLD_HOST_DEVICE constexpr T min_of(T a, T b) {
   return b < a ? b : a;
 }
 
 template <class T>
-GRIDFOLD_HOST_DEVICE constexpr T greater(T a, T b) {
+GRIDFOLD_HOST_DEVICE constexpr T max_of(T a, T b) {
   return a < b ? b : a;
 }
 
 template <class T>
 GRIDFOLD_HOST_DEVICE constexpr T clamp(T value, T low, T high) {
-  return lesser(greater(value, low), high);
+  return min_of(max_of(value, low), high);
+}
+
+// low <= value <= high, with one comparison.
+GRIDFOLD_HOST_DEVICE constexpr bool in_range(unsigned value, unsigned low, unsigned high) {
+  return value - low <= high - low;
 }
 
 // One test and one branch, where && would make several.

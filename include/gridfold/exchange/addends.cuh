@@ -36,8 +36,8 @@ struct float_addends {
     const uint32_t exponent = (bits >> 23) & 0xff;
     const uint32_t fraction = bits & 0x7fffff;
     const bool negative = has_sign_bit(value);
-    const uint32_t scale = greater(exponent, 1U) - 1; // value = significand * 2^(scale - 149)
-    const uint32_t bin = (scale * 241) >> 12;         // scale / bin_width
+    const uint32_t scale = max_of(exponent, 1U) - 1; // value = significand * 2^(scale - 149)
+    const uint32_t bin = (scale * 241) >> 12;        // scale / bin_width
     const auto significand = static_cast<int32_t>(fraction | (exponent != 0 ? 0x800000 : 0));
     const auto unit = static_cast<int32_t>(1U << (scale - bin * bin_width + count_bits));
     const auto amount = static_cast<word>(int64_t{negative ? -significand : significand} * unit);

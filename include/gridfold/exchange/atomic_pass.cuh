@@ -12,7 +12,7 @@ namespace gridfold::detail {
 // since hundreds of float adds in a row would cost it a digit.
 template <class R>
 class atomic_pass {
-  using cell_reducer = cuda::std::conditional_t<is_float_sum<R>, arithmetic_reducer<double, false>, R>;
+  using cell_reducer = cuda::std::conditional_t<is_float_sum<R>, arithmetic_reducer<double, arithmetic::add>, R>;
   using cell = typename cell_reducer::result;
 
  public:

@@ -19,9 +19,9 @@ GRIDFOLD_DEVICE state_t<R> total_before_fence(const R& reducer, const Own& own) 
     state_t<R> total = own;
     const auto keep = [&](const state_t<R>& raked) { total = raked; };
     if (GRIDFOLD_LIKELY(block_size() <= tuning::raked_states)) {
-      rake<1, false>(reducer, own, keep);
+      rake<1, tuning::raked_states>(reducer, own, keep);
     } else {
-      rake<1, true>(reducer, own, keep);
+      rake<1, max_block_threads>(reducer, own, keep);
     }
     return total;
   } else {

@@ -20,16 +20,16 @@ GRIDFOLD_DEVICE state_t<R> gather(const R& reducer, unsigned count, const Reques
   unsigned end = count;
   state_t<R> state = reducer.identity();
   if (GRIDFOLD_LIKELY(count <= stride)) {
-    first = in_place(first);
+    first = opaque(first);
     if (first < count) state = detail::bit_cast<state_t<R>>(await(first, request(first)));
     return state;
   }
-  first = in_place(first);
+  first = opaque(first);
   if constexpr (!R::commutative) {
     const unsigned share = divide_up(count, block_size());
     first *= share;
     stride = 1;
-    end = lesser(first + share, count);
+    end = min_of(first + share, count);
   }
   running_total<R> running(state);
   GRIDFOLD_NO_UNROLL

@@ -19,7 +19,7 @@ struct warp_team {
   [[nodiscard]] GRIDFOLD_DEVICE unsigned size() const { return lanes.size(); }
   GRIDFOLD_DEVICE void sync() const { __syncwarp(lanes.mask()); }
   [[nodiscard]] GRIDFOLD_DEVICE uint32_t sum(uint32_t value) const {
-    return detail::warp_fold(lanes, arithmetic_reducer<uint32_t, false>{}, value);
+    return detail::warp_fold(lanes, arithmetic_reducer<uint32_t, arithmetic::add>{}, value);
   }
 
   // Adds the values of the lanes that count, in a fixed order. There are seldom more than two.
@@ -44,8 +44,7 @@ GRIDFOLD_DEVICE unsigned resident_block() { return (blockIdx.z * gridDim.y + blo
 GRIDFOLD_DEVICE bool looks_cooperative() {
   constexpr unsigned most_threads_per_sm = 2048;
   constexpr unsigned most_blocks_per_sm = 32;
-  const uint64_t threads =
-      uint64_t{resident_blocks()} * greater(block_size(), most_threads_per_sm / most_blocks_per_sm);
+  const uint64_t threads = uint64_t{resident_blocks()} * max_of(block_size(), most_threads_per_sm / most_blocks_per_sm);
   return all_of(cg::this_grid().is_valid(), threads <= sm_count() * most_threads_per_sm);
 }
 
@@ -69,7 +68,7 @@ GRIDFOLD_DEVICE void grid_barrier(workspace_layout layout) {
 }
 
 GRIDFOLD_DEVICE void start_epoch(workspace_layout layout) {
-  exchange::start_epoch(layout, in_place(resident_block()) * block_size() + rank_in_block(),
+  exchange::start_epoch(layout, opaque(resident_block()) * block_size() + rank_in_block(),
                         resident_blocks() * block_size(), [=] { grid_barrier(layout); });
 }
 
@@ -84,7 +83,7 @@ class grid_turn {
 
   // Valid in the first warp, and after learn() in every thread.
   [[nodiscard]] GRIDFOLD_DEVICE exchange current() const {
-    return {layout_, in_place(resident_block()), resident_blocks(), records_.turn()};
+    return {layout_, opaque(resident_block()), resident_blocks(), records_.turn()};
   }
 
   // A block barrier goes before tell(), so that the last call has read the slot, and another before learn().
@@ -128,7 +127,7 @@ GRIDFOLD_DEVICE state_t<R> exchange_by_counting(grid_turn& turn, const R& reduce
   __syncthreads(); // every block has published
   turn.learn();
   const auto read = [&](unsigned block) { return turn.current().read<word_count<state_t<R>>>(block); };
-  constexpr int batch = Shape == warps::whole ? greater(tuning::gathered_words / word_count<state_t<R>>, 1) : 1;
+  constexpr int batch = Shape == warps::whole ? max_of(tuning::gathered_words / word_count<state_t<R>>, 1) : 1;
   const state_t<R> share = detail::gather<batch>(reducer, resident_blocks(), read);
   return detail::block_fold<Shape>(reducer, share);
 }
@@ -159,7 +158,7 @@ GRIDFOLD_DEVICE state_t<R> grid_fold(const R& reducer, const Own& own, workspace
   constexpr unsigned max_blocks = is_float_sum<R> ? float_addends::max_blocks : max_cooperative_blocks;
   const workspace_layout layout(workspace);
   const unsigned blocks = resident_blocks();
-  if (GRIDFOLD_UNLIKELY(!all_of(looks_cooperative(), has_whole_warps(), blocks - 2 <= max_blocks - 2,
+  if (GRIDFOLD_UNLIKELY(!all_of(looks_cooperative(), has_whole_warps(), in_range(blocks, 2, max_blocks),
                                 layout.holds(blocks * unsigned{block_slots<R>})))) {
     require_cooperative_grid(layout, block_slots<R>);
     return detail::unusual_grid_fold(reducer, own, layout);

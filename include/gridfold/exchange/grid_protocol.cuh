@@ -34,7 +34,7 @@ struct turn_records {
     own = global_atomic(epoch_of(layout).block_turns[block][0]).load_cached();
     grid = global_atomic(epoch_of(layout).grid_turns[0]).load_cached();
   }
-  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL unsigned turn() const { return greater(own, grid); }
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL unsigned turn() const { return max_of(own, grid); }
 };
 
 // A plain barrier, for one thread of each block. The arrivals add up to 2^31, so the last flips the word's top bit.

@@ -41,14 +41,14 @@ class single_pass {
       if constexpr (R::kind == family::exact) {
         if (!collect_exact<R>(total)) return false;
       } else {
-        const drop_box box(layout_, 0, blocks_);
-        if (rank_in_block() == 0) box.leave(block(), detail::to_words(total));
+        const partial_slots slots(layout_, 0, blocks_);
+        if (rank_in_block() == 0) slots.leave(block(), detail::to_words(total));
         if (!collects()) return false;
         constexpr int words = word_count<state_t<R>>;
         constexpr int batch = words <= 3 ? tuning::collected_states : 1;
         total = to_first_warp(reducer, detail::gather<batch>(
-                                           reducer, blocks_, [&](unsigned from) { return box.peek<words>(from); },
-                                           [&](unsigned from, const auto& seen) { return box.take(from, seen); }));
+                                           reducer, blocks_, [&](unsigned from) { return slots.peek<words>(from); },
+                                           [&](unsigned from, const auto& seen) { return slots.take(from, seen); }));
       }
     }
     __syncthreads(); // the first warp is done with the shared totals
@@ -73,8 +73,8 @@ class single_pass {
   template <class R>
   GRIDFOLD_DEVICE bool collect_exact(state_t<R>& total) const {
     using unrounded = exact_state<typename R::real>;
-    auto& staged = *shared_array<buffer::tally, unrounded, 1>();
-    const tally sums(layout_, unrounded::size, blocks_);
+    auto& staged = *shared_array<buffer::counted_sums, unrounded, 1>();
+    const counted_sums sums(layout_, unrounded::size, blocks_);
     if (rank_in_block() == 0) staged = unrounded_state(total);
     const bool collecting = collects();
     GRIDFOLD_NO_UNROLL

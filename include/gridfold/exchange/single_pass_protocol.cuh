@@ -15,9 +15,9 @@ GRIDFOLD_DETAIL_PROTOCOL unsigned take_ticket(uint32_t& counter, unsigned blocks
 }
 
 // Room for `count` values, a clean slot for each word, from slot `first`. All are zero again once they are taken.
-class drop_box {
+class partial_slots {
  public:
-  GRIDFOLD_DETAIL_PROTOCOL drop_box(workspace_layout layout, size_t first, unsigned count)
+  GRIDFOLD_DETAIL_PROTOCOL partial_slots(workspace_layout layout, size_t first, unsigned count)
       : layout_(layout), first_(first), count_(count) {}
 
   // Each word carries its own ready mark, so no fence is needed.
@@ -122,11 +122,11 @@ class task_gate {
 
 // Sums of 32-bit words, for exact sums: blocks add to a clean slot, which also counts them, so the collector reads
 // one slot for each word rather than one for each block.
-class tally {
+class counted_sums {
  public:
   static constexpr unsigned max_blocks = 0xffff;
 
-  GRIDFOLD_DETAIL_PROTOCOL tally(workspace_layout layout, unsigned words, unsigned blocks)
+  GRIDFOLD_DETAIL_PROTOCOL counted_sums(workspace_layout layout, unsigned words, unsigned blocks)
       : layout_(layout), words_(words), blocks_(blocks) {}
 
   GRIDFOLD_DETAIL_PROTOCOL void add(unsigned block, unsigned k, uint32_t value) const {
@@ -139,7 +139,7 @@ class tally {
     GRIDFOLD_NO_UNROLL
     for (unsigned first = 0; first < blocks_; first += max_blocks) {
       word seen = 0;
-      while ((seen & max_blocks) != lesser(blocks_ - first, unsigned{max_blocks})) seen = slot(first, k).load();
+      while ((seen & max_blocks) != min_of(blocks_ - first, unsigned{max_blocks})) seen = slot(first, k).load();
       slot(first, k).store(0);
       total += seen / (max_blocks + 1);
     }

@@ -16,8 +16,8 @@ class digit_columns {
   using real = typename R::real;
   using parts = float_parts<real>;
 
-  static constexpr int pieces = (parts::fraction_bits + 1 + 15 + 15) / 16; // digits that one item touches
-  static constexpr int rows = (parts::max_scale / 16 + pieces + 1) / 2 * 2;
+  static constexpr int digits = (parts::fraction_bits + 1 + 15 + 15) / 16; // digits that one item touches
+  static constexpr int rows = (parts::max_scale / 16 + digits + 1) / 2 * 2;
   // A cell takes 2^15 digits before it can overflow. Each warp adds to it, and a thread may get a batch above its
   // share.
   static constexpr int64_t adds_per_cell = int64_t{1} << 15;
@@ -93,7 +93,7 @@ class digit_columns {
     GRIDFOLD_NO_UNROLL
     for (int64_t begin = 0; begin < count; begin += slab) {
       if (begin != 0) drain();
-      extremes = extremes.with(detail::fold_range(group, range, depositor(), begin, lesser(slab, count - begin)));
+      extremes = extremes.with(detail::fold_range(group, range, depositor(), begin, min_of(slab, count - begin)));
     }
     return total_with(extremes);
   }

@@ -30,7 +30,7 @@ GRIDFOLD_DEVICE readers<Lanes> block_readers(uint64_t block, uint64_t blocks, co
           static_cast<int>(rank_in_block()), static_cast<int>(block_size()), lanes};
 }
 
-// The same for one dimension, whole warps and up to max_piece_items, with half the instructions and fewer registers.
+// The same for one dimension, whole warps and up to max_int_items, with half the instructions and fewer registers.
 GRIDFOLD_DEVICE readers<full_warp, int> plain_readers(unsigned block, unsigned blocks) {
   return {static_cast<int>(block * blockDim.x + threadIdx.x),
           static_cast<int>(blocks * blockDim.x),
@@ -77,40 +77,43 @@ GRIDFOLD_DEVICE state_t<R> absorb_raw(const Range& range, const R& reducer, cons
   return detail::absorb(reducer, state, pack<staged_t<Range>, 1>{{range.stage(raw)}}, position);
 }
 
-// The threads take turns at the chunks, `batch` at once, and at the loose items of both ends. A block's batch is one
-// stretch of memory, which DRAM serves best. If OneRound, the group is large enough to take everything in one turn.
-template <bool OneRound = false, class Lanes, class Index, class Reader, class R>
+// With one round, the group is large enough for each thread to take at most one batch.
+enum class rounds : unsigned char { one, many };
+
+// The threads take turns at the chunks, `batch` at once, and at the edge items. A block's batch is contiguous in
+// memory, which DRAM serves best.
+template <rounds Rounds = rounds::many, class Lanes, class Index, class Reader, class R>
 GRIDFOLD_DEVICE state_t<R> fold_any_order(const readers<Lanes, Index>& group, const Reader& reader, int batch,
                                           const R& reducer, state_t<R> state, int64_t origin) {
   using raw = raw_t<cuda::std::decay_t<decltype(reader.range)>>;
   const chunk_plan plan = reader.plan;
   const auto chunks = static_cast<Index>(plan.chunks);
-  const int loose = plan.head + plan.tail;
+  const int edge_items = plan.head + plan.tail;
   const auto offset_of = [&](Index k) { return k < plan.head ? k : k + chunks * Reader::items; };
 
-  // A loose item is requested before the chunks and used after them, so that a short range waits for memory once.
+  // An edge item is requested before the chunks and used after them, so that a short range waits for memory once.
   words_of<raw> early{};
-  if (group.rank < loose) early = detail::to_words(reader.range.source(reader.begin + offset_of(group.rank)));
+  if (group.rank < edge_items) early = detail::to_words(reader.range.source(reader.begin + offset_of(group.rank)));
 
-  const int stretch = batch * group.block_size;
-  running_total<R, compensates<R> && !OneRound> running(state);
+  const int block_chunks = batch * group.block_size;
+  running_total<R, compensates<R> && Rounds == rounds::many> running(state);
   GRIDFOLD_NO_UNROLL
   for (Index first = (group.rank - group.block_rank) * batch + group.block_rank; first < chunks;
        first += batch * group.size) {
-    const auto left = static_cast<int>(lesser<Index>(chunks - first, stretch));
+    const auto left = static_cast<int>(min_of<Index>(chunks - first, block_chunks));
     __builtin_assume(left > 0);
     running.settle();
     running.recent =
         detail::absorb_batch<Reader::batch>(reader, reducer, running.recent, first, group.block_size, left, origin);
-    if constexpr (OneRound) break;
+    if constexpr (Rounds == rounds::one) break;
   }
   state = running.total();
 
   GRIDFOLD_NO_UNROLL
-  for (Index k = group.rank; k < loose; k += group.size) {
+  for (Index k = group.rank; k < edge_items; k += group.size) {
     if (k != group.rank) early = detail::to_words(reader.range.source(reader.begin + offset_of(k)));
     state = detail::absorb_raw(reader.range, reducer, state, detail::bit_cast<raw>(early), origin + offset_of(k));
-    if constexpr (OneRound) break;
+    if constexpr (Rounds == rounds::one) break;
   }
   return state;
 }
@@ -121,7 +124,7 @@ template <class Lanes, class Reader, class R>
 GRIDFOLD_DEVICE state_t<R> fold_in_order(const readers<Lanes>& group, const Reader& reader, const R& reducer,
                                          state_t<R> state, int64_t origin) {
   const chunk_plan plan = reader.plan;
-  const auto absorb_loose = [&](int64_t first, int count) {
+  const auto absorb_edge = [&](int64_t first, int count) {
     GRIDFOLD_NO_UNROLL
     for (int64_t k = first; k < first + count; ++k) {
       state = detail::absorb_raw(reader.range, reducer, state, reader.range.source(reader.begin + k), origin + k);
@@ -130,9 +133,9 @@ GRIDFOLD_DEVICE state_t<R> fold_in_order(const readers<Lanes>& group, const Read
   const int64_t lane = group.lanes.rank();
   const int64_t lanes = group.lanes.size();
   const int64_t per_thread = divide_up(plan.chunks, group.size);
-  const int64_t end = lesser((group.rank - lane + lanes) * per_thread, plan.chunks);
+  const int64_t end = min_of((group.rank - lane + lanes) * per_thread, plan.chunks);
 
-  if (group.rank == 0) absorb_loose(0, plan.head);
+  if (group.rank == 0) absorb_edge(0, plan.head);
   running_total<R> running(state);
   GRIDFOLD_NO_UNROLL
   for (int64_t first = (group.rank - lane) * per_thread; first < end; first += lanes * Reader::batch) {
@@ -145,7 +148,7 @@ GRIDFOLD_DEVICE state_t<R> fold_in_order(const readers<Lanes>& group, const Read
     if (lane == 0) running.recent = reducer.combine(running.recent, step);
   }
   state = running.total();
-  if (group.rank == group.size - 1) absorb_loose(plan.head + plan.chunks * Reader::items, plan.tail);
+  if (group.rank == group.size - 1) absorb_edge(plan.head + plan.chunks * Reader::items, plan.tail);
   return state;
 }
 
@@ -158,7 +161,7 @@ GRIDFOLD_DEVICE state_t<R> fold_range(const readers<Lanes>& group, const Range& 
   if constexpr (R::commutative) {
     const int64_t chunks = reader.plan.chunks; // a short range gets short batches, to spread it
     const int batch = chunks > 2 * group.size ? 4 : 1 + (chunks > group.size ? 1 : 0);
-    return detail::fold_any_order(group, reader, lesser(batch, int{reader.batch}), reducer, start, origin);
+    return detail::fold_any_order(group, reader, min_of(batch, int{reader.batch}), reducer, start, origin);
   } else {
     return detail::fold_in_order(group, reader, reducer, start, origin);
   }

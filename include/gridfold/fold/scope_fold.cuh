@@ -14,7 +14,7 @@ GRIDFOLD_DEVICE unsigned block_warps() { return (block_size() + warp_size - 1) /
 
 // The lanes of this thread's warp that exist.
 GRIDFOLD_DEVICE some_lanes own_warp() {
-  return first_lanes(block_size() - in_place(rank_in_block()) / warp_size * warp_size);
+  return first_lanes(block_size() - opaque(rank_in_block()) / warp_size * warp_size);
 }
 
 GRIDFOLD_DEVICE bool has_whole_warps() { return block_size() % warp_size == 0; }
@@ -45,9 +45,9 @@ enum class buffer : unsigned char {
   turn,
   segment_flags,
   span_costs,
-  giant_parts,
+  split_parts,
   digit_columns,
-  tally,
+  counted_sums,
 };
 
 template <buffer Use, size_t Bytes>
@@ -165,10 +165,10 @@ GRIDFOLD_DEVICE state_t<R> block_fold_by_redux(const R& reducer, state_t<R> stat
 
 // For whole warps and symmetric reducers. The states go to shared memory, and the first warp rakes them until each
 // Left lanes hold the whole total between them. One barrier; the caller must pass another before the next call.
-template <int Left, bool Wide, class R, class Then>
+template <int Left, unsigned MaxThreads, class R, class Then>
 GRIDFOLD_DEVICE void rake(const R& reducer, state_t<R> state, const Then& in_first_warp) {
   constexpr unsigned capacity = tuning::raked_states;
-  constexpr unsigned threads_per_slot = Wide ? max_block_threads / capacity : 1;
+  constexpr unsigned threads_per_slot = MaxThreads / capacity;
   auto* slots = shared_array<buffer::rake, state_t<R>, capacity>();
   const unsigned rank = rank_in_block();
 
@@ -186,10 +186,10 @@ GRIDFOLD_DEVICE void rake(const R& reducer, state_t<R> state, const Then& in_fir
 
 // An SM shuffles one warp a cycle, so butterflies in all warps would bound a full chip. Instead the first warp rakes
 // the states down to four, and every thread combines those.
-template <bool Wide, class R>
+template <unsigned MaxThreads, class R>
 GRIDFOLD_DEVICE state_t<R> block_fold_by_rake(const R& reducer, const state_t<R>& state) {
   auto* totals = shared_array<buffer::rake_totals, state_t<R>, 4>();
-  rake<4, Wide>(reducer, state, [&](const state_t<R>& quarter) { // its barrier: the last call has read `totals`
+  rake<4, MaxThreads>(reducer, state, [&](const state_t<R>& quarter) { // its barrier: the last call has read `totals`
     if (rank_in_block() < 4) totals[rank_in_block()] = quarter;
   });
   __syncthreads(); // the totals are written, and the slots are free
@@ -207,8 +207,9 @@ GRIDFOLD_DEVICE state_t<R> block_fold(const R& reducer, const state_t<R>& state)
   } else if constexpr (Shape == warps::whole && uses_redux<R>) {
     return block_fold_by_redux(reducer, state);
   } else if constexpr (Shape == warps::whole && rakes<R>) {
-    if (GRIDFOLD_LIKELY(block_size() <= tuning::raked_states)) return block_fold_by_rake<false>(reducer, state);
-    return block_fold_by_rake<true>(reducer, state);
+    if (GRIDFOLD_LIKELY(block_size() <= tuning::raked_states))
+      return block_fold_by_rake<tuning::raked_states>(reducer, state);
+    return block_fold_by_rake<max_block_threads>(reducer, state);
   } else {
     return broadcast_first(detail::fold_to_first_warp<Shape>(reducer, state));
   }
@@ -218,7 +219,7 @@ template <class R>
 GRIDFOLD_DEVICE state_t<R> block_fold(const R& reducer, const state_t<R>& state) {
   if constexpr (rakes<R>) { // the usual size first, with one test
     if (GRIDFOLD_LIKELY(all_of(has_whole_warps(), block_size() <= tuning::raked_states)))
-      return block_fold_by_rake<false>(reducer, state);
+      return block_fold_by_rake<tuning::raked_states>(reducer, state);
   }
   if (GRIDFOLD_LIKELY(has_whole_warps())) return detail::block_fold<warps::whole>(reducer, state);
   if constexpr (uses_redux<R> || has_key<R>) { // this much is shorter inline than a call

@@ -40,11 +40,11 @@ GRIDFOLD_HOST_DEVICE fault plan_array(const launch_request& request, const Limit
   if (alone ? batches <= tuning::small_array_threads : chunks <= int64_t{limits.sms} * tuning::small_array_threads) {
     threads = tuning::small_array_threads;
   }
-  threads = lesser(request.threads > 0 ? whole_warps(request.threads) : threads, limits.max_threads);
+  threads = min_of(request.threads > 0 ? whole_warps(request.threads) : threads, limits.max_threads);
 
   // Every SM gets a block before any thread gets a second chunk.
   int64_t best =
-      greater(lesser<int64_t>(divide_up<int64_t>(chunks, threads), limits.sms), divide_up<int64_t>(batches, threads));
+      max_of(min_of<int64_t>(divide_up<int64_t>(chunks, threads), limits.sms), divide_up<int64_t>(batches, threads));
   if (alone && batches <= threads) best = 1;
   if (!one_round) best = limits.sms * divide_up(tuning::large_array_threads_per_sm, threads);
   if (request.method != reduce_method::grid_sync) {
@@ -52,7 +52,7 @@ GRIDFOLD_HOST_DEVICE fault plan_array(const launch_request& request, const Limit
     return {};
   }
   const int resident = limits.resident_blocks(threads);
-  shape = {granted_blocks(request, lesser<int64_t>(best, lesser(resident, 2 * limits.sms))), threads};
+  shape = {granted_blocks(request, min_of<int64_t>(best, min_of(resident, 2 * limits.sms))), threads};
   return check_resident(shape, resident, 0);
 }
 
@@ -65,13 +65,15 @@ struct round_plan {
 inline round_plan plan_one_round(int chunks, int most_batch, int sms) {
   const int rows = divide_up(chunks, tuning::array_threads);
   if (rows <= most_batch) return {most_batch, 1};
-  const int batch = lesser(divide_up(rows, sms), most_batch);
+  const int batch = min_of(divide_up(rows, sms), most_batch);
   return {batch, divide_up(rows, batch)};
 }
 
 // Beside a grid that fills over half of the card, but not all of it, only part of a like one can be set up early.
 // On an H100 that is up to 0.8 us slower than setting up none.
-inline bool crowds_its_like(int blocks, int resident) { return 2 * blocks > resident && 8 * blocks < 7 * resident; }
+inline bool next_grid_would_partly_fit(int blocks, int resident) {
+  return 2 * blocks > resident && 8 * blocks < 7 * resident;
+}
 
 template <class Range, class Op, class Out>
 struct array_job {
@@ -138,7 +140,7 @@ struct short_array_job {
   using reader = chunk_reader<Range>;
   static constexpr bool applies = has_shortcuts<Range, Op>;
   static constexpr int threads = tuning::array_threads;
-  static constexpr kernel_needs needs{0, threads, threads, 1, true};
+  static constexpr kernel_needs needs = kernel_needs{}.threads_always(threads).awaiting_itself();
 
   general whole;
   chunk_plan chunks{}; // these are set by plan()
@@ -157,7 +159,7 @@ struct short_array_job {
     chunks = detail::plan_for(whole.items, 0, whole.items.count);
     const round_plan round = plan_one_round(static_cast<int>(chunks.chunks), reader::batch, limits.sms);
     batch = round.batch;
-    holds_back = round.blocks > limits.sms && crowds_its_like(round.blocks, limits.resident_blocks(threads));
+    holds_back = round.blocks > limits.sms && next_grid_would_partly_fit(round.blocks, limits.resident_blocks(threads));
     shape = {round.blocks, threads};
     return {};
   }
@@ -170,8 +172,8 @@ struct short_array_job {
     const auto start = select(empty, detail::empty_state(bound), bound.identity());
     await_earlier_kernels(holds_back);
     const single_pass<warps::whole> pass{workspace_layout(workspace)};
-    const auto own = detail::fold_any_order<true>(plain_readers(blockIdx.x, gridDim.x), reader(whole.items, 0, chunks),
-                                                  batch, bound, start, 0);
+    const auto own = detail::fold_any_order<rounds::one>(plain_readers(blockIdx.x, gridDim.x),
+                                                         reader(whole.items, 0, chunks), batch, bound, start, 0);
     state_t<decltype(bound)> total;
     if (pass.fold(bound, own, total)) detail::deliver(whole.out, bound.finish(total));
   }

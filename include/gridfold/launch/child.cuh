@@ -69,7 +69,7 @@ class child_account {
     size_t pool = 0;
     cudaDeviceGetLimit(&pool, cudaLimitDevRuntimePendingLaunchCount);
     const auto most = static_cast<uint32_t>(clamp<size_t>(pool / 2, 1, 1U << 30));
-    return ledger_->budget != 0 ? lesser(ledger_->budget, most) : most;
+    return ledger_->budget != 0 ? min_of(ledger_->budget, most) : most;
   }
 
   // A refusal can only be caused by others once the budget is really full, since nothing is paid back meanwhile.
@@ -123,7 +123,7 @@ GRIDFOLD_DEVICE fault launch_child(const Job& job, workspace_ref workspace, cons
 
   // A child cannot raise its limit of 48 KB of shared memory, and needs some of that for the block's totals.
   constexpr size_t warps =
-      lesser<size_t>((40 << 10) / greater<size_t>(Job::needs.warp_shared_bytes, 1), max_block_warps);
+      min_of<size_t>((40 << 10) / max_of<size_t>(Job::needs.warp_shared_bytes, 1), max_block_warps);
   const child_limits limits{{static_cast<int>(sm_count()), static_cast<int>(warps * warp_size), 1}};
   launch_shape shape;
   const auto prepare = [&]() -> fault {

@@ -33,13 +33,13 @@ GRIDFOLD_HOST_DEVICE column_plan plan_columns(int64_t rows, int64_t columns, int
   while (width < threads && (columns / (2 * width) >= blocks || rows < threads / width * tuning::min_rows_per_thread)) {
     width *= 2;
   }
-  width = clamp<int64_t>(columns, 1, lesser<int64_t>(width, threads));
+  width = clamp<int64_t>(columns, 1, min_of<int64_t>(width, threads));
   if (columns % width != 0) width = divide_up(columns, divide_up(columns, width)); // equal strips, none nearly empty
 
   const int64_t strips = divide_up(columns, width);
   const auto depth = static_cast<int>(clamp<int64_t>(rows, 1, threads / width));
   const auto splits = static_cast<int>(clamp<int64_t>(rows / (int64_t{depth} * tuning::min_rows_per_thread), 1,
-                                                      greater<int64_t>(blocks / greater<int64_t>(strips, 1), 1)));
+                                                      max_of<int64_t>(blocks / max_of<int64_t>(strips, 1), 1)));
   const auto grid = static_cast<int>(clamp<int64_t>(strips * splits, 1, blocks));
   return {static_cast<int>(width), depth, splits, strips, {grid, static_cast<int>(width) * depth}};
 }
@@ -53,7 +53,7 @@ status check_matrix(const matrix_view<T>& matrix) {
     return fault(cudaErrorInvalidValue, "the pitch, ", matrix.pitch, " items, is less than the ", matrix.columns,
                  " columns");
   }
-  return detail::check_items(gridfold::items(matrix.first, lesser(matrix.rows, matrix.columns)));
+  return detail::check_items(gridfold::items(matrix.first, min_of(matrix.rows, matrix.columns)));
 }
 
 template <class T, class Op, class Out>
@@ -62,7 +62,7 @@ class column_job {
   using column_items = range<pointer_source<T>, int64_t, no_stage>;
   using reducer = reducer_for_t<column_items, Op>;
   using state = state_t<reducer>;
-  static constexpr kernel_needs needs{warp_size * sizeof(state)};
+  static constexpr kernel_needs needs = kernel_needs{}.shared_per_warp(warp_size * sizeof(state));
 
   matrix_view<T> matrix;
   Op op;
@@ -72,7 +72,7 @@ class column_job {
   template <class Limits>
   fault plan(const launch_request& request, const Limits& limits, workspace_ref workspace, launch_shape& shape) {
     GRIDFOLD_DETAIL_TRY(detail::check_request(request, limits));
-    const int threads = request.threads > 0 ? request.threads : lesser(tuning::column_threads, limits.max_threads);
+    const int threads = request.threads > 0 ? request.threads : min_of(tuning::column_threads, limits.max_threads);
     int blocks = granted_blocks(request, limits.resident_blocks(threads));
     tiling = plan_columns(matrix.rows, matrix.columns, threads, blocks);
     if (tiling.splits > 1) {
@@ -100,16 +100,16 @@ class column_job {
 
       state total = fold_down(bound, exists ? fold_rows(bound, column, split) : bound.identity());
       if (tiling.splits > 1) {
-        const drop_box box(layout, slot + 1, tiling.splits * tiling.width);
-        if (y() == 0) box.leave(split * tiling.width + x(), detail::to_words(total));
+        const partial_slots slots(layout, slot + 1, tiling.splits * tiling.width);
+        if (y() == 0) slots.leave(split * tiling.width + x(), detail::to_words(total));
         if (__syncthreads_or(ticket == tiling.splits - 1U) == 0) return; // also frees the shared states
         running_total<reducer> parts(bound.identity());
         GRIDFOLD_NO_UNROLL
         for (int part = tiling.splits * y() / tiling.depth; part < tiling.splits * (y() + 1) / tiling.depth; ++part) {
           const unsigned index = part * tiling.width + x();
           parts.settle();
-          parts.recent =
-              bound.combine(parts.recent, detail::bit_cast<state>(box.take(index, box.peek<word_count<state>>(index))));
+          parts.recent = bound.combine(
+              parts.recent, detail::bit_cast<state>(slots.take(index, slots.peek<word_count<state>>(index))));
         }
         total = fold_down(bound, parts.total());
       }
@@ -118,7 +118,7 @@ class column_job {
   }
 
  private:
-  static constexpr int batch = clamp<int>(tuning::bytes_in_flight / greater(sizeof(T), sizeof(state) / 2), 1, 16);
+  static constexpr int batch = clamp<int>(tuning::bytes_in_flight / max_of(sizeof(T), sizeof(state) / 2), 1, 16);
 
   // A block of a split strip needs a slot for each word of each column. One more holds the strip's ticket.
   [[nodiscard]] GRIDFOLD_HOST_DEVICE size_t slots_per_block() const { return 1 + tiling.width * block_slots<reducer>; }
@@ -146,7 +146,7 @@ class column_job {
                                             }));
     }
     state total = running.total();
-    constexpr int short_batch = lesser(batch, 4);
+    constexpr int short_batch = min_of(batch, 4);
     GRIDFOLD_NO_UNROLL
     for (; row < end; row += short_batch * step, next += short_batch * jump) {
       total = detail::fast_combine(

@@ -44,7 +44,7 @@ inline namespace GRIDFOLD_DETAIL_ABI {
 
 template <reduce_method Method, class Job>
 __global__ void __launch_bounds__(Job::needs.max_threads,
-                                  lesser(Job::needs.min_blocks, max_bound_threads / Job::needs.max_threads))
+                                  min_of(Job::needs.min_blocks, max_bound_threads / Job::needs.max_threads))
     job_kernel(const Job job, const workspace_ref workspace) {
   assume_plain_launch<Job::needs.threads>();
   if constexpr (!Job::needs.awaits_itself) await_earlier_kernels();

@@ -29,22 +29,22 @@ GRIDFOLD_HOST_DEVICE fault plan_persistent_grid(const launch_request& request, c
            request.work_items <= int64_t{limits.sms} * (threads / 2)) {
       threads /= 2;
     }
-    threads = lesser(threads, limits.max_threads);
+    threads = min_of(threads, limits.max_threads);
     while (threads >= 2 * int{warp_size} && limits.resident_blocks(threads) < request.blocks) {
       threads = threads / (2 * int{warp_size}) * int{warp_size};
     }
   }
 
   const int resident = limits.resident_blocks(threads);
-  int64_t best = lesser(resident, limits.sms * divide_up(tuning::persistent_threads_per_sm, threads));
-  if (request.work_items >= 0) best = lesser(best, divide_up<int64_t>(request.work_items, threads));
+  int64_t best = min_of(resident, limits.sms * divide_up(tuning::persistent_threads_per_sm, threads));
+  if (request.work_items >= 0) best = min_of(best, divide_up<int64_t>(request.work_items, threads));
   int blocks = granted_blocks(request, best);
   if (blocks % limits.cluster_blocks != 0) {
     if (request.blocks > 0 || (request.max_blocks > 0 && request.max_blocks < limits.cluster_blocks)) {
       return fault(cudaErrorInvalidConfiguration, "this kernel's grid must be a multiple of its cluster size, ",
                    limits.cluster_blocks);
     }
-    blocks = greater(blocks / limits.cluster_blocks, 1) * limits.cluster_blocks;
+    blocks = max_of(blocks / limits.cluster_blocks, 1) * limits.cluster_blocks;
   }
   GRIDFOLD_DETAIL_TRY(check_resident({blocks, threads}, resident, request.shared_bytes));
   shape = {blocks, threads};

@@ -58,7 +58,7 @@ class kernel_handle : public kernel_limits {
     GRIDFOLD_DETAIL_TRY(read_limit(cudaDevAttrMultiProcessorCount, sms));
     GRIDFOLD_DETAIL_TRY(from_cuda(cudaFuncGetAttributes(&attributes_, kernel_), "loading the kernel for this device"));
     max_threads = attributes_.maxThreadsPerBlock;
-    cluster_blocks = greater(attributes_.requiredClusterWidth, 1) * cluster_height() * cluster_depth();
+    cluster_blocks = max_of(attributes_.requiredClusterWidth, 1) * cluster_height() * cluster_depth();
     if (shared_for(max_threads) <= static_cast<size_t>(attributes_.maxDynamicSharedSizeBytes)) return {};
 
     int shared_limit = 0;
@@ -70,7 +70,7 @@ class kernel_handle : public kernel_limits {
                    " bytes a block");
     }
     if (warp_shared_ > 0)
-      max_threads = static_cast<int>(lesser<size_t>(max_threads, (room - block_shared_) / warp_shared_ * warp_size));
+      max_threads = static_cast<int>(min_of<size_t>(max_threads, (room - block_shared_) / warp_shared_ * warp_size));
     // Always the whole room, so that host threads that launch the same kernel cannot lower it for each other.
     return from_cuda(cudaFuncSetAttribute(kernel_, cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(room)),
                      "raising the kernel's shared memory limit");
@@ -118,8 +118,8 @@ class kernel_handle : public kernel_limits {
   }
 
  private:
-  [[nodiscard]] int cluster_height() const { return greater(attributes_.requiredClusterHeight, 1); }
-  [[nodiscard]] int cluster_depth() const { return greater(attributes_.requiredClusterDepth, 1); }
+  [[nodiscard]] int cluster_height() const { return max_of(attributes_.requiredClusterHeight, 1); }
+  [[nodiscard]] int cluster_depth() const { return max_of(attributes_.requiredClusterDepth, 1); }
 
   [[nodiscard]] size_t shared_for(int threads) const {
     return block_shared_ + warp_shared_ * divide_up<size_t>(threads, warp_size);

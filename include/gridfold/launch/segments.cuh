@@ -18,22 +18,22 @@ GRIDFOLD_HOST_DEVICE fault plan_segments(const launch_request& request, const Li
   const bool large = steps < 0 || steps >= tuning::min_steps_per_warp * limits.sms * max_block_warps;
   const int asked = request.threads > 0
                         ? request.threads
-                        : lesser(large ? +tuning::large_segment_threads : +tuning::segment_threads, limits.max_threads);
+                        : min_of(large ? +tuning::large_segment_threads : +tuning::segment_threads, limits.max_threads);
   const int threads = whole_warps(asked);
   const int warps = threads / int{warp_size};
   int64_t best = limits.resident_blocks(threads);
   if (steps >= 0)
-    best = lesser(best, divide_up<int64_t>(greater(divide_up(steps, tuning::min_steps_per_warp), least_warps), warps));
+    best = min_of(best, divide_up<int64_t>(max_of(divide_up(steps, tuning::min_steps_per_warp), least_warps), warps));
   shape = {granted_blocks(request, best), threads};
   return {};
 }
 
-// For long segments: the size of the blocks, and how many would help with giants. A thread loads `batch` chunks at
+// For long segments: the size of the blocks, and how many split blocks there would be. A thread loads `batch` chunks at
 // once.
-inline launch_shape plan_helpers(int64_t chunks, int batch, int64_t segments) {
+inline launch_shape plan_split_blocks(int64_t chunks, int batch, int64_t segments) {
   const int threads =
       chunks / segments < tuning::min_wide_segment_chunks ? tuning::segment_threads / 2 : tuning::segment_threads;
-  return {static_cast<int>(clamp<int64_t>(chunks / batch, threads, tuning::helper_threads) / threads), threads};
+  return {static_cast<int>(clamp<int64_t>(chunks / batch, threads, tuning::split_threads) / threads), threads};
 }
 
 // The lanes that share a segment of this length, as a power of two up to a warp.
@@ -47,19 +47,20 @@ GRIDFOLD_HOST_DEVICE int direct_lanes_log2(int64_t length) {
 template <class State, class Range>
 GRIDFOLD_HOST_DEVICE constexpr int staged_run() {
   int run = 1;
-  while (2 * run * greater(sizeof(State), sizeof(raw_t<Range>)) <= tuning::staged_run_bytes) run *= 2;
+  while (2 * run * max_of(sizeof(State), sizeof(raw_t<Range>)) <= tuning::staged_run_bytes) run *= 2;
   constexpr int chunk = chunking<raw_t<Range>>::items;
-  return has_vector_loads<Range> && chunk * sizeof(State) <= tuning::max_staged_run_bytes ? greater(run, chunk) : run;
+  return has_vector_loads<Range> && chunk * sizeof(State) <= tuning::max_staged_run_bytes ? max_of(run, chunk) : run;
 }
 
 template <class Range, class Segments, class Op, class Out>
 struct segment_job {
   using reducer = reducer_for_t<Range, Op>;
-  using seam_type = seam_reducer<reducer, Out>;
+  using carries_type = carry_reducer<reducer, Out>;
   static constexpr int run_items = staged_run<state_t<reducer>, Range>();
   using memory = cuda::std::conditional_t<is_keys<Segments>, keyed_tile_memory<state_t<reducer>, run_items>,
-                                          tile_memory<state_t<reducer>, run_items, true>>;
-  static constexpr kernel_needs needs{walks_tiles<reducer, Segments> ? sizeof(memory) : 0};
+                                          tile_memory<state_t<reducer>, run_items>>;
+  static constexpr kernel_needs needs =
+      kernel_needs{}.shared_per_warp(walks_tiles<reducer, Segments> ? sizeof(memory) : 0);
   static constexpr bool may_be_few = is_offsets<Segments> && folds_directly<reducer>;
 
   Range items;
@@ -84,20 +85,20 @@ struct segment_job {
     const int64_t least_warps = may_be_few && segment_total <= tuning::max_few_segments ? segment_total : 0;
     GRIDFOLD_DETAIL_TRY(
         detail::plan_segments(request, limits, count < 0 ? -1 : count + segment_total, least_warps, shape));
-    return fit_workspace(is_widened<Op> ? 1 : request.blocks, workspace, seam_slots<reducer>, shape.blocks);
+    return fit_workspace(is_widened<Op> ? 1 : request.blocks, workspace, carry_slots<reducer>, shape.blocks);
   }
 
   template <reduce_method>
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
     if constexpr (is_count_in_memory<typename Range::count_type>) detail::checked_count(items);
     if constexpr (may_be_few) {
-      if (segments.count <= tuning::max_few_segments && detail::fold_if_all_short(items, segments, seam())) return;
+      if (segments.count <= tuning::max_few_segments && detail::fold_if_all_short(items, segments, carries())) return;
     }
     detail::fold_segments<level::grid>(full_warp{}, static_cast<memory*>(dynamic_shared_memory()), items, segments,
                                        detail::reducer_for<Range>(op), out, workspace_layout(workspace), gridDim.x);
   }
 
-  [[nodiscard]] GRIDFOLD_DEVICE seam_type seam() const { return {{}, detail::reducer_for<Range>(op), out}; }
+  [[nodiscard]] GRIDFOLD_DEVICE carries_type carries() const { return {{}, detail::reducer_for<Range>(op), out}; }
 };
 
 // Short segments of a fixed length: a few lanes or a warp take each.
@@ -128,59 +129,62 @@ struct short_segment_job {
   template <reduce_method>
   GRIDFOLD_DEVICE void run(workspace_ref) const {
     detail::fold_fixed_by_lanes(whole.items, {whole.segments.length, whole.items.count}, segments, lanes_log2,
-                                whole.seam());
+                                whole.carries());
   }
 };
 
-// A block for each segment waits for memory as it starts, so an SM should hold many. The helpers' seams may spill
-// registers for that, but the loop over the items must not, which only the simplest jobs can promise.
+// A block for each segment waits for memory as it starts, so an SM should hold many. The split blocks' carries may
+// spill registers for that, but the loop over the items must not, which only the simplest jobs can promise.
 template <class Range, class R>
 inline constexpr bool needs_few_registers =
     has_vector_loads<Range> && cuda::std::is_same_v<typename Range::stage_type, no_stage> && sizeof(state_t<R>) <= 4;
 
-// Segments that are long on average: a block takes each, and helpers share the giants.
+// Segments that are long on average: a block takes each, and split blocks share the huge ones.
 template <class Range, class Segments, class Op, class Out>
 struct long_segment_job {
   using general = segment_job<Range, Segments, Op, Out>;
   using reader = chunk_reader<Range>;
   static constexpr bool applies = has_shortcuts<Range, Op> && (is_fixed<Segments> || is_offsets<Segments>);
-  static constexpr kernel_needs needs{0, 0, tuning::segment_threads,
-                                      needs_few_registers<Range, typename general::reducer> ? 6 : 4};
+  static constexpr kernel_needs needs =
+      kernel_needs{}
+          .threads_up_to(tuning::segment_threads)
+          .blocks_per_sm(needs_few_registers<Range, typename general::reducer> ? 6 : 4);
 
   general whole;
-  int helpers = 0; // set by plan()
+  int split_blocks = 0; // set by plan()
 
   static bool suits(const general& job, const launch_request& request, workspace_ref workspace) {
     constexpr int64_t least_mean = tuning::min_long_segment_bytes / clamp<int64_t>(sizeof(raw_t<Range>), 4, 16);
     const int64_t items = job.items.count;
     const int64_t segments = segment_count(job.segments, items);
     if (!leaves_shape_open(request) || segments == 0 || items / segments < least_mean) return false;
-    const int64_t most_helpers = helping(job).blocks;
-    return items / most_helpers < max_piece_items / 2 && // so that every block's part has 32-bit indices
-           workspace_layout(workspace).holds(most_helpers * seam_slots<typename general::reducer>);
+    const int64_t most_split_blocks = split_shape(job).blocks;
+    return items / most_split_blocks < max_int_items / 2 && // so that every block's part has 32-bit indices
+           workspace_layout(workspace).holds(most_split_blocks * carry_slots<typename general::reducer>);
   }
 
   fault plan(const launch_request&, const kernel_limits&, workspace_ref, launch_shape& shape) {
     const int64_t items = whole.items.count;
     const int64_t segments = segment_count(whole.segments, items);
-    shape = helping(whole);
-    const giant_rule rule = giant_rule_for<Range>(shape.blocks);
-    bool may_have_giants = items > rule.least;
-    if constexpr (is_fixed<Segments>)
-      may_have_giants = rule.holds(lesser(whole.segments.length, items), items + segments);
-    helpers = may_have_giants ? shape.blocks : 0;
-    shape.blocks = helpers + static_cast<int>(segments);
+    shape = split_shape(whole);
+    const split_rule rule = split_rule_for<Range>(shape.blocks);
+    bool may_split = items > rule.least;
+    if constexpr (is_fixed<Segments>) may_split = rule.holds(min_of(whole.segments.length, items), items + segments);
+    split_blocks = may_split ? shape.blocks : 0;
+    shape.blocks = split_blocks + static_cast<int>(segments);
     return {};
   }
 
   template <reduce_method>
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
-    detail::fold_segments_by_blocks(whole.items, whole.segments, whole.seam(), helpers, workspace_layout(workspace));
+    detail::fold_segments_by_blocks(whole.items, whole.segments, whole.carries(), split_blocks,
+                                    workspace_layout(workspace));
   }
 
  private:
-  static launch_shape helping(const general& job) {
-    return plan_helpers(job.items.count / reader::items, reader::batch, segment_count(job.segments, job.items.count));
+  static launch_shape split_shape(const general& job) {
+    return plan_split_blocks(job.items.count / reader::items, reader::batch,
+                             segment_count(job.segments, job.items.count));
   }
 };
 

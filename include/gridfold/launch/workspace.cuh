@@ -47,7 +47,7 @@ class workspace {
   workspace() : workspace(default_workspace_bytes()) {}
 
   /// A size below the smallest that can work is raised to it.
-  explicit workspace(size_t bytes) : bytes_(detail::greater(bytes, detail::workspace_layout::bytes_for(1))) {
+  explicit workspace(size_t bytes) : bytes_(detail::max_of(bytes, detail::workspace_layout::bytes_for(1))) {
     detail::find_device(device_).check();
     detail::from_cuda(cudaMalloc(&memory_, bytes_), "allocating a workspace").check();
     const status zeroed = detail::on_own_stream(

@@ -7,31 +7,33 @@
 namespace gridfold {
 namespace detail {
 
+enum class arithmetic : unsigned char { add, multiply };
+
 // Result may be narrower than an int, or wider than the items.
-template <class Item, bool Multiply, class Result = wide_t<Item>>
+template <class Item, arithmetic Step, class Result = wide_t<Item>>
 struct arithmetic_reducer : reducer_defaults {
-  static constexpr family kind = Multiply ? family::other : family::sum;
+  static constexpr family kind = Step == arithmetic::multiply ? family::other : family::sum;
   static constexpr bool symmetric = true;
   using state = wide_t<Result>;
   using result = Result;
 
   // A float sum pads with -0, since +0 would turn a sum of -0 into +0.
   GRIDFOLD_HOST_DEVICE static state identity() {
-    if constexpr (is_float<state> && !Multiply) {
+    if constexpr (is_float<state> && Step == arithmetic::add) {
       return -state{0};
     } else {
       return empty();
     }
   }
-  GRIDFOLD_HOST_DEVICE static state empty() { return state{Multiply ? 1 : 0}; }
+  GRIDFOLD_HOST_DEVICE static state empty() { return state{Step == arithmetic::multiply ? 1 : 0}; }
   GRIDFOLD_HOST_DEVICE static state lift(const Item& item, int64_t) { return static_cast<state>(widen(item)); }
 
   GRIDFOLD_HOST_DEVICE static state combine(state left, state right) {
     if constexpr (!is_float<state>) { // unsigned arithmetic wraps where signed would be undefined
       const auto a = static_cast<cuda::std::make_unsigned_t<state>>(left);
       const auto b = static_cast<cuda::std::make_unsigned_t<state>>(right);
-      return static_cast<state>(Multiply ? a * b : a + b);
-    } else if constexpr (Multiply) {
+      return static_cast<state>(Step == arithmetic::multiply ? a * b : a + b);
+    } else if constexpr (Step == arithmetic::multiply) {
       return left * right;
     } else {
       return unfused_add(left, right);
@@ -58,13 +60,13 @@ inline constexpr bool is_int32_sum = R::kind == family::sum && is_one_of<state_t
 /// The sum. Floats narrower than float give float, integers narrower than int give int, and integers wrap.
 struct sum : detail::builtin {
   template <class T, class Position>
-  using reducer = detail::arithmetic_reducer<T, false>;
+  using reducer = detail::arithmetic_reducer<T, detail::arithmetic::add>;
 };
 
 /// The product, with the result types of sum.
 struct product : detail::builtin {
   template <class T, class Position>
-  using reducer = detail::arithmetic_reducer<T, true>;
+  using reducer = detail::arithmetic_reducer<T, detail::arithmetic::multiply>;
 };
 
 } // namespace gridfold

@@ -27,12 +27,18 @@ struct callable_reducer : reducer_defaults {
 
 struct no_fallback {};
 
+enum class when_empty : unsigned char { undefined, fallback };
+enum class operands : unsigned char { in_order, any_order };
+
+template <class R>
+inline constexpr operands operands_of = R::commutative ? operands::any_order : operands::in_order;
+
 // Gives Inner an identity that it never sees: a state that is marked as absent.
-template <class Inner, bool HasFallback, bool Commutative = Inner::commutative>
+template <class Inner, when_empty Empty, operands Order = operands_of<Inner>>
 struct guarded_reducer : reducer_defaults {
   static constexpr family kind = family::guarded;
-  static constexpr bool commutative = Commutative;
-  static constexpr bool has_identity = HasFallback;
+  static constexpr bool commutative = Order == operands::any_order;
+  static constexpr bool has_identity = Empty == when_empty::fallback;
   using inner_type = Inner;
   using result = typename Inner::result;
   struct state {
@@ -41,7 +47,7 @@ struct guarded_reducer : reducer_defaults {
   };
 
   Inner inner;
-  cuda::std::conditional_t<HasFallback, result, no_fallback> fallback; // the result for empty input
+  cuda::std::conditional_t<has_identity, result, no_fallback> fallback; // the result for empty input
 
   GRIDFOLD_HOST_DEVICE static state identity() { return {}; }
   template <class Item>
@@ -54,7 +60,7 @@ struct guarded_reducer : reducer_defaults {
     return {inner.combine(left.value, right.value), 1};
   }
   GRIDFOLD_HOST_DEVICE result finish(const state& total) const {
-    if constexpr (HasFallback) {
+    if constexpr (has_identity) {
       if (total.present == 0) return fallback;
     }
     return inner.finish(total.value);
@@ -83,7 +89,7 @@ struct binder {
                     "items and returns one. The order of arguments is (group, input, operator)");
       return refused_reducer<Item>{};
     } else {
-      return guarded_reducer<callable_reducer<Op, Item>, false>{{}, {{}, op}, {}};
+      return guarded_reducer<callable_reducer<Op, Item>, when_empty::undefined>{{}, {{}, op}, {}};
     }
   }
 };
@@ -106,7 +112,8 @@ struct binder<commutative_op<Op>> {
     const auto reducer = detail::bind<Item, Position>(declared.op);
     using R = cuda::std::remove_const_t<decltype(reducer)>;
     if constexpr (R::kind == family::guarded) {
-      return guarded_reducer<typename R::inner_type, R::has_identity, true>{{}, reducer.inner, reducer.fallback};
+      constexpr when_empty empty = R::has_identity ? when_empty::fallback : when_empty::undefined;
+      return guarded_reducer<typename R::inner_type, empty, operands::any_order>{{}, reducer.inner, reducer.fallback};
     } else {
       return reducer;
     }
@@ -121,9 +128,9 @@ struct binder<identity_op<Op, Value>> {
     using R = cuda::std::remove_const_t<decltype(reducer)>;
     const auto fallback = detail::convert<typename R::result>(declared.value);
     if constexpr (R::kind == family::guarded) {
-      return guarded_reducer<typename R::inner_type, true, R::commutative>{{}, reducer.inner, fallback};
+      return guarded_reducer<typename R::inner_type, when_empty::fallback, operands_of<R>>{{}, reducer.inner, fallback};
     } else {
-      return guarded_reducer<R, true>{{}, reducer, fallback};
+      return guarded_reducer<R, when_empty::fallback>{{}, reducer, fallback};
     }
   }
 };

@@ -28,7 +28,7 @@ struct float_parts {
 
   GRIDFOLD_HOST_DEVICE explicit float_parts(Real value) : negative(has_sign_bit(value)) {
     const bits_of<Real> magnitude = to_bits(value) & ~top_bit<Real>;
-    scale = greater(static_cast<uint32_t>(magnitude >> fraction_bits), 1U) - 1;
+    scale = max_of(static_cast<uint32_t>(magnitude >> fraction_bits), 1U) - 1;
     significand = magnitude - (bits_of<Real>{scale} << fraction_bits);
   }
 };
@@ -43,11 +43,11 @@ struct extreme_bits {
   GRIDFOLD_HOST_DEVICE static extreme_bits none() { return {-0x7fffffff - 1, 0}; }
   GRIDFOLD_HOST_DEVICE static extreme_bits of(Real value) {
     const auto words = detail::to_words(value);
-    const uint32_t top = words[words.size - 1] | (sizeof(Real) == 8 ? lesser(words[0], 1U) : 0);
+    const uint32_t top = words[words.size - 1] | (sizeof(Real) == 8 ? min_of(words[0], 1U) : 0);
     return {static_cast<int32_t>(top), top};
   }
   [[nodiscard]] GRIDFOLD_HOST_DEVICE extreme_bits with(extreme_bits other) const {
-    return {greater(as_signed, other.as_signed), greater(as_unsigned, other.as_unsigned)};
+    return {max_of(as_signed, other.as_signed), max_of(as_unsigned, other.as_unsigned)};
   }
 
   [[nodiscard]] GRIDFOLD_HOST_DEVICE uint32_t seen() const {
@@ -151,13 +151,13 @@ struct exact_integer {
  private:
   // `leading` holds the top 64 bits of a magnitude that is `length` bits long.
   GRIDFOLD_HOST_DEVICE static Real compose(bool negative, uint64_t leading, bool sticky, int length) {
-    const int kept = lesser(length, parts::fraction_bits + 1);
-    const int scale = lesser(length - kept, parts::max_scale + 1);
+    const int kept = min_of(length, parts::fraction_bits + 1);
+    const int scale = min_of(length - kept, parts::max_scale + 1);
     uint64_t significand = leading >> (64 - kept);
     const uint64_t dropped = (leading << kept) | (sticky ? 1 : 0);
     if (dropped > top_bit<uint64_t> || (dropped == top_bit<uint64_t> && significand % 2 == 1)) ++significand;
     // The significand's leading one, and any carry out of it, step the exponent up.
-    const uint64_t bits = lesser<uint64_t>((static_cast<uint64_t>(scale) << parts::fraction_bits) + significand,
+    const uint64_t bits = min_of<uint64_t>((static_cast<uint64_t>(scale) << parts::fraction_bits) + significand,
                                            to_bits(infinity<Real>()));
     return detail::bit_cast<Real>(static_cast<bits_of<Real>>(bits) | (negative ? top_bit<Real> : 0));
   }
@@ -206,14 +206,16 @@ GRIDFOLD_HOST_DEVICE exact_integer<Real> carried(const exact_state<Real>& state)
   return total;
 }
 
-template <class Item, bool Rounds>
+enum class rounding : unsigned char { once, never };
+
+template <class Item, rounding Rounding>
 struct exact_reducer : reducer_defaults {
   static constexpr family kind = family::exact;
   static constexpr bool symmetric = true;
   using item = Item;
   using real = wide_t<Item>;
   using state = exact_integer<real>;
-  using result = cuda::std::conditional_t<Rounds, real, exact_state<real>>;
+  using result = cuda::std::conditional_t<Rounding == rounding::once, real, exact_state<real>>;
 
   GRIDFOLD_HOST_DEVICE static state identity() { return {}; }
   GRIDFOLD_HOST_DEVICE static state lift(const Item& value, int64_t) { return state::from(widen(value)); }
@@ -223,7 +225,7 @@ struct exact_reducer : reducer_defaults {
     return left;
   }
   GRIDFOLD_HOST_DEVICE static result finish(const state& total) {
-    if constexpr (Rounds) {
+    if constexpr (Rounding == rounding::once) {
       return total.round();
     } else {
       return unrounded_state(total);
@@ -231,12 +233,12 @@ struct exact_reducer : reducer_defaults {
   }
 };
 
-template <bool Rounds>
+template <rounding Rounding>
 struct exact : builtin {
   template <class T>
   static constexpr bool takes = is_float<T>;
   template <class T, class Position>
-  using reducer = exact_reducer<T, Rounds>;
+  using reducer = exact_reducer<T, Rounding>;
 };
 
 } // namespace detail
@@ -248,9 +250,9 @@ GRIDFOLD_HOST_DEVICE Real exact_state<Real>::round() const {
 
 /// The true sum, rounded once to nearest even: the same bits for any launch, order and GPU.
 /// Floats narrower than float give float. Infinities, NaN and signed zeros follow IEEE 754.
-struct exact_sum : detail::exact<true> {};
+struct exact_sum : detail::exact<detail::rounding::once> {};
 
 /// exact_sum without the rounding. Gives an exact_state.
-struct exact_sum_state : detail::exact<false> {};
+struct exact_sum_state : detail::exact<detail::rounding::never> {};
 
 } // namespace gridfold

@@ -57,7 +57,7 @@ GRIDFOLD_HOST_DEVICE bits_of<T> to_tying_key(T value) {
     const bits_of<T> zero_key = to_bits(infinity<T>());
     const bits_of<T> sign = sign_mask(to_bits(value));
     const bits_of<T> negate = Wanted == wanted::largest ? sign : ~sign;
-    return lesser(((to_bits(value) & ~top_bit<T>)^negate) + (zero_key - negate), 2 * zero_key + 1);
+    return min_of(((to_bits(value) & ~top_bit<T>)^negate) + (zero_key - negate), 2 * zero_key + 1);
   } else {
     return to_directed<Wanted>(value);
   }

@@ -81,7 +81,7 @@ class best_run {
 template <class R, class Item>
 inline constexpr bool sums_in_64_bits = false;
 template <class Item, class Result>
-inline constexpr bool sums_in_64_bits<arithmetic_reducer<Item, false, Result>, Item> = sizeof(Result) == 8;
+inline constexpr bool sums_in_64_bits<arithmetic_reducer<Item, arithmetic::add, Result>, Item> = sizeof(Result) == 8;
 
 // The state followed by the items, the first of which stands at `position`. Unless there is just one, they all come
 // after the state's.
@@ -90,7 +90,7 @@ GRIDFOLD_DEVICE state_t<R> absorb(const R& reducer, state_t<R> state, const pack
   if constexpr (seeks_best<R, pack<Item, N>>) {
     return best_run<R, pack<Item, N>>(items, 0).after(state, position);
   } else if constexpr (is_integer<Item> && sizeof(Item) == 1 && N % 4 == 0 &&
-                       cuda::std::is_same_v<R, arithmetic_reducer<Item, false>>) {
+                       cuda::std::is_same_v<R, arithmetic_reducer<Item, arithmetic::add>>) {
     const auto words = detail::to_words(items);
     GRIDFOLD_UNROLL
     for (int k = 0; k < N / 4; ++k) { // four bytes in one instruction
@@ -100,7 +100,7 @@ GRIDFOLD_DEVICE state_t<R> absorb(const R& reducer, state_t<R> state, const pack
     return state;
   } else if constexpr (is_integer<Item> && sizeof(Item) < 4 && N > 1 &&
                        sums_in_64_bits<R, Item>) { // a run cannot overflow an int
-    return reducer.combine(state, detail::absorb(arithmetic_reducer<Item, false>{}, 0, items, position));
+    return reducer.combine(state, detail::absorb(arithmetic_reducer<Item, arithmetic::add>{}, 0, items, position));
   } else if constexpr (R::kind == family::extremum) {
     GRIDFOLD_UNROLL
     for (int k = 0; k < N; ++k) {

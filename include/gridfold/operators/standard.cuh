@@ -33,13 +33,16 @@ struct standard_binder {
   GRIDFOLD_HOST_DEVICE static auto bind([[maybe_unused]] const Op& op) {
     using T = cuda::std::conditional_t<cuda::std::is_void_v<Declared>, Item, Declared>;
     if constexpr (Kind == family::sum && is_number<T> && !is_narrow_float<T>) {
-      return converted<T, Item>(arithmetic_reducer<T, false, T>{});
+      return converted<T, Item>(arithmetic_reducer<T, arithmetic::add, T>{});
     } else if constexpr (Kind != family::sum && is_integer<T>) {
       return converted<T, Item>(bitwise_reducer<T, Kind>{});
     } else if constexpr (Kind == family::sum && is_narrow_float<T>) {
-      return converted<T, Item>(guarded_reducer<callable_reducer<narrow_plus, T>, true, true>{{}, {}, narrow<T>(0)});
+      return converted<T, Item>(
+          guarded_reducer<callable_reducer<narrow_plus, T>, when_empty::fallback, operands::any_order>{
+              {}, {}, narrow<T>(0)});
     } else {
-      return converted<T, Item>(guarded_reducer<callable_reducer<Op, T>, false, true>{{}, {{}, op}, {}});
+      return converted<T, Item>(
+          guarded_reducer<callable_reducer<Op, T>, when_empty::undefined, operands::any_order>{{}, {{}, op}, {}});
     }
   }
 

@@ -5,17 +5,17 @@
 
 namespace gridfold::detail {
 
-template <class Wide, bool Multiply>
+template <class Wide, arithmetic Step>
 struct arithmetic_in : builtin {
   template <class T, class Position>
-  using reducer = arithmetic_reducer<T, Multiply, Wide>;
+  using reducer = arithmetic_reducer<T, Step, Wide>;
 };
 
 // The operator with Wide as its accumulator, if it is one of those that follow `out`.
 template <class Wide, class Op>
 GRIDFOLD_HOST_DEVICE auto accumulating_in([[maybe_unused]] const Op& op) {
   if constexpr (is_one_of<Op, sum, product, cuda::std::plus<>>) {
-    return arithmetic_in<Wide, cuda::std::is_same_v<Op, product>>{};
+    return arithmetic_in<Wide, cuda::std::is_same_v<Op, product> ? arithmetic::multiply : arithmetic::add>{};
   } else {
     return op;
   }
@@ -58,8 +58,8 @@ GRIDFOLD_HOST_DEVICE auto op_for_out(const Op& op) {
 // A workspace may have been sized for the operator as the caller wrote it. Then fewer blocks run the widened one.
 template <class Op>
 inline constexpr bool is_widened = false;
-template <class Wide, bool Multiply>
-inline constexpr bool is_widened<arithmetic_in<Wide, Multiply>> = true;
+template <class Wide, arithmetic Step>
+inline constexpr bool is_widened<arithmetic_in<Wide, Step>> = true;
 template <class Op>
 inline constexpr bool is_widened<commutative_op<Op>> = is_widened<Op>;
 template <class Op, class Value>

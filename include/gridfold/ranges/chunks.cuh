@@ -7,7 +7,7 @@
 namespace gridfold::detail {
 
 // The largest power of two, up to 16, that divides `bytes`.
-GRIDFOLD_HOST_DEVICE constexpr size_t common_alignment(size_t bytes) { return lesser<size_t>(bytes & (0 - bytes), 16); }
+GRIDFOLD_HOST_DEVICE constexpr size_t common_alignment(size_t bytes) { return min_of<size_t>(bytes & (0 - bytes), 16); }
 
 // A chunk is the fewest items that fill whole 16-byte vectors: 4 floats, or 4 float3s in three vectors.
 template <class T>
@@ -20,11 +20,11 @@ struct chunking {
   static constexpr bool may_skew = alignof(T) < common_alignment(sizeof(T));
 };
 
-// An array as loose items, then whole chunks, then loose items again.
+// An array as edge items, then whole chunks, then edge items again.
 struct chunk_plan {
-  int head;       // loose items before the chunks
+  int head;       // edge items before the chunks
   int64_t chunks; // whole chunks
-  int tail;       // loose items after them
+  int tail;       // edge items after them
   unsigned skew;  // bytes from a vector's edge to a chunk's start
 };
 
@@ -43,9 +43,9 @@ GRIDFOLD_HOST_DEVICE chunk_plan plan_chunks(const T* first, int64_t count) {
     if (head == 0) head = shape::items;
     reserved = shape::items;
   }
-  head = lesser(head, count);
+  head = min_of(head, count);
   const auto chunks =
-      static_cast<int64_t>(static_cast<uint64_t>(greater<int64_t>(count - head - reserved, 0)) / shape::items);
+      static_cast<int64_t>(static_cast<uint64_t>(max_of<int64_t>(count - head - reserved, 0)) / shape::items);
   return {static_cast<int>(head), chunks, static_cast<int>(count - head - chunks * shape::items), skew};
 }
 

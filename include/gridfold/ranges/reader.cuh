@@ -51,7 +51,7 @@ template <class Range>
 struct chunk_reader<Range, true> {
   using shape = chunking<raw_t<Range>>;
   static constexpr int items = shape::items;
-  static constexpr int batch = greater(tuning::bytes_in_flight / (16 * shape::vectors), 1);
+  static constexpr int batch = max_of(tuning::bytes_in_flight / (16 * shape::vectors), 1);
   using loaded = chunk<raw_t<Range>>;
 
   const Range& range;

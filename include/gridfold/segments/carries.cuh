@@ -1,4 +1,4 @@
-// Joins the segments that cross from one worker's stretch of the path into the next.
+// The fix-up: joins the segments that cross from one worker's stretch of the merge path into the next.
 #pragma once
 
 #include <gridfold/core/output.cuh>
@@ -7,10 +7,11 @@
 
 namespace gridfold::detail {
 
-// What a worker cannot finish alone: the first segment that it ends may have begun before it, and its last items
-// may belong to a segment that goes on. Folding these in order, as a reducer, delivers each such segment.
+// A worker's carry is what it cannot finish alone: the first segment that it ends may have begun before it, and its
+// last items, the carry-out, may belong to a segment that goes on. Folding the carries in order, as a reducer,
+// delivers each such segment.
 template <class R, class Out>
-struct seam_reducer : reducer_defaults {
+struct carry_reducer : reducer_defaults {
   static constexpr bool commutative = false;
   static constexpr bool once = true;
 
@@ -22,7 +23,7 @@ struct seam_reducer : reducer_defaults {
     state_t<R> tail;   // the items after last_end, or all if no segment ends here
   };
 
-  static_assert(word_count<state> == seam_slots<R>);
+  static_assert(word_count<state> == carry_slots<R>);
 
   R inner;
   Out out;

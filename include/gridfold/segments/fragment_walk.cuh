@@ -8,26 +8,27 @@
 
 namespace gridfold::detail {
 
-// The part of one segment that lies in a warp's stretch. Only the last piece of a stretch can fail to end.
-struct piece {
+// The part of one segment that lies in a warp's stretch. Only the last fragment of a stretch can fail to end.
+struct fragment {
   bool ends;
   int64_t begin, count; // its items in the range
   int64_t position;     // that of its first item, on a scale along which each segment starts where the last ended
 };
 
-// Pieces gives a batch with next(): lane k gets the piece of segment `first_segment` + k, and later batches go on.
-template <class Lanes, class Range, class Pieces, class Seam>
-GRIDFOLD_DEVICE state_t<Seam> walk_pieces(const Lanes& lanes, const Range& range, Pieces pieces, int64_t first_segment,
-                                          const Seam& seam) {
-  const auto& reducer = seam.inner;
+// Fragments gives a batch with next(): lane k gets the fragment of segment `first_segment` + k, and later batches go
+// on.
+template <class Lanes, class Range, class Fragments, class Carries>
+GRIDFOLD_DEVICE state_t<Carries> walk_fragments(const Lanes& lanes, const Range& range, Fragments fragments,
+                                                int64_t first_segment, const Carries& carries) {
+  const auto& reducer = carries.inner;
   const unsigned mask = lanes.mask();
   const unsigned lane = lane_id();
-  state_t<Seam> result = seam.identity();
+  state_t<Carries> result = carries.identity();
 
   GRIDFOLD_NO_UNROLL
   for (int64_t segment = first_segment + lane;; segment += lanes.size()) {
-    const piece own = pieces.next();
-    const bool is_long = own.count > tuning::max_lane_piece;
+    const fragment own = fragments.next();
+    const bool is_long = own.count > tuning::max_lane_fragment;
     auto total = reducer.identity();
     if (own.count > 0 && !is_long) {
       total = detail::fold_range(lane_readers(tile_lanes<1>{}), range, reducer, own.begin, own.count, own.position);
@@ -46,7 +47,7 @@ GRIDFOLD_DEVICE state_t<Seam> walk_pieces(const Lanes& lanes, const Range& range
       result.first_end = end;
       result.head = total;
     } else if (own.ends) {
-      seam.emit(segment, own.position, end, total);
+      carries.emit(segment, own.position, end, total);
     }
     const unsigned ended = __popc(__ballot_sync(mask, own.ends));
     if (ended > 0) result.last_end = shuffle(mask, end, ended - 1);
@@ -58,19 +59,19 @@ GRIDFOLD_DEVICE state_t<Seam> walk_pieces(const Lanes& lanes, const Range& range
 }
 
 template <class Lanes, class Path>
-struct path_pieces {
+struct path_fragments {
   const Lanes& lanes;
   const Path& path;
   path_stretch left;
 
-  GRIDFOLD_DEVICE piece next() {
+  GRIDFOLD_DEVICE fragment next() {
     const int64_t segment = left.from.segment + lane_id();
     const bool ends = segment < left.to.segment;
-    const int64_t end = ends ? lesser(path.end(segment, left.from.item, left.to.item), left.to.item) : left.to.item;
+    const int64_t end = ends ? min_of(path.end(segment, left.from.item, left.to.item), left.to.item) : left.to.item;
     const int64_t before = shuffle_up(lanes.mask(), end, 1);
     const int64_t begin = lane_id() == 0 ? left.from.item : before;
     left.from = {shuffle(lanes.mask(), end, lanes.size() - 1), left.from.segment + lanes.size()};
-    return {ends, begin, greater<int64_t>(end - begin, 0), begin};
+    return {ends, begin, max_of<int64_t>(end - begin, 0), begin};
   }
 };
 

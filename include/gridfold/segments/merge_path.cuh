@@ -1,7 +1,7 @@
-// Divides segmented work evenly, whatever the lengths.
+// Merge-path partition of items and segment ends: each worker gets equal work, whatever the lengths.
 //
-// Picture the items and the segments' ends merged into one path: each step either takes an item or ends a segment.
-// Every worker gets an equal stretch of that path, so a giant segment is shared out and so is a run of empty ones.
+// The items and the segments' ends are merged into one sequence, the path, on which each step takes an item or ends a
+// segment. A worker's share of it is a stretch, so a huge segment is shared out, and so is a run of empty ones.
 // All that is read from the caller's arrays is clamped: bad offsets or keys give wrong results, never a wild access.
 #pragma once
 
@@ -24,7 +24,7 @@ struct path_stretch {
 // takes a fraction of the time of dividing 64-bit integers.
 GRIDFOLD_HOST_DEVICE int64_t share_start(int64_t total, int64_t index, int64_t shares) {
   const double each = static_cast<double>(total) / static_cast<double>(shares);
-  return index >= shares ? total : lesser(static_cast<int64_t>(each * static_cast<double>(index)), total);
+  return index >= shares ? total : min_of(static_cast<int64_t>(each * static_cast<double>(index)), total);
 }
 
 // Narrows down the first index in [0, last] at which a rising test holds, with one probe per lane in each round.
@@ -44,8 +44,8 @@ class rising_search {
   // `failed` is the number of lanes whose probe is open and fails the test.
   GRIDFOLD_HOST_DEVICE void narrow(unsigned failed) {
     if (failed > 0) low_ = probe(failed - 1) + 1;
-    if (failed < lanes_) high_ = lesser(high_, probe(failed));
-    step_ = static_cast<int64_t>(static_cast<uint64_t>(greater<int64_t>(high_ - low_, 0)) / (lanes_ + 1)) + 1;
+    if (failed < lanes_) high_ = min_of(high_, probe(failed));
+    step_ = static_cast<int64_t>(static_cast<uint64_t>(max_of<int64_t>(high_ - low_, 0)) / (lanes_ + 1)) + 1;
     base_ = low_ + step_ - 1;
   }
 
@@ -61,18 +61,18 @@ class rising_search {
 // [from, to]; `from` if before; and some larger number if after.
 //
 // A place `steps` along it is found by a search over axis_size() + 1 indices, for the first whose reach() is enough.
-struct path_bounds {
+struct merge_path {
   int64_t first, last, segments;
   [[nodiscard]] GRIDFOLD_HOST_DEVICE int64_t length() const { return last - first + segments; }
 };
 
 // Paths that know where a segment ends. The search runs over segments.
 template <class EndOf>
-struct end_path : path_bounds {
+struct path_by_ends : merge_path {
   EndOf end_of;
 
   [[nodiscard]] GRIDFOLD_HOST_DEVICE int64_t end(int64_t segment, int64_t from, int64_t) const {
-    return greater(end_of(segment), from);
+    return max_of(end_of(segment), from);
   }
   [[nodiscard]] GRIDFOLD_HOST_DEVICE int64_t axis_size() const { return segments; }
   [[nodiscard]] GRIDFOLD_HOST_DEVICE int64_t reach(int64_t segment) const {
@@ -91,12 +91,12 @@ struct offset_ends {
 
 struct fixed_ends {
   int64_t length, items;
-  GRIDFOLD_HOST_DEVICE int64_t operator()(int64_t segment) const { return lesser((segment + 1) * length, items); }
+  GRIDFOLD_HOST_DEVICE int64_t operator()(int64_t segment) const { return min_of((segment + 1) * length, items); }
 };
 
 // A path that knows each item's segment. The search runs over items.
 template <class Key>
-struct key_path : path_bounds {
+struct path_by_keys : merge_path {
   const Key* keys;
 
   [[nodiscard]] GRIDFOLD_HOST_DEVICE int64_t key(int64_t item) const {
@@ -122,19 +122,20 @@ struct key_path : path_bounds {
 };
 
 template <class Offset>
-GRIDFOLD_HOST_DEVICE end_path<offset_ends<Offset>> make_path(const offset_segments<Offset>& segments, int64_t items) {
+GRIDFOLD_HOST_DEVICE path_by_ends<offset_ends<Offset>> merge_path_of(const offset_segments<Offset>& segments,
+                                                                     int64_t items) {
   if (segments.count == 0) return {{0, 0, 0}, {segments.offsets}};
   const int64_t first = clamp<int64_t>(static_cast<int64_t>(segments.offsets[0]), 0, items);
   const int64_t last = clamp<int64_t>(static_cast<int64_t>(segments.offsets[segments.count]), first, items);
   return {{first, last, segments.count}, {segments.offsets}};
 }
 
-GRIDFOLD_HOST_DEVICE end_path<fixed_ends> make_path(const fixed_segments& segments, int64_t items) {
+GRIDFOLD_HOST_DEVICE path_by_ends<fixed_ends> merge_path_of(const fixed_segments& segments, int64_t items) {
   return {{0, items, divide_up(items, segments.length)}, {segments.length, items}};
 }
 
 template <class Key>
-GRIDFOLD_HOST_DEVICE key_path<Key> make_path(const key_segments<Key>& segments, int64_t items) {
+GRIDFOLD_HOST_DEVICE path_by_keys<Key> merge_path_of(const key_segments<Key>& segments, int64_t items) {
   return {{0, segments.count == 0 ? 0 : items, segments.count}, segments.keys};
 }
 
@@ -170,7 +171,7 @@ GRIDFOLD_HOST_DEVICE path_stretch find_stretch(const Path& path, int64_t worker,
   }
   const path_point begin = path.point(from_steps, from.found());
   const path_point end = path.point(to_steps, to.found());
-  return {begin, {greater(end.item, begin.item), greater(end.segment, begin.segment)}};
+  return {begin, {max_of(end.item, begin.item), max_of(end.segment, begin.segment)}};
 }
 
 // One segment's items, cut to the range.
@@ -186,43 +187,48 @@ GRIDFOLD_HOST_DEVICE extent extent_of(const offset_segments<Offset>& segments, i
 
 GRIDFOLD_HOST_DEVICE extent extent_of(const fixed_segments& segments, int64_t segment, int64_t items) {
   const int64_t begin = segment * segments.length;
-  return {begin, lesser(segments.length, items - begin)};
+  return {begin, min_of(segments.length, items - begin)};
 }
 
-// Tells giants from the segments that one block takes.
-struct giant_rule {
-  int64_t least; // no segment of up to this length is a giant
-  unsigned helpers;
+// Where segments get a block each, one that is longer than a stretch of the path is split instead. A few split blocks
+// divide the path among themselves, and fold only the parts of such segments. Only a stretch's first and last segment
+// can be one.
+struct split_rule {
+  int64_t least; // no segment of up to this length is split
+  unsigned split_blocks;
 
   // `steps` is the length of the path. The two spare items allow for the rounding of a stretch's ends.
   [[nodiscard]] GRIDFOLD_HOST_DEVICE bool holds(int64_t length, int64_t steps) const {
-    return length > least && (length - 2) * helpers > steps;
+    return length > least && (length - 2) * split_blocks > steps;
   }
 };
 
-// What a helper folds of one segment: nothing, unless that is a giant.
-struct giant_part {
+// What a split block folds of one segment: nothing, unless that is split.
+struct split_part {
   int64_t segment = -1;
-  int64_t length = 0; // of the whole giant
-  int64_t origin = 0; // the position of the piece within it
-  extent piece{};
+  int64_t length = 0; // of the whole segment
+  int64_t origin = 0; // the position of the first item within it
+  extent items{};
 };
 
-// The part of the first segment that ends in the stretch or, if `goes_on`, of the one that is open at its end.
+// The first segment that ends in a stretch, and the one that is open at its end.
+enum class stretch_end : unsigned char { head, tail };
+
 template <class Segments>
-GRIDFOLD_HOST_DEVICE giant_part part_of(const Segments& segments, const path_bounds& path, const giant_rule& rule,
-                                        const path_stretch& stretch, bool goes_on) {
+GRIDFOLD_HOST_DEVICE split_part part_of(const Segments& segments, const merge_path& path, const split_rule& rule,
+                                        const path_stretch& stretch, stretch_end which) {
+  const bool goes_on = which == stretch_end::tail;
   const int64_t segment = goes_on ? stretch.to.segment : stretch.from.segment;
   if (segment >= (goes_on ? path.segments : stretch.to.segment)) return {};
-  const extent giant = extent_of(segments, segment, path.last);
-  if (!rule.holds(giant.length, path.length())) return {};
+  const extent whole = extent_of(segments, segment, path.last);
+  if (!rule.holds(whole.length, path.length())) return {};
   const auto cut = [&](int64_t item) {
-    return clamp<int64_t>((item & -tuning::giant_cut_items) - giant.begin, 0, giant.length);
+    return clamp<int64_t>((item & -tuning::split_cut_items) - whole.begin, 0, whole.length);
   };
   const int64_t from = cut(stretch.from.item);
-  const int64_t to = goes_on ? cut(stretch.to.item) : giant.length;
-  const int64_t count = lesser<int64_t>(to - from, max_piece_items); // only bad offsets give more
-  return {segment, giant.length, from, {giant.begin + from, count}};
+  const int64_t to = goes_on ? cut(stretch.to.item) : whole.length;
+  const int64_t count = min_of<int64_t>(to - from, max_int_items); // only bad offsets give more
+  return {segment, whole.length, from, {whole.begin + from, count}};
 }
 
 } // namespace gridfold::detail

@@ -1,4 +1,4 @@
-// segmented_reduce: each warp walks an equal stretch of the work, and the group joins the seams.
+// segmented_reduce: each warp walks an equal stretch of the merge path, and the group folds their carries.
 #pragma once
 
 #include <gridfold/exchange/grid.cuh>
@@ -13,19 +13,19 @@ namespace detail {
 template <class R, class Segments>
 inline constexpr bool walks_tiles = !is_spans<Segments> && sizeof(state_t<R>) <= tuning::max_tiled_bytes;
 
-template <class Segments, class Lanes, class Memory, class Range, class Path, class Seam>
-GRIDFOLD_DEVICE state_t<Seam> walk_path(const crew<Lanes>& team, [[maybe_unused]] Memory* memory, const Range& range,
-                                        const Path& path, const Seam& seam) {
-  if (!team.works()) return seam.identity();
-  const Lanes& lanes = team.lanes;
-  const path_stretch stretch = find_warp_stretch(lanes, path, team.worker(), team.workers());
-  if constexpr (walks_tiles<decltype(Seam::inner), Segments>) {
-    return tile_walker<Lanes, Memory, Range, Path, Seam>(lanes, memory[rank_in_block() / warp_size], range, path, seam,
-                                                         stretch)
+template <class Segments, class Lanes, class Memory, class Range, class Path, class Carries>
+GRIDFOLD_DEVICE state_t<Carries> walk_path(const worker_warps<Lanes>& workers, [[maybe_unused]] Memory* memory,
+                                           const Range& range, const Path& path, const Carries& carries) {
+  if (!workers.works()) return carries.identity();
+  const Lanes& lanes = workers.lanes;
+  const path_stretch stretch = find_warp_stretch(lanes, path, workers.index(), workers.count());
+  if constexpr (walks_tiles<decltype(Carries::inner), Segments>) {
+    return tile_walker<Lanes, Memory, Range, Path, Carries>(lanes, memory[rank_in_block() / warp_size], range, path,
+                                                            carries, stretch)
         .walk();
   } else {
-    return detail::walk_pieces(lanes, range, path_pieces<Lanes, Path>{lanes, path, stretch}, stretch.from.segment,
-                               seam);
+    return detail::walk_fragments(lanes, range, path_fragments<Lanes, Path>{lanes, path, stretch}, stretch.from.segment,
+                                  carries);
   }
 }
 
@@ -35,32 +35,32 @@ template <level Level, class Lanes, class Memory, class Range, class Segments, c
 GRIDFOLD_DEVICE void fold_segments(const Lanes& lanes, Memory* memory, const Range& range, const Segments& segments,
                                    const R& reducer, const Out& out, workspace_layout layout, unsigned blocks) {
   constexpr warps shape = Lanes::fixed_size == warp_size ? warps::whole : warps::any;
-  using seam_type = seam_reducer<R, Out>;
-  const seam_type seam{{}, reducer, out};
-  const crew<Lanes> team = make_crew<Level>(lanes, blocks);
+  using carries_type = carry_reducer<R, Out>;
+  const carries_type carries{{}, reducer, out};
+  const worker_warps<Lanes> workers = workers_of<Level>(lanes, blocks);
   const int64_t items = detail::count_of(range);
   int64_t first = 0;
-  const auto walk = [&]() -> warp_total<state_t<seam_type>> {
+  const auto walk = [&]() -> warp_total<state_t<carries_type>> {
     if constexpr (is_spans<Segments>) {
-      return {detail::walk_spans<Level>(team, range, span_list<Segments>{segments, items}, seam, layout)};
+      return {detail::walk_spans<Level>(workers, range, span_list<Segments>{segments, items}, carries, layout)};
     } else {
-      const auto path = make_path(segments, items);
+      const auto path = merge_path_of(segments, items);
       first = path.first;
-      return {detail::walk_path<Segments>(team, memory, range, path, seam)};
+      return {detail::walk_path<Segments>(workers, memory, range, path, carries)};
     }
   };
 
   if constexpr (Level == level::warp) {
     const auto total = walk();
-    if (lane_id() == 0) seam.finish(total.state, first);
+    if (lane_id() == 0) carries.finish(total.state, first);
   } else if constexpr (Level == level::block) {
-    const auto total = detail::fold_to_first_warp<shape>(seam, walk());
-    if (rank_in_block() == 0) seam.finish(total, first);
+    const auto total = detail::fold_to_first_warp<shape>(carries, walk());
+    if (rank_in_block() == 0) carries.finish(total, first);
   } else {
     const single_pass<shape> pass(layout, blocks);
-    state_t<seam_type> total;
-    if (!pass.fold(seam, walk(), total)) return;
-    seam.finish(total, first);
+    state_t<carries_type> total;
+    if (!pass.fold(carries, walk(), total)) return;
+    carries.finish(total, first);
     if constexpr (is_spans<Segments>) task_gate(layout).reset();
   }
 }
@@ -107,14 +107,14 @@ GRIDFOLD_DEVICE void segmented_reduce([[maybe_unused]] const Group& group, const
   auto blocks = static_cast<unsigned>(grid_blocks());
   bool works = true;
   if constexpr (at == level::grid) {
-    require_cooperative_grid(layout, seam_slots<reducer_for_t<Items, Op>>);
+    require_cooperative_grid(layout, carry_slots<reducer_for_t<Items, Op>>);
     if constexpr (is_widened<op_into_t<Items, Op, Out>>) {
-      blocks = static_cast<unsigned>(layout.blocks_served(blocks, seam_slots<R>));
+      blocks = static_cast<unsigned>(layout.blocks_served(blocks, carry_slots<R>));
       works = block_in_grid() < blocks;
     }
   }
 
-  using memory_type = tile_memory<void, tuning::shuffled_run, false>;
+  using memory_type = tile_marks<tuning::shuffled_run>;
   auto* memory = shared_array<buffer::segment_flags, memory_type, max_block_warps>();
   if (works && (at == level::warp || has_whole_warps())) {
     detail::fold_segments<at>(full_warp{}, memory, items, segments, reducer, out, layout, blocks);

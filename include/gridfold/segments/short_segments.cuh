@@ -1,4 +1,4 @@
-// Segments that are known to be short need no path and no seams: each gets a few lanes to itself.
+// Segments that are known to be short need no merge path and no carries: each gets a few lanes to itself.
 // These are for the library's own kernels, which have one dimension and whole warps.
 #pragma once
 
@@ -26,48 +26,49 @@ GRIDFOLD_DEVICE state_t<R> fold_share(const Range& range, const R& reducer, int6
   return total;
 }
 
-template <int Lanes, class Range, class Seam>
-GRIDFOLD_DEVICE void fold_fixed_by(const Range& range, fixed_ends ends, int64_t segments, const Seam& seam) {
+template <int Lanes, class Range, class Carries>
+GRIDFOLD_DEVICE void fold_fixed_by(const Range& range, fixed_ends ends, int64_t segments, const Carries& carries) {
   const int lane = static_cast<int>(threadIdx.x % Lanes);
   const int own = static_cast<int>(threadIdx.x / Lanes);
   const unsigned per_block = blockDim.x / Lanes;
   GRIDFOLD_NO_UNROLL
   for (int64_t first = int64_t{blockIdx.x} * per_block; first < segments; first += int64_t{gridDim.x} * per_block) {
     const int64_t begin = (first + own) * static_cast<int>(ends.length);
-    const int count = static_cast<int>(lesser(ends.items - begin, ends.length)); // negative past the last segment
-    const auto share = detail::fold_share<tuning::direct_batch>(range, seam.inner, begin, count, lane, Lanes);
-    const auto total = detail::fold_by_butterfly<1, Lanes>(all_lanes, seam.inner, share);
-    if (lane == 0 && count > 0) seam.emit(first + own, begin, begin + count, total);
+    const int count = static_cast<int>(min_of(ends.items - begin, ends.length)); // negative past the last segment
+    const auto share = detail::fold_share<tuning::direct_batch>(range, carries.inner, begin, count, lane, Lanes);
+    const auto total = detail::fold_by_butterfly<1, Lanes>(all_lanes, carries.inner, share);
+    if (lane == 0 && count > 0) carries.emit(first + own, begin, begin + count, total);
   }
 }
 
 // The lanes are a constant in each case, which makes the loads' offsets constants too.
-template <int Log2 = 0, class Range, class Seam>
+template <int Log2 = 0, class Range, class Carries>
 GRIDFOLD_DEVICE void fold_fixed_by_lanes(const Range& range, fixed_ends ends, int64_t segments, int lanes_log2,
-                                         const Seam& seam) {
+                                         const Carries& carries) {
   if (lanes_log2 == Log2) {
-    detail::fold_fixed_by<1 << Log2>(range, ends, segments, seam);
+    detail::fold_fixed_by<1 << Log2>(range, ends, segments, carries);
   } else if constexpr (Log2 < 5) {
-    detail::fold_fixed_by_lanes<Log2 + 1>(range, ends, segments, lanes_log2, seam);
+    detail::fold_fixed_by_lanes<Log2 + 1>(range, ends, segments, lanes_log2, carries);
   }
 }
 
 // Every block reads all of a few offsets, so all come to the same answer. If no segment is long, a warp takes each.
-template <class Range, class Offset, class Seam>
-GRIDFOLD_DEVICE bool fold_if_all_short(const Range& range, const offset_segments<Offset>& segments, const Seam& seam) {
+template <class Range, class Offset, class Carries>
+GRIDFOLD_DEVICE bool fold_if_all_short(const Range& range, const offset_segments<Offset>& segments,
+                                       const Carries& carries) {
   const int count = static_cast<int>(segments.count);
   const int64_t items = detail::count_of(range);
   const auto offset = [&](int k) { return static_cast<int64_t>(segments.offsets[k]); };
   int segment =
-      static_cast<int>(lesser<uint64_t>((uint64_t{blockIdx.x} * blockDim.x + threadIdx.x) / warp_size, count));
-  const int warps_in_grid = static_cast<int>(lesser<uint64_t>(uint64_t{gridDim.x} * (blockDim.x / warp_size), count));
+      static_cast<int>(min_of<uint64_t>((uint64_t{blockIdx.x} * blockDim.x + threadIdx.x) / warp_size, count));
+  const int warps_in_grid = static_cast<int>(min_of<uint64_t>(uint64_t{gridDim.x} * (blockDim.x / warp_size), count));
 
   bool unsuitable = false;
   GRIDFOLD_NO_UNROLL
   for (int first = static_cast<int>(threadIdx.x); first < count; first += 4 * static_cast<int>(blockDim.x)) {
     GRIDFOLD_UNROLL
     for (int j = 0; j < 4; ++j) {
-      const int k = lesser(first + j * static_cast<int>(blockDim.x), count - 1);
+      const int k = min_of(first + j * static_cast<int>(blockDim.x), count - 1);
       const auto begin = static_cast<uint64_t>(offset(k)); // a negative one comes out too large
       const auto end = static_cast<uint64_t>(offset(k + 1));
       unsuitable |=
@@ -82,11 +83,11 @@ GRIDFOLD_DEVICE bool fold_if_all_short(const Range& range, const offset_segments
     const int64_t begin = offset(segment);
     const int64_t end = offset(segment + 1);
     constexpr int batch =
-        sizeof(state_t<decltype(seam.inner)>) <= 8 ? 2 * tuning::direct_batch : tuning::direct_batch / 2;
+        sizeof(state_t<decltype(carries.inner)>) <= 8 ? 2 * tuning::direct_batch : tuning::direct_batch / 2;
     const auto share =
-        detail::fold_share<batch>(range, seam.inner, begin, static_cast<int>(end - begin), lane, warp_size);
-    const auto total = detail::warp_fold(full_warp{}, seam.inner, share);
-    if (lane == 0) seam.emit(segment, begin, end, total);
+        detail::fold_share<batch>(range, carries.inner, begin, static_cast<int>(end - begin), lane, warp_size);
+    const auto total = detail::warp_fold(full_warp{}, carries.inner, share);
+    if (lane == 0) carries.emit(segment, begin, end, total);
   }
   return true;
 }

@@ -33,20 +33,20 @@ struct span_list {
 };
 
 template <class Lanes, class Spans>
-struct span_pieces {
+struct span_fragments {
   const Lanes& lanes;
   const span_list<Spans>& list;
   int64_t span;                 // the next batch's first
   int64_t span_steps;           // where on the path it starts
   int64_t from_steps, to_steps; // this warp's stretch
 
-  GRIDFOLD_DEVICE piece next() {
+  GRIDFOLD_DEVICE fragment next() {
     const int64_t own = span + lane_id();
     const bool exists = own < list.spans.count;
     const int64_t cost = exists ? list.cost(own) : 0;
     const int64_t after = span_steps + running_sum(lanes, cost);
-    const int64_t first = greater(after - cost, from_steps);
-    const int64_t count = greater<int64_t>(lesser(after - 1, to_steps) - first, 0);
+    const int64_t first = max_of(after - cost, from_steps);
+    const int64_t count = max_of<int64_t>(min_of(after - 1, to_steps) - first, 0);
     span += lanes.size();
     span_steps = shuffle(lanes.mask(), after, lanes.size() - 1);
     return {exists && after <= to_steps, exists ? list.start(own) + first - (after - cost) : 0, count, first - own};
@@ -75,7 +75,7 @@ GRIDFOLD_DEVICE int64_t sum_costs(const Lanes& lanes, int64_t first, int64_t end
   for (int64_t k = first + lane_id(); k < end; k += lanes.size()) {
     sum += cost_of(k);
   }
-  return detail::warp_fold(lanes, arithmetic_reducer<int64_t, false>{}, sum);
+  return detail::warp_fold(lanes, arithmetic_reducer<int64_t, arithmetic::add>{}, sum);
 }
 
 // The costs of equal shares of a list of spans, from which each warp finds its work.
@@ -89,21 +89,21 @@ GRIDFOLD_HOST_DEVICE span_costs& span_costs_of(workspace_layout layout) {
   return laid_over<span_costs>(layout.header().scratch);
 }
 
-// Spans have no running total to search, so the crew first adds up the costs of equal shares of the list.
+// Spans have no running total to search, so the workers first add up the costs of equal shares of the list.
 // A share is summed by one block, a part per warp.
 template <class Lanes, class Spans>
 class span_shares {
  public:
-  GRIDFOLD_DEVICE span_shares(const crew<Lanes>& team, const span_list<Spans>& list)
-      : crew_(team), list_(list), shares_(lesser(team.blocks, span_costs::max_shares)) {}
+  GRIDFOLD_DEVICE span_shares(const worker_warps<Lanes>& workers, const span_list<Spans>& list)
+      : workers_(workers), list_(list), shares_(min_of(workers.blocks, span_costs::max_shares)) {}
 
   // Every thread of the block. It is a barrier.
   GRIDFOLD_DEVICE void sum_share(unsigned share, int64_t* of_warp) const {
-    if (crew_.works()) {
-      const int64_t part = int64_t{share} * crew_.working + crew_.warp;
+    if (workers_.works()) {
+      const int64_t part = int64_t{share} * workers_.working + workers_.warp;
       const int64_t cost =
-          sum_costs(crew_.lanes, part_start(part), part_start(part + 1), [&](int64_t k) { return list_.cost(k); });
-      if (lane_id() == 0) of_warp[crew_.warp] = cost;
+          sum_costs(workers_.lanes, part_start(part), part_start(part + 1), [&](int64_t k) { return list_.cost(k); });
+      if (lane_id() == 0) of_warp[workers_.warp] = cost;
     }
     __syncthreads(); // the warps' costs are written
   }
@@ -121,7 +121,7 @@ class span_shares {
       sum_share(share, costs.of_warp[share]);
       if (!first) continue;
       int64_t cost = 0;
-      for (unsigned warp = 0; warp < crew_.working; ++warp) {
+      for (unsigned warp = 0; warp < workers_.working; ++warp) {
         cost += costs.of_warp[share][warp];
       }
       costs.of_share[share] = cost;
@@ -133,52 +133,54 @@ class span_shares {
 
   // This warp's stretch. share_cost(s) and warp_costs(s) give what was summed.
   template <class ShareCost, class WarpCosts>
-  [[nodiscard]] GRIDFOLD_DEVICE span_pieces<Lanes, Spans> pieces(const ShareCost& share_cost,
-                                                                 const WarpCosts& warp_costs) const {
-    const Lanes& lanes = crew_.lanes;
+  [[nodiscard]] GRIDFOLD_DEVICE span_fragments<Lanes, Spans> fragments(const ShareCost& share_cost,
+                                                                       const WarpCosts& warp_costs) const {
+    const Lanes& lanes = workers_.lanes;
     const int64_t total = sum_costs(lanes, 0, shares_, share_cost);
-    const int64_t from = share_start(total, crew_.worker(), crew_.workers());
+    const int64_t from = share_start(total, workers_.index(), workers_.count());
     int64_t passed = 0;
     const int64_t share = skip_costs(lanes, 0, shares_ - 1, share_cost, from, passed);
     const int64_t* of_warp = warp_costs(share);
-    const int64_t part = share * crew_.working +
-                         skip_costs(lanes, 0, crew_.working - 1, [&](int64_t k) { return of_warp[k]; }, from, passed);
+    const int64_t part =
+        share * workers_.working +
+        skip_costs(lanes, 0, workers_.working - 1, [&](int64_t k) { return of_warp[k]; }, from, passed);
     const int64_t span = skip_costs(
         lanes, part_start(part), part_start(part + 1), [&](int64_t k) { return list_.cost(k); }, from, passed);
-    return {lanes, list_, span, passed, from, share_start(total, crew_.worker() + 1, crew_.workers())};
+    return {lanes, list_, span, passed, from, share_start(total, workers_.index() + 1, workers_.count())};
   }
 
  private:
   [[nodiscard]] GRIDFOLD_DEVICE int64_t part_start(int64_t part) const {
-    return share_start(list_.spans.count, part, int64_t{shares_} * crew_.working);
+    return share_start(list_.spans.count, part, int64_t{shares_} * workers_.working);
   }
 
-  const crew<Lanes>& crew_;
+  const worker_warps<Lanes>& workers_;
   const span_list<Spans>& list_;
   unsigned shares_;
 };
 
-template <level Level, class Lanes, class Range, class Spans, class Seam>
-GRIDFOLD_DEVICE state_t<Seam> walk_spans(const crew<Lanes>& team, const Range& range, const span_list<Spans>& list,
-                                         const Seam& seam, [[maybe_unused]] workspace_layout layout) {
-  const auto walk = [&](const span_pieces<Lanes, Spans>& pieces) {
-    return detail::walk_pieces(team.lanes, range, pieces, pieces.span, seam);
+template <level Level, class Lanes, class Range, class Spans, class Carries>
+GRIDFOLD_DEVICE state_t<Carries> walk_spans(const worker_warps<Lanes>& workers, const Range& range,
+                                            const span_list<Spans>& list, const Carries& carries,
+                                            [[maybe_unused]] workspace_layout layout) {
+  const auto walk = [&](const span_fragments<Lanes, Spans>& fragments) {
+    return detail::walk_fragments(workers.lanes, range, fragments, fragments.span, carries);
   };
-  [[maybe_unused]] const span_shares<Lanes, Spans> shares(team, list);
+  [[maybe_unused]] const span_shares<Lanes, Spans> shares(workers, list);
   if constexpr (Level == level::warp) {
-    return walk({team.lanes, list, 0, 0, 0, (cuda::std::numeric_limits<int64_t>::max)()});
+    return walk({workers.lanes, list, 0, 0, 0, (cuda::std::numeric_limits<int64_t>::max)()});
   } else if constexpr (Level == level::block) {
     auto* of_warp = shared_array<buffer::span_costs, int64_t, max_block_warps>();
     shares.sum_share(0, of_warp);
-    if (!team.works()) return seam.identity();
-    const int64_t total = sum_costs(team.lanes, 0, team.working, [&](int64_t k) { return of_warp[k]; });
-    return walk(shares.pieces([&](int64_t) { return total; }, [&](int64_t) { return of_warp; }));
+    if (!workers.works()) return carries.identity();
+    const int64_t total = sum_costs(workers.lanes, 0, workers.working, [&](int64_t k) { return of_warp[k]; });
+    return walk(shares.fragments([&](int64_t) { return total; }, [&](int64_t) { return of_warp; }));
   } else {
     const span_costs& costs = span_costs_of(layout);
     shares.sum_all_shares(layout);
-    if (!team.works()) return seam.identity();
+    if (!workers.works()) return carries.identity();
     return walk(
-        shares.pieces([&](int64_t k) { return costs.of_share[k]; }, [&](int64_t k) { return costs.of_warp[k]; }));
+        shares.fragments([&](int64_t k) { return costs.of_share[k]; }, [&](int64_t k) { return costs.of_warp[k]; }));
   }
 }
 

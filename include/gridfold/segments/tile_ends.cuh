@@ -17,7 +17,7 @@ template <class Path>
 GRIDFOLD_DEVICE int end_on_path(const Path& path, const tile_window& at, int64_t segment) {
   // Unsigned, because a tile may start before item 0 and a bad offset may be the largest integer.
   const auto end = static_cast<uint64_t>(path.end(segment, at.tile + at.from, at.tile + at.to));
-  return static_cast<int>(lesser<uint64_t>(end - at.tile, at.to + 1));
+  return static_cast<int>(min_of<uint64_t>(end - at.tile, at.to + 1));
 }
 
 // A path of sorted keys searches for each end, which reads few keys if few segments end. If more end than a full warp
@@ -27,7 +27,7 @@ class end_table {
  public:
   // Every lane. `first` is the open segment. False if the table is not worth filling, or the keys are not sorted.
   template <class Key>
-  GRIDFOLD_DEVICE bool fill(const key_path<Key>& path, const tile_window& at, int64_t first) {
+  GRIDFOLD_DEVICE bool fill(const path_by_keys<Key>& path, const tile_window& at, int64_t first) {
     const int64_t open = at.tile + at.to < path.last ? path.key(at.tile + at.to) : path.segments;
     if (open - first <= warp_size) return false;
     __syncwarp(); // the last tile's ends are read
@@ -60,7 +60,7 @@ class end_table {
 
   // As end_on_path.
   template <class Key>
-  [[nodiscard]] GRIDFOLD_DEVICE int end(const key_path<Key>& path, const tile_window& at, int64_t segment) const {
+  [[nodiscard]] GRIDFOLD_DEVICE int end(const path_by_keys<Key>& path, const tile_window& at, int64_t segment) const {
     if (segment >= open_) return at.to + 1;
     if (GRIDFOLD_UNLIKELY(segment - first_ >= Size)) return end_on_path(path, at, segment); // past many empty ones
     return ends_[segment - first_];

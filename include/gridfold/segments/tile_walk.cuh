@@ -1,4 +1,5 @@
-// One warp walks its stretch of the path a tile of items at a time, at a cost that does not depend on the lengths.
+// One warp walks its stretch of the merge path a tile of items at a time, at a cost that does not depend on the
+// lengths.
 //
 // Each lane loads a run of consecutive items. If no segment ends in the tile, it just adds them up. Otherwise:
 //   1. with a lane per segment, the warp marks the last item of each that ends here;
@@ -12,11 +13,11 @@
 
 namespace gridfold::detail {
 
-// A warp's shared memory. If Staged, the running totals pass through it; if not, they are fetched by shuffles.
-template <class State, int Run, bool Staged>
-struct tile_memory {
+// A warp's shared memory. With this alone, the running totals are fetched by shuffles.
+template <int Run>
+struct tile_marks {
   static constexpr int run = Run;
-  static constexpr bool staged = Staged;
+  static constexpr bool staged = false;
   static constexpr bool has_table = false;
   struct alignas(Run) marks { // a byte for each item, which are read as words
     cuda::std::conditional_t<Run % 4 == 0, uint32_t[(Run + 3) / 4], unsigned char[Run]> at;
@@ -24,43 +25,45 @@ struct tile_memory {
   marks ends[warp_size];
 };
 
+// The same, with room to stage the running totals.
 template <class State, int Run>
-struct alignas(16) tile_memory<State, Run, true> : tile_memory<State, Run, false> {
+struct alignas(16) tile_memory : tile_marks<Run> {
   static constexpr bool staged = true;
   State totals[Run][warp_size + 1]; // the extra column spreads one run's totals over the banks
 };
 
 template <class State, int Run>
-struct keyed_tile_memory : tile_memory<State, Run, true> {
+struct keyed_tile_memory : tile_memory<State, Run> {
   static constexpr bool has_table = true;
   end_table<warp_size * Run> table;
 };
 
-template <class Lanes, class Memory, class Range, class Path, class Seam>
+template <class Lanes, class Memory, class Range, class Path, class Carries>
 class tile_walker {
-  using R = decltype(Seam::inner);
+  using R = decltype(Carries::inner);
   using state = state_t<R>;
   using raw = raw_t<Range>;
   static constexpr int run = Memory::run;
   static constexpr bool vectorized = has_vector_loads<Range> && run % chunking<raw>::items == 0;
   // Where stream() takes every long run of tiles, only its loop needs the registers that compensate a float sum.
-  using loose_total = running_total<R, compensates<R> && !(R::commutative && vectorized && !chunking<raw>::may_skew)>;
+  using lane_total_type =
+      running_total<R, compensates<R> && !(R::commutative && vectorized && !chunking<raw>::may_skew)>;
 
  public:
   GRIDFOLD_DEVICE tile_walker(const Lanes& lanes, Memory& memory, const Range& range, const Path& path,
-                              const Seam& seam, const path_stretch& stretch)
+                              const Carries& carries, const path_stretch& stretch)
       : lanes_(lanes),
         memory_(memory),
         range_(range),
         path_(path),
-        seam_(seam),
+        carries_(carries),
         stretch_(stretch),
         segment_(stretch.from.segment),
-        result_(seam.identity()),
-        loose_(seam.inner.identity()) {}
+        result_(carries.identity()),
+        lane_total_(carries.inner.identity()) {}
 
-  // The stretch's seam, in the first lane.
-  GRIDFOLD_DEVICE state_t<Seam> walk() {
+  // The stretch's carry, in the first lane.
+  GRIDFOLD_DEVICE state_t<Carries> walk() {
     const int size = static_cast<int>(lanes_.size()) * run;
     int64_t tile = stretch_.from.item;
     bool aligned = false;
@@ -77,15 +80,15 @@ class tile_walker {
     result_.last_end = stretch_.from.item;
     GRIDFOLD_NO_UNROLL
     do {
-      const int from = static_cast<int>(greater<int64_t>(stretch_.from.item - tile, 0));
-      const int to = static_cast<int>(lesser<int64_t>(stretch_.to.item - tile, size));
+      const int from = static_cast<int>(max_of<int64_t>(stretch_.from.item - tile, 0));
+      const int to = static_cast<int>(min_of<int64_t>(stretch_.to.item - tile, size));
       const bool open = step({tile, from, to}, aligned);
       tile += size;
       if constexpr (R::commutative && vectorized) {
         if (open && aligned) tile = stream(tile, size);
       }
     } while (tile < stretch_.to.item);
-    gather_loose();
+    fold_lane_totals();
     return result_;
   }
 
@@ -95,23 +98,23 @@ class tile_walker {
   GRIDFOLD_DEVICE int64_t stream(int64_t tile, int size) {
     int64_t end = stretch_.to.item;
     if (tile + size >= end) return tile;
-    if (segment_ < stretch_.to.segment) end = lesser(end, path_.end(segment_, tile, end));
+    if (segment_ < stretch_.to.segment) end = min_of(end, path_.end(segment_, tile, end));
     const chunk_reader<Range> reader(range_, tile, chunk_plan{});
     const int lanes = static_cast<int>(lanes_.size());
-    running_total<R> running(loose_.recent);
+    running_total<R> running(lane_total_.recent);
     GRIDFOLD_NO_UNROLL
     for (int64_t first = lane_id(); tile + size < end; tile += size, first += size / reader.items) {
       running.settle();
-      running.recent = detail::absorb_batch<run / chunking<raw>::items>(reader, seam_.inner, running.recent, first,
+      running.recent = detail::absorb_batch<run / chunking<raw>::items>(reader, carries_.inner, running.recent, first,
                                                                         lanes, size, reader.begin);
     }
-    loose_.recent = running.total();
+    lane_total_.recent = running.total();
     return tile;
   }
 
   // True if no segment ends in the tile.
   GRIDFOLD_DEVICE bool step(const tile_window& at, bool aligned) {
-    const R& reducer = seam_.inner;
+    const R& reducer = carries_.inner;
     if constexpr (Memory::has_table) tabled_ = memory_.table.fill(path_, at, segment_);
     const int first_ends = end_in(at, segment_ + lane_id()); // requested with the items
     auto totals = load(at, aligned);
@@ -119,12 +122,12 @@ class tile_walker {
       state own = detail::fold_tree<run>(reducer, [&](int k) { return totals[k]; });
       if constexpr (!R::commutative)
         own = select(lane_id() == 0, detail::warp_fold(lanes_, reducer, own), reducer.identity());
-      loose_.settle();
-      loose_.recent = detail::fast_combine(reducer, loose_.recent, own);
-      has_loose_ = true;
+      lane_total_.settle();
+      lane_total_.recent = detail::fast_combine(reducer, lane_total_.recent, own);
+      has_lane_totals_ = true;
       return true;
     }
-    gather_loose();
+    fold_lane_totals();
     const int64_t ending = mark_ends(at, first_ends);
     const state carried = scan(totals);
     deliver_ends(at, first_ends, ending, totals, carried);
@@ -141,7 +144,7 @@ class tile_walker {
   }
 
   [[nodiscard]] GRIDFOLD_DEVICE pack<state, run> load(const tile_window& at, [[maybe_unused]] bool aligned) const {
-    const R& reducer = seam_.inner;
+    const R& reducer = carries_.inner;
     const int first = static_cast<int>(lane_id()) * run;
     const int64_t position = at.tile + first;
     if constexpr (vectorized) {
@@ -167,11 +170,11 @@ class tile_walker {
   }
 
   // Moves what the lanes added up in tiles without ends into the open segment's total.
-  GRIDFOLD_DEVICE void gather_loose() {
-    if (!has_loose_) return;
-    result_.tail = seam_.inner.combine(result_.tail, detail::warp_fold(lanes_, seam_.inner, loose_.total()));
-    loose_ = loose_total(seam_.inner.identity());
-    has_loose_ = false;
+  GRIDFOLD_DEVICE void fold_lane_totals() {
+    if (!has_lane_totals_) return;
+    result_.tail = carries_.inner.combine(result_.tail, detail::warp_fold(lanes_, carries_.inner, lane_total_.total()));
+    lane_total_ = lane_total_type(carries_.inner.identity());
+    has_lane_totals_ = false;
   }
 
   // Step 1. Gives the number of segments that end in the tile.
@@ -193,7 +196,7 @@ class tile_walker {
 
   // Step 2. Turns the items into running totals within the lane, and gives what flows into the lane from before it.
   GRIDFOLD_DEVICE state scan(pack<state, run>& totals) {
-    const R& reducer = seam_.inner;
+    const R& reducer = carries_.inner;
     const unsigned mask = lanes_.mask();
     const unsigned lane = lane_id();
     const auto marks = detail::to_words(memory_.ends[lane]);
@@ -211,7 +214,7 @@ class tile_walker {
 
     // A lane adds the open totals of the lanes before it, back to the nearest that has a mark.
     const unsigned marked = __ballot_sync(mask, any_mark) << (warp_size - 1 - lane);
-    const unsigned reach = lesser<unsigned>(__clz(static_cast<int>(marked)), lane);
+    const unsigned reach = min_of<unsigned>(__clz(static_cast<int>(marked)), lane);
     GRIDFOLD_UNROLL
     for (unsigned distance = 1; distance < warp_size; distance *= 2) {
       const state before = shuffle_up(mask, open, distance);
@@ -238,15 +241,15 @@ class tile_walker {
   // Step 3.
   GRIDFOLD_DEVICE void deliver_ends(const tile_window& at, int end, int64_t ending, const pack<state, run>& totals,
                                     const state& carried) {
-    const R& reducer = seam_.inner;
+    const R& reducer = carries_.inner;
     const unsigned mask = lanes_.mask();
     GRIDFOLD_NO_UNROLL
     while (ending > 0) {
-      const auto batch = static_cast<unsigned>(lesser<int64_t>(ending, lanes_.size()));
-      end = lesser(end, at.to);
+      const auto batch = static_cast<unsigned>(min_of<int64_t>(ending, lanes_.size()));
+      end = min_of(end, at.to);
       const int before = shuffle_up(mask, end, 1);
       const int64_t start = lane_id() == 0 ? result_.last_end : at.tile + before;
-      const auto last = static_cast<unsigned>(greater(end - 1, 0));
+      const auto last = static_cast<unsigned>(max_of(end - 1, 0));
 
       state total = total_at(last, totals);
       const state inflow = shuffle(mask, carried, last / run);
@@ -257,7 +260,7 @@ class tile_walker {
         result_.first_end = at.tile + end;
         result_.head = total;
       } else if (lane_id() < batch) {
-        seam_.emit(segment_ + lane_id(), start, at.tile + end, total);
+        carries_.emit(segment_ + lane_id(), start, at.tile + end, total);
       }
       result_.segment = stretch_.from.segment;
       result_.last_end = at.tile + shuffle(mask, end, batch - 1);
@@ -271,12 +274,12 @@ class tile_walker {
   Memory& memory_;
   const Range& range_;
   const Path& path_;
-  const Seam& seam_;
+  const Carries& carries_;
   path_stretch stretch_;
-  int64_t segment_;      // the open one
-  state_t<Seam> result_; // its tail is the open segment's total, less what is loose
-  loose_total loose_;
-  bool has_loose_ = false;
+  int64_t segment_;         // the open one
+  state_t<Carries> result_; // its tail is the open segment's total, less the lanes' own totals
+  lane_total_type lane_total_;
+  bool has_lane_totals_ = false;
   bool tabled_ = false; // the memory's table holds this tile's ends
 };
 

@@ -6,11 +6,11 @@
 
 namespace gridfold::detail::tuning {
 
-// Larger states walk segments by pieces: tiles keep one state for each item.
+// Larger states walk segments by fragments: tiles keep one state for each item.
 inline constexpr size_t max_tiled_bytes = 32;
 
-// Items that one lane folds alone. The warp shares a longer piece of a segment.
-inline constexpr int64_t max_lane_piece = 64;
+// Items that one lane folds alone. The warp shares a longer fragment of a segment.
+inline constexpr int64_t max_lane_fragment = 64;
 
 // Segments taken directly, without the path: the longest that a warp takes alone, the items that a lane requests at
 // once, and the most offsets that each block will read to learn that all segments are that short.
@@ -18,10 +18,10 @@ inline constexpr int64_t max_direct_length = 2048;
 inline constexpr int direct_batch = 8;
 inline constexpr int64_t max_few_segments = 2048;
 
-// Long segments. One of up to this many chunks is done sooner by its own block than helpers could join their parts.
-// Helpers cut giants at multiples of giant_cut_items: requests that straddle cache lines cost 3%.
-inline constexpr int64_t min_giant_chunks = 4096;
-inline constexpr int64_t giant_cut_items = 512;
+// Long segments. One of up to this many chunks is done sooner by its own block than split blocks could join their
+// parts. Those cut a segment at multiples of split_cut_items: requests that straddle cache lines cost 3%.
+inline constexpr int64_t min_split_chunks = 4096;
+inline constexpr int64_t split_cut_items = 512;
 
 // A launcher's warp aligns its tiles if it has this many, and requests this many sorted keys per lane at once.
 inline constexpr int min_aligned_tiles = 8;
@@ -32,7 +32,7 @@ inline constexpr int shuffled_run = 4;
 
 // The launchers.
 inline constexpr int segment_threads = 256;
-inline constexpr int large_segment_threads = 1024; // fewer blocks leave fewer seams for the collector
+inline constexpr int large_segment_threads = 1024; // fewer blocks leave fewer carries for the collector
 inline constexpr int64_t min_steps_per_warp = 256;
 inline constexpr size_t staged_run_bytes = 64; // of states, per lane
 inline constexpr size_t max_staged_run_bytes = 128;
@@ -40,9 +40,10 @@ inline constexpr size_t max_staged_run_bytes = 128;
 inline constexpr int direct_rounds = 4; // turns that a block takes at short segments, so that it is worth starting
 
 // Long segments get a block each from this mean size, counting an item as 4 to 16 bytes. The blocks are half as large
-// below the second. More helpers than these would take longer to join their seams; fewer would leave DRAM idle.
+// below the second. Split blocks with more threads than these would take longer to join their carries; fewer would
+// leave DRAM idle.
 inline constexpr int64_t min_long_segment_bytes = 6144;
 inline constexpr int64_t min_wide_segment_chunks = 2048;
-inline constexpr int helper_threads = 1 << 16;
+inline constexpr int split_threads = 1 << 16;
 
 } // namespace gridfold::detail::tuning

@@ -9,23 +9,23 @@ namespace gridfold::detail {
 
 // The warps that share the work. A block's short last warp sits out, unless it is the only one.
 template <class Lanes>
-struct crew {
+struct worker_warps {
   Lanes lanes;
   unsigned warp, working; // within the block
   unsigned block, blocks; // a warp or block on its own is block 0 of 1
 
   [[nodiscard]] GRIDFOLD_DEVICE bool works() const { return warp < working; }
-  [[nodiscard]] GRIDFOLD_DEVICE int64_t worker() const { return int64_t{block} * working + warp; }
-  [[nodiscard]] GRIDFOLD_DEVICE int64_t workers() const { return int64_t{blocks} * working; }
+  [[nodiscard]] GRIDFOLD_DEVICE int64_t index() const { return int64_t{block} * working + warp; }
+  [[nodiscard]] GRIDFOLD_DEVICE int64_t count() const { return int64_t{blocks} * working; }
 };
 
 template <level Level, class Lanes>
-GRIDFOLD_DEVICE crew<Lanes> make_crew(const Lanes& lanes, [[maybe_unused]] unsigned blocks) {
+GRIDFOLD_DEVICE worker_warps<Lanes> workers_of(const Lanes& lanes, [[maybe_unused]] unsigned blocks) {
   if constexpr (Level == level::warp) {
     return {lanes, 0, 1, 0, 1};
   } else {
     const bool grid = Level == level::grid;
-    return {lanes, rank_in_block() / warp_size, greater(block_size() / warp_size, 1U),
+    return {lanes, rank_in_block() / warp_size, max_of(block_size() / warp_size, 1U),
             grid ? static_cast<unsigned>(block_in_grid()) : 0, grid ? blocks : 1};
   }
 }

@@ -182,7 +182,7 @@ GRIDFOLD_DEVICE auto load(const Group& group, const T* source, int64_t count) {
   static_assert(N > 0 && N <= 1024, "gridfold: load<N> needs N from 1 to 1024");
   if constexpr (detail::check_group<Group>()) {
     constexpr int run =
-        static_cast<int>(detail::lesser<size_t>(detail::common_alignment(N), detail::chunking<T>::items));
+        static_cast<int>(detail::min_of<size_t>(detail::common_alignment(N), detail::chunking<T>::items));
     const auto readers = detail::readers_of(group);
     if (GRIDFOLD_UNLIKELY(count < 0 || count > readers.size * N)) {
       detail::fail(

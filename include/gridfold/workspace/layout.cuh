@@ -94,7 +94,7 @@ struct segment_message {
   State states[2];
 };
 template <class R>
-inline constexpr size_t seam_slots = word_count<segment_message<state_t<R>>>;
+inline constexpr size_t carry_slots = word_count<segment_message<state_t<R>>>;
 
 // A lone block exchanges nothing, so the smallest workspace serves it whatever its state.
 GRIDFOLD_HOST_DEVICE constexpr size_t grid_slots(size_t blocks, size_t slots_per_block) {

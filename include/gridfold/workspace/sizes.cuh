@@ -10,8 +10,8 @@ template <class Op, class Item>
 GRIDFOLD_HOST_DEVICE constexpr size_t workspace_bytes(size_t blocks) {
   using R = detail::reducer_t<Op, detail::present_t<Item>>;
   // Segments need more for each block, but only a cooperative grid can make that call.
-  const size_t for_segments = detail::lesser<size_t>(blocks, detail::max_cooperative_blocks) * detail::seam_slots<R>;
-  return detail::workspace_layout::bytes_for(detail::greater(blocks * detail::block_slots<R>, for_segments));
+  const size_t for_segments = detail::min_of<size_t>(blocks, detail::max_cooperative_blocks) * detail::carry_slots<R>;
+  return detail::workspace_layout::bytes_for(detail::max_of(blocks * detail::block_slots<R>, for_segments));
 }
 
 } // namespace gridfold
