@@ -24,7 +24,7 @@ endfunction()
 
 # Each file is a part.
 foreach(source operators/numbers operators/compound operators/exact_sum operators/fast_math verbs/conversions
-               operators/widening operators/long_sums fold/block exchange/grid ranges/range exchange/single_pass
+               operators/widening operators/long_sums fold/block fold/scope exchange/grid ranges/range exchange/single_pass
                verbs/held verbs/atomic segments/segmented launch/reduce launch/segments launch/dispatch)
   get_filename_component(part ${source} NAME)
   gridfold_gtest(${part} gpu ${source}_test.cu)

@@ -85,6 +85,45 @@ TEST(Plan, SmallWorkspaceShrinksTheGridOrIsRefused) {
   EXPECT_PRED2(says, message_of(detail::fit_workspace(0, {memory + 4, workspace.size()}, 2, blocks)), "aligned");
 }
 
+// A workspace of this many slots, which is never touched.
+gf::workspace_ref imagined(std::size_t slots) {
+  alignas(16) static char memory[16];
+  return {memory, detail::workspace_layout::bytes_for(slots)};
+}
+
+using floats = decltype(gf::items(static_cast<const float*>(nullptr), 0));
+
+TEST(Plan, ArrayKernelOnBothSidesOfEachThreshold) {
+  const auto one_round = [](std::int64_t count, std::size_t slots, const options& asked = {}) {
+    const detail::array_job<floats, gf::sum, float*> job{{{}, count, {}}, {}, nullptr};
+    return detail::fits_one_round(job, request_of(asked), imagined(slots));
+  };
+  EXPECT_TRUE(one_round(4325379, 1056));
+  EXPECT_FALSE(one_round(4325380, 1056));
+  EXPECT_TRUE(one_round(32768, 32));
+  EXPECT_FALSE(one_round(32772, 32));
+  EXPECT_FALSE(one_round(1, 32, options{}.blocks(1)));
+}
+
+template <class Segments>
+detail::segment_kernel kernel_for(std::int64_t count, const Segments& segments, std::size_t slots = 1 << 20) {
+  const detail::segment_job<floats, Segments, gf::sum, float*> job{{{}, count, {}}, segments, {}, nullptr};
+  return detail::choose_segment_kernel(job, {}, imagined(slots));
+}
+
+TEST(Plan, SegmentKernelOnBothSidesOfEachThreshold) {
+  using kernel = detail::segment_kernel;
+  const auto ten = gf::offsets(static_cast<const int*>(nullptr), 10);
+  EXPECT_EQ(kernel_for(1 << 20, gf::fixed_length(2048)), kernel::short_segments);
+  EXPECT_EQ(kernel_for(1 << 20, gf::fixed_length(2049)), kernel::long_segments);
+  EXPECT_EQ(kernel_for(15359, ten), kernel::general);
+  EXPECT_EQ(kernel_for(15360, ten), kernel::long_segments);
+  EXPECT_EQ(kernel_for((std::int64_t{1} << 37) - 1, ten), kernel::long_segments);
+  EXPECT_EQ(kernel_for(std::int64_t{1} << 37, ten), kernel::general);
+  EXPECT_EQ(kernel_for(1 << 30, ten, 2048), kernel::long_segments);
+  EXPECT_EQ(kernel_for(1 << 30, ten, 2048 - 32), kernel::general);
+}
+
 TEST(Plan, EarlyLaunchOnlyForCodeThatWasCompiledToWait) {
   EXPECT_TRUE((detail::awaits_earlier_kernels<750, 900>(90)));
   EXPECT_FALSE((detail::awaits_earlier_kernels<750, 900>(75)));

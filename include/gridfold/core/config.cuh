@@ -102,5 +102,12 @@ GRIDFOLD_HOST_DEVICE constexpr T divide_up(T dividend, T divisor) {
   return dividend / divisor + (dividend % divisor != 0 ? 1 : 0);
 }
 
+// Where share `index` of `shares` starts, when `total` is divided evenly. It rises with `index`, and dividing doubles
+// takes a fraction of the time of dividing 64-bit integers.
+GRIDFOLD_HOST_DEVICE int64_t share_start(int64_t total, int64_t index, int64_t shares) {
+  const double each = static_cast<double>(total) / static_cast<double>(shares);
+  return index >= shares ? total : min_of(static_cast<int64_t>(each * static_cast<double>(index)), total);
+}
+
 } // namespace detail
 } // namespace gridfold

@@ -18,7 +18,7 @@ class atomic_pass {
  public:
   GRIDFOLD_DEVICE atomic_pass(workspace_layout layout, const R& reducer, bool empty)
       : reducer_(reducer), cell_(reinterpret_cast<cell*>(layout.header().cell)), gate_(layout) {
-    if (rank_in_block() != 0) return;
+    if (block_scope::rank() != 0) return;
     gate_.arrive(gridDim.x, [&] {
       const auto start =
           detail::convert<cell>(reducer.finish(select(empty, detail::empty_state(reducer), reducer.identity())));
@@ -28,7 +28,7 @@ class atomic_pass {
 
   template <class Own, class Out>
   GRIDFOLD_DEVICE void fold(const Own& own, const Out& out) const {
-    const state_t<R> state = detail::fold_to_first_warp<warps::whole>(reducer_, own);
+    const state_t<R> state = detail::fold_to_first_warp<warps::whole>(block_scope{}, reducer_, own);
     const auto update = [&] {
       if constexpr (is_float_sum<R>) {
         detail::combine_into(cell_reducer{}, state, cell_);
@@ -36,7 +36,8 @@ class atomic_pass {
         detail::combine_into(reducer_, state, cell_);
       }
     };
-    if (rank_in_block() == 0 && gate_.pass(update)) detail::deliver(out, detail::convert<typename R::result>(*cell_));
+    if (block_scope::rank() == 0 && gate_.pass(update))
+      detail::deliver(out, detail::convert<typename R::result>(*cell_));
   }
 
  private:

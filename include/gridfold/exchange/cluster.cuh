@@ -11,6 +11,9 @@ namespace gridfold::detail {
 
 inline constexpr unsigned max_cluster_blocks = 16;
 
+struct mailbox_buffer;
+struct mailbox_barrier_buffer;
+
 // The block's total, in its first warp. A rake has its barrier first, so a fence after that starts sooner.
 template <ordering Order, warps Shape, class R, class Own>
 GRIDFOLD_DEVICE state_t<R> total_before_fence(const R& reducer, const Own& own) {
@@ -18,16 +21,16 @@ GRIDFOLD_DEVICE state_t<R> total_before_fence(const R& reducer, const Own& own) 
                 cuda::std::is_same_v<Own, state_t<R>>) {
     state_t<R> total = own;
     const auto keep = [&](const state_t<R>& raked) { total = raked; };
-    if (GRIDFOLD_LIKELY(block_size() <= tuning::raked_states)) {
-      rake<1, tuning::raked_states>(reducer, own, keep);
+    if (GRIDFOLD_LIKELY(block_scope::size() <= tuning::raked_states)) {
+      rake<1, tuning::raked_states>(block_scope{}, reducer, own, keep);
     } else {
-      rake<1, max_block_threads>(reducer, own, keep);
+      rake<1, max_block_threads>(block_scope{}, reducer, own, keep);
     }
     return total;
   } else {
     // A ready total passes no barrier here, and racecheck does not see that the cluster's orders the mailbox's opening.
-    if constexpr (!cuda::std::is_same_v<Own, state_t<R>>) __syncthreads();
-    return detail::fold_to_first_warp<Shape>(reducer, own);
+    if constexpr (!cuda::std::is_same_v<Own, state_t<R>>) block_scope::sync();
+    return detail::fold_to_first_warp<Shape>(block_scope{}, reducer, own);
   }
 }
 
@@ -36,20 +39,20 @@ template <ordering Order, warps Shape, class R, class Own>
 GRIDFOLD_DEVICE state_t<R> exchange_in_cluster(const R& reducer, const Own& own, unsigned self, unsigned blocks) {
   constexpr int words = word_count<state_t<R>>;
   constexpr bool barrier = Order == ordering::barrier;
-  auto* totals = shared_array<buffer::mailbox, state_t<R>, max_cluster_blocks>();
-  const mailbox box{shared_array<buffer::mailbox_barrier, uint64_t, 1>()};
-  const unsigned rank = rank_in_block();
+  auto* totals = block_scope::scratch<mailbox_buffer, state_t<R>, max_cluster_blocks>();
+  const mailbox box{block_scope::scratch<mailbox_barrier_buffer, uint64_t>()};
+  const unsigned rank = block_scope::rank();
 
   if (rank == 0) box.open();
   cluster_arrive_relaxed();
   state_t<R> state = detail::total_before_fence<Order, Shape>(reducer, own);
   // One fence releases the whole block's writes. It is slow, so the last warp makes it while the first exchanges.
-  if (barrier && rank + warp_size >= block_size()) cluster_fence();
+  if (barrier && rank + warp_size >= block_scope::size()) cluster_fence();
   // Every block has started and opened its mailbox. A relaxed arrival orders no read, but the last call's totals have
   // been read: what they were folded to passed a block barrier before the arrival.
   cluster_wait();
 
-  for (unsigned block = rank; block < blocks; block += block_size()) {
+  for (unsigned block = rank; block < blocks; block += block_scope::size()) {
     const words_of<state_t<R>> message = detail::to_words(state);
     GRIDFOLD_UNROLL
     for (int k = 0; k < words; ++k) {
@@ -69,7 +72,7 @@ GRIDFOLD_DEVICE state_t<R> exchange_in_cluster(const R& reducer, const Own& own,
     }
     if (barrier) box.close(); // while the fence lasts
   }
-  state = broadcast_first(state);
+  state = broadcast_first(block_scope{}, state);
   if (!barrier && rank == 0) box.close();
   if (barrier) cluster_wait(); // every block has fenced
   return state;
@@ -77,13 +80,14 @@ GRIDFOLD_DEVICE state_t<R> exchange_in_cluster(const R& reducer, const Own& own,
 
 template <ordering Order, class R, class Own>
 GRIDFOLD_COLD state_t<R> unusual_cluster_fold(R reducer, Own own, unsigned self, unsigned blocks) {
-  if (blocks == 1) return broadcast_first(detail::fold_to_first_warp<warps::any>(reducer, own));
+  if (blocks == 1)
+    return broadcast_first(block_scope{}, detail::fold_to_first_warp<warps::any>(block_scope{}, reducer, own));
   return detail::exchange_in_cluster<Order, warps::any>(reducer, own, self, blocks);
 }
 
 template <ordering Order, class Cluster, class R, class Own>
 GRIDFOLD_DEVICE state_t<R> cluster_fold(const Cluster& cluster, const R& reducer, const Own& own) {
-  if (GRIDFOLD_UNLIKELY(!all_of(has_whole_warps(), cluster.num_blocks() > 1))) {
+  if (GRIDFOLD_UNLIKELY(!all_of(has_whole_warps(block_scope{}), cluster.num_blocks() > 1))) {
     return detail::unusual_cluster_fold<Order>(reducer, own, cluster.block_rank(), cluster.num_blocks());
   }
   return detail::exchange_in_cluster<Order, warps::whole>(reducer, own, cluster.block_rank(), cluster.num_blocks());

@@ -11,12 +11,13 @@ GRIDFOLD_DEVICE uint64_t block_in_grid() {
   return (uint64_t{blockIdx.z} * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
 }
 
-// This thread's share of `count` states, such that folding the block's shares gives their total.
-// Each is await(k, request(k)), and Batch requests go out before the first is awaited.
+// The share of `count` states that thread `rank` of `threads` takes, such that folding the shares in rank order gives
+// their total. Each is await(k, request(k)), and Batch requests go out before the first is awaited.
 template <int Batch, class R, class Request, class Await>
-GRIDFOLD_DEVICE state_t<R> gather(const R& reducer, unsigned count, const Request& request, const Await& await) {
-  unsigned first = rank_in_block();
-  unsigned stride = block_size();
+GRIDFOLD_DEVICE state_t<R> gather(unsigned rank, unsigned threads, const R& reducer, unsigned count,
+                                  const Request& request, const Await& await) {
+  unsigned first = rank;
+  unsigned stride = threads;
   unsigned end = count;
   state_t<R> state = reducer.identity();
   if (GRIDFOLD_LIKELY(count <= stride)) {
@@ -26,7 +27,7 @@ GRIDFOLD_DEVICE state_t<R> gather(const R& reducer, unsigned count, const Reques
   }
   first = opaque(first);
   if constexpr (!R::commutative) {
-    const unsigned share = divide_up(count, block_size());
+    const unsigned share = divide_up(count, threads);
     first *= share;
     stride = 1;
     end = min_of(first + share, count);
@@ -50,9 +51,11 @@ GRIDFOLD_DEVICE state_t<R> gather(const R& reducer, unsigned count, const Reques
   return running.total();
 }
 
+// By a whole block, of states that read(k) waits for.
 template <int Batch, class R, class Read>
 GRIDFOLD_DEVICE state_t<R> gather(const R& reducer, unsigned count, const Read& read) {
-  return detail::gather<Batch>(reducer, count, read, [](unsigned, const auto& words) { return words; });
+  return detail::gather<Batch>(block_scope::rank(), block_scope::size(), reducer, count, read,
+                               [](unsigned, const auto& words) { return words; });
 }
 
 } // namespace gridfold::detail

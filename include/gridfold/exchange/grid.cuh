@@ -9,13 +9,15 @@
 
 namespace gridfold::detail {
 
+struct turn_buffer;
+
 // A block's first warp, as the exchange's team.
 template <class Lanes>
 struct warp_team {
   static constexpr unsigned stride = warp_size;
   Lanes lanes;
 
-  [[nodiscard]] GRIDFOLD_DEVICE unsigned lane() const { return rank_in_block() % warp_size; }
+  [[nodiscard]] GRIDFOLD_DEVICE unsigned lane() const { return block_scope::rank() % warp_size; }
   [[nodiscard]] GRIDFOLD_DEVICE unsigned size() const { return lanes.size(); }
   GRIDFOLD_DEVICE void sync() const { __syncwarp(lanes.mask()); }
   [[nodiscard]] GRIDFOLD_DEVICE uint32_t sum(uint32_t value) const {
@@ -44,7 +46,8 @@ GRIDFOLD_DEVICE unsigned resident_block() { return (blockIdx.z * gridDim.y + blo
 GRIDFOLD_DEVICE bool looks_cooperative() {
   constexpr unsigned most_threads_per_sm = 2048;
   constexpr unsigned most_blocks_per_sm = 32;
-  const uint64_t threads = uint64_t{resident_blocks()} * max_of(block_size(), most_threads_per_sm / most_blocks_per_sm);
+  const uint64_t threads =
+      uint64_t{resident_blocks()} * max_of(block_scope::size(), most_threads_per_sm / most_blocks_per_sm);
   return all_of(cg::this_grid().is_valid(), threads <= sm_count() * most_threads_per_sm);
 }
 
@@ -62,14 +65,14 @@ GRIDFOLD_DEVICE void require_cooperative_grid(workspace_layout layout, size_t sl
 }
 
 GRIDFOLD_DEVICE void grid_barrier(workspace_layout layout) {
-  __syncthreads(); // the block's writes come before its arrival
-  if (rank_in_block() == 0) wait_for_all_blocks(layout, resident_block(), resident_blocks());
-  __syncthreads(); // every block has arrived
+  block_scope::sync(); // the block's writes come before its arrival
+  if (block_scope::rank() == 0) wait_for_all_blocks(layout, resident_block(), resident_blocks());
+  block_scope::sync(); // every block has arrived
 }
 
 GRIDFOLD_DEVICE void start_epoch(workspace_layout layout) {
-  exchange::start_epoch(layout, opaque(resident_block()) * block_size() + rank_in_block(),
-                        resident_blocks() * block_size(), [=] { grid_barrier(layout); });
+  exchange::start_epoch(layout, opaque(resident_block()) * block_scope::size() + block_scope::rank(),
+                        resident_blocks() * block_scope::size(), [=] { grid_barrier(layout); });
 }
 
 // One block's part in one exchange. It is made before the block's own reduction, which hides the turn's loads.
@@ -79,7 +82,7 @@ class grid_turn {
     if (leads()) records_.read(layout, resident_block());
   }
 
-  [[nodiscard]] GRIDFOLD_DEVICE static bool leads() { return rank_in_block() < warp_size; }
+  [[nodiscard]] GRIDFOLD_DEVICE static bool leads() { return block_scope::rank() < warp_size; }
 
   // Valid in the first warp, and after learn() in every thread.
   [[nodiscard]] GRIDFOLD_DEVICE exchange current() const {
@@ -88,18 +91,18 @@ class grid_turn {
 
   // A block barrier goes before tell(), so that the last call has read the slot, and another before learn().
   GRIDFOLD_DEVICE void tell() const {
-    if (rank_in_block() == 0) *slot() = records_.turn();
+    if (block_scope::rank() == 0) *slot() = records_.turn();
   }
   GRIDFOLD_DEVICE void learn() { records_ = {*slot(), 0}; }
 
   // Every thread, once the block has heard from every block.
   GRIDFOLD_DEVICE void end() const {
-    if (rank_in_block() == 0) current().record_turn();
+    if (block_scope::rank() == 0) current().record_turn();
     if (GRIDFOLD_UNLIKELY(current().ends_epoch())) start_epoch(layout_);
   }
 
  private:
-  [[nodiscard]] GRIDFOLD_DEVICE static unsigned* slot() { return shared_array<buffer::turn, unsigned, 1>(); }
+  [[nodiscard]] GRIDFOLD_DEVICE static unsigned* slot() { return block_scope::scratch<turn_buffer, unsigned>(); }
 
   workspace_layout layout_;
   turn_records records_;
@@ -114,7 +117,7 @@ GRIDFOLD_DEVICE State exchange_by_adding(grid_turn& turn, State state) {
     state = static_cast<State>(turn.current().add<Order>(warp_team<full_warp>{}, static_cast<addend_type>(state)));
   }
   turn.tell();
-  state = broadcast_first(state);
+  state = broadcast_first(block_scope{}, state);
   turn.learn();
   return state;
 }
@@ -122,33 +125,35 @@ GRIDFOLD_DEVICE State exchange_by_adding(grid_turn& turn, State state) {
 template <warps Shape, class R>
 GRIDFOLD_DEVICE state_t<R> exchange_by_counting(grid_turn& turn, const R& reducer, const state_t<R>& state) {
   if (grid_turn::leads())
-    turn.current().publish_and_wait(warp_team<warp_lanes<Shape>>{own_lanes<Shape>()}, detail::to_words(state));
+    turn.current().publish_and_wait(warp_team<warp_lanes<Shape>>{own_lanes<Shape>(block_scope{})},
+                                    detail::to_words(state));
   turn.tell();
-  __syncthreads(); // every block has published
+  block_scope::sync(); // every block has published
   turn.learn();
   const auto read = [&](unsigned block) { return turn.current().read<word_count<state_t<R>>>(block); };
   constexpr int batch = Shape == warps::whole ? max_of(tuning::gathered_words / word_count<state_t<R>>, 1) : 1;
   const state_t<R> share = detail::gather<batch>(reducer, resident_blocks(), read);
-  return detail::block_fold<Shape>(reducer, share);
+  return detail::scope_fold<Shape>(block_scope{}, reducer, share);
 }
 
 template <class R>
 GRIDFOLD_DEVICE state_t<R> exchange_by_tags(grid_turn& turn, const R& reducer, const state_t<R>& state) {
   if (grid_turn::leads()) turn.current().post(warp_team<full_warp>{}, detail::to_words(state));
   turn.tell();
-  __syncthreads(); // the turn is told, and the first warp is done with the warps' totals
+  block_scope::sync(); // the turn is told, and the first warp is done with the warps' totals
   turn.learn();
   const auto await = [&](unsigned block) { return turn.current().await<word_count<state_t<R>>>(block); };
-  return detail::block_fold<warps::whole>(reducer, detail::gather<1>(reducer, resident_blocks(), await));
+  return detail::scope_fold<warps::whole>(block_scope{}, reducer, detail::gather<1>(reducer, resident_blocks(), await));
 }
 
 // The shapes that the fast paths leave out.
 template <class R, class Own>
 GRIDFOLD_DEVICE state_t<R> unusual_grid_fold(const R& reducer, const Own& own, workspace_layout layout) {
-  if (resident_blocks() == 1) return broadcast_first(detail::fold_to_first_warp<warps::any>(reducer, own));
+  if (resident_blocks() == 1)
+    return broadcast_first(block_scope{}, detail::fold_to_first_warp<warps::any>(block_scope{}, reducer, own));
   grid_turn turn(layout);
-  const state_t<R> total =
-      detail::exchange_by_counting<warps::any>(turn, reducer, detail::fold_to_first_warp<warps::any>(reducer, own));
+  const state_t<R> total = detail::exchange_by_counting<warps::any>(
+      turn, reducer, detail::fold_to_first_warp<warps::any>(block_scope{}, reducer, own));
   turn.end();
   return total;
 }
@@ -158,14 +163,14 @@ GRIDFOLD_DEVICE state_t<R> grid_fold(const R& reducer, const Own& own, workspace
   constexpr unsigned max_blocks = is_float_sum<R> ? float_addends::max_blocks : max_cooperative_blocks;
   const workspace_layout layout(workspace);
   const unsigned blocks = resident_blocks();
-  if (GRIDFOLD_UNLIKELY(!all_of(looks_cooperative(), has_whole_warps(), in_range(blocks, 2, max_blocks),
+  if (GRIDFOLD_UNLIKELY(!all_of(looks_cooperative(), has_whole_warps(block_scope{}), in_range(blocks, 2, max_blocks),
                                 layout.holds(blocks * unsigned{block_slots<R>})))) {
     require_cooperative_grid(layout, block_slots<R>);
     return detail::unusual_grid_fold(reducer, own, layout);
   }
 
   grid_turn turn(layout);
-  state_t<R> state = detail::fold_to_first_warp<warps::whole>(reducer, own);
+  state_t<R> state = detail::fold_to_first_warp<warps::whole>(block_scope{}, reducer, own);
   if constexpr (is_int32_sum<R> || is_float_sum<R>) {
     state = exchange_by_adding<Order>(turn, state);
   } else if constexpr (Order == ordering::relaxed && word_count<state_t<R>> <= tuning::max_tagged_words) {

@@ -7,90 +7,107 @@
 
 namespace gridfold::detail {
 
+struct counted_sums_buffer;
+
+// Blocks that each have a row of `width` totals, one of which is `column`. The collector shares the reading of that
+// column among `threads` threads, of which this is `rank`. The first of them holds the block's own total.
+struct collected_column {
+  unsigned column, width;
+  unsigned rank, threads;
+};
+
 // One block's part in a collection. Making it takes the ticket, so make it before the block's own work.
+class collection {
+ public:
+  GRIDFOLD_DEVICE collection(workspace_layout layout, uint32_t& tickets, unsigned blocks)
+      : layout_(layout), blocks_(blocks) {
+    if (all_of(blocks_ > 1, block_scope::rank() == 0)) ticket_ = take_ticket(tickets, blocks_);
+  }
+
+  // Every thread of block `block`, where there are several. It leaves the block's totals in the slots from
+  // `first_slot`, and is a barrier. True in the collector, where `total` becomes this thread's share of its column.
+  template <class R>
+  GRIDFOLD_DEVICE bool collect(const R& reducer, unsigned block, size_t first_slot, const collected_column& at,
+                               state_t<R>& total) const {
+    constexpr int words = word_count<state_t<R>>;
+    const partial_slots slots(layout_, first_slot, blocks_ * at.width);
+    const auto index_of = [&](unsigned from) { return from * at.width + at.column; };
+    if (at.rank == 0) slots.leave(index_of(block), detail::to_words(total));
+    if (!collects()) return false;
+    total = detail::gather<(words <= 3 ? tuning::collected_states : 1)>(
+        at.rank, at.threads, reducer, blocks_, [&](unsigned from) { return slots.peek<words>(index_of(from)); },
+        [&](unsigned from, const auto& seen) { return slots.take(index_of(from), seen); });
+    return true;
+  }
+
+  // The same for one exact sum, which the collector's first thread gets whole. The words of the unrounded sums go
+  // through shared memory, so that a thread can carry each.
+  template <class R>
+  GRIDFOLD_DEVICE bool collect_exact(unsigned block, state_t<R>& total) const {
+    using unrounded = exact_state<typename R::real>;
+    auto& staged = *block_scope::scratch<counted_sums_buffer, unrounded>();
+    const counted_sums sums(layout_, unrounded::size, blocks_);
+    if (block_scope::rank() == 0) staged = unrounded_state(total);
+    const bool collecting = collects();
+    GRIDFOLD_NO_UNROLL
+    for (unsigned k = block_scope::rank(); k < unrounded::size; k += block_scope::size()) {
+      sums.add(block, k, static_cast<uint32_t>(staged.words[k]));
+      if (collecting) staged.words[k] = static_cast<int64_t>(sums.take(k));
+    }
+    if (!collecting) return false;
+    block_scope::sync(); // the sums are staged
+    if (block_scope::rank() == 0) total = carried(staged);
+    return true;
+  }
+
+  [[nodiscard]] GRIDFOLD_DEVICE unsigned blocks() const { return blocks_; }
+
+ private:
+  // A barrier, after which the shared memory of the block's own fold is free.
+  [[nodiscard]] GRIDFOLD_DEVICE bool collects() const { return block_scope::sync_any(ticket_ == blocks_ - 1); }
+
+  workspace_layout layout_;
+  unsigned blocks_;
+  unsigned ticket_ = 0; // only the first thread's can be the last
+};
+
+// A collection of one total from each of the grid's first `blocks` blocks.
 template <warps Shape>
 class single_pass {
  public:
   GRIDFOLD_DEVICE explicit single_pass(workspace_layout layout)
       : single_pass(layout, static_cast<unsigned>(grid_blocks())) {}
-
-  // Among the grid's first `blocks` blocks.
-  GRIDFOLD_DEVICE single_pass(workspace_layout layout, unsigned blocks) : layout_(layout), blocks_(blocks) {
-    if (all_of(blocks_ > 1, rank_in_block() == 0)) ticket_ = take_ticket(layout.header().ticket[0], blocks_);
-  }
+  GRIDFOLD_DEVICE single_pass(workspace_layout layout, unsigned blocks)
+      : collection_(layout, layout.header().ticket[0], blocks) {}
 
   // Folds what every thread brings. True in the one thread whose `total` has been set.
   // The order of the fold does not depend on which block collects.
   template <class R, class Own>
-  GRIDFOLD_DEVICE bool fold(const R& reducer, const Own& own, state_t<R>& total) const {
+  GRIDFOLD_DEVICE bool fold([[maybe_unused]] const R& reducer, const Own& own, state_t<R>& total) const {
     if constexpr (has_key<R>) { // keys all the way, rather than there and back at each level
       state_t<typename keys<R>::reducer> key;
       const bool last = fold(typename keys<R>::reducer{}, keys<R>::encode(own), key);
       total = keys<R>::decode(key);
       return last;
     } else {
-      return fold_states(reducer, own, total);
+      total = detail::fold_to_first_warp<Shape>(block_scope{}, reducer, own);
+      if (collection_.blocks() > 1) {
+        const auto block = static_cast<unsigned>(block_in_grid());
+        if constexpr (is_exact<R>) {
+          if (!collection_.collect_exact<R>(block, total)) return false;
+        } else {
+          if (!collection_.collect(reducer, block, 0, {0, 1, block_scope::rank(), block_scope::size()}, total))
+            return false;
+          total = detail::fold_to_first_warp<Shape>(block_scope{}, reducer, total);
+        }
+      }
+      block_scope::sync(); // the first warp is done with the shared totals
+      return block_scope::rank() == 0;
     }
   }
 
  private:
-  template <class R, class Own>
-  GRIDFOLD_DEVICE bool fold_states(const R& reducer, const Own& own, state_t<R>& total) const {
-    total = to_first_warp(reducer, own);
-    if (blocks_ > 1) {
-      if constexpr (R::kind == family::exact) {
-        if (!collect_exact<R>(total)) return false;
-      } else {
-        const partial_slots slots(layout_, 0, blocks_);
-        if (rank_in_block() == 0) slots.leave(block(), detail::to_words(total));
-        if (!collects()) return false;
-        constexpr int words = word_count<state_t<R>>;
-        constexpr int batch = words <= 3 ? tuning::collected_states : 1;
-        total = to_first_warp(reducer, detail::gather<batch>(
-                                           reducer, blocks_, [&](unsigned from) { return slots.peek<words>(from); },
-                                           [&](unsigned from, const auto& seen) { return slots.take(from, seen); }));
-      }
-    }
-    __syncthreads(); // the first warp is done with the shared totals
-    return rank_in_block() == 0;
-  }
-
-  [[nodiscard]] GRIDFOLD_DEVICE static unsigned block() { return static_cast<unsigned>(block_in_grid()); }
-
-  // A barrier, after which the shared totals are free.
-  [[nodiscard]] GRIDFOLD_DEVICE bool collects() const { return __syncthreads_or(ticket_ == blocks_ - 1) != 0; }
-
-  template <class R, class Own>
-  GRIDFOLD_DEVICE static state_t<R> to_first_warp(const R& reducer, const Own& own) {
-    if constexpr (Shape == warps::whole) {
-      return detail::fold_to_first_warp<warps::whole>(reducer, own);
-    } else {
-      return detail::fold_to_first_warp(reducer, own);
-    }
-  }
-
-  // The words of the unrounded sums go through shared memory, so that a thread can carry each.
-  template <class R>
-  GRIDFOLD_DEVICE bool collect_exact(state_t<R>& total) const {
-    using unrounded = exact_state<typename R::real>;
-    auto& staged = *shared_array<buffer::counted_sums, unrounded, 1>();
-    const counted_sums sums(layout_, unrounded::size, blocks_);
-    if (rank_in_block() == 0) staged = unrounded_state(total);
-    const bool collecting = collects();
-    GRIDFOLD_NO_UNROLL
-    for (unsigned k = rank_in_block(); k < unrounded::size; k += block_size()) {
-      sums.add(block(), k, static_cast<uint32_t>(staged.words[k]));
-      if (collecting) staged.words[k] = static_cast<int64_t>(sums.take(k));
-    }
-    if (!collecting) return false;
-    __syncthreads(); // the sums are staged
-    if (rank_in_block() == 0) total = carried(staged);
-    return true;
-  }
-
-  workspace_layout layout_;
-  unsigned blocks_;
-  unsigned ticket_ = 0; // only the first thread's can be the last
+  collection collection_;
 };
 
 } // namespace gridfold::detail

@@ -1,8 +1,8 @@
-// A block's exact sum, made in shared memory.
+// A scope's exact sum, made in shared memory.
 //
 // Each item is cut into 16-bit digits, which go by native 32-bit atomics into a table with a row for each digit and
 // a column for each lane. So there are no bank conflicts, nothing waits for an add, the cost does not depend on the
-// exponents, and the table's size does not depend on the block's.
+// exponents, and the table's size does not depend on the scope's.
 #pragma once
 
 #include <gridfold/fold/range_fold.cuh>
@@ -11,7 +11,9 @@
 
 namespace gridfold::detail {
 
-template <class R>
+struct digit_columns_buffer;
+
+template <class R, class Scope>
 class digit_columns {
   using real = typename R::real;
   using parts = float_parts<real>;
@@ -57,24 +59,25 @@ class digit_columns {
     }
   };
 
-  // Every thread of the block.
-  GRIDFOLD_DEVICE digit_columns() : table_(*shared_array<buffer::digit_columns, table, 1>()) {
+  // Every thread of the scope.
+  GRIDFOLD_DEVICE explicit digit_columns(const Scope& scope)
+      : scope_(scope), table_(*scope.template scratch<digit_columns_buffer, table, 1>()) {
     auto* words = reinterpret_cast<uint32_t*>(&table_);
     GRIDFOLD_NO_UNROLL
-    for (unsigned k = rank_in_block(); k < word_count<table>; k += block_size()) {
+    for (unsigned k = scope_.rank(); k < word_count<table>; k += scope_.size()) {
       words[k] = 0;
     }
-    __syncthreads(); // the table is zero
+    scope_.sync(); // the table is zero
   }
 
   [[nodiscard]] GRIDFOLD_DEVICE depositing_reducer depositor() const { return {{}, &table_.cells[0][lane_id()]}; }
 
   // The total, once this thread has deposited its last item. Each may have deposited up to 1024 since the last drain.
-  [[nodiscard]] GRIDFOLD_DEVICE block_total<state_t<R>> total_with(extreme_bits<real> extremes) const {
+  [[nodiscard]] GRIDFOLD_DEVICE scope_total<state_t<R>> total_with(extreme_bits<real> extremes) const {
     atomicOr(&table_.seen, extremes.seen());
     drain();
     state_t<R> total{};
-    if (rank_in_block() < warp_size) {
+    if (scope_.rank() < warp_size) {
       // Two rows make a word. The upper row's total is split, since shifting it whole could overflow.
       total.add([&](int k) {
         const auto row = [&](int r) { return r >= 0 && r < rows ? table_.row_totals[r] : 0; };
@@ -86,9 +89,9 @@ class digit_columns {
   }
 
   template <class Lanes, class Range>
-  [[nodiscard]] GRIDFOLD_DEVICE block_total<state_t<R>> total_of_range(const readers<Lanes>& group, const Range& range,
+  [[nodiscard]] GRIDFOLD_DEVICE scope_total<state_t<R>> total_of_range(const readers<Lanes>& group, const Range& range,
                                                                        int64_t count) const {
-    const int64_t slab = group.size * (static_cast<unsigned>(adds_per_cell) / block_warps() - items_above_share);
+    const int64_t slab = group.size * (static_cast<unsigned>(adds_per_cell) / warp_count(scope_) - items_above_share);
     auto extremes = extreme_bits<real>::none();
     GRIDFOLD_NO_UNROLL
     for (int64_t begin = 0; begin < count; begin += slab) {
@@ -101,9 +104,9 @@ class digit_columns {
  private:
   // Moves the cells into the row totals.
   GRIDFOLD_DEVICE void drain() const {
-    __syncthreads(); // every deposit has landed
+    scope_.sync(); // every deposit has landed
     GRIDFOLD_NO_UNROLL
-    for (unsigned row = rank_in_block(); row < rows; row += block_size()) {
+    for (unsigned row = scope_.rank(); row < rows; row += scope_.size()) {
       auto* cells = reinterpret_cast<int4*>(table_.cells[row]);
       int64_t sum = table_.row_totals[row];
       GRIDFOLD_UNROLL
@@ -115,9 +118,10 @@ class digit_columns {
       }
       table_.row_totals[row] = sum;
     }
-    __syncthreads(); // the totals are written, and the cells are zero
+    scope_.sync(); // the totals are written, and the cells are zero
   }
 
+  Scope scope_;
   table& table_;
 };
 

@@ -13,8 +13,8 @@ template <class Lanes, class Index = int64_t>
 struct readers {
   Index rank;
   Index size;
-  int block_rank; // the same, among the group's threads in this block
-  int block_size;
+  int scope_rank; // the same, among the group's threads in this scope
+  int scope_size;
   Lanes lanes;
 };
 
@@ -23,14 +23,15 @@ GRIDFOLD_DEVICE readers<Lanes> lane_readers(const Lanes& lanes) {
   return {lanes.rank(), lanes.size(), static_cast<int>(lanes.rank()), static_cast<int>(lanes.size()), lanes};
 }
 
-// Block `block` of `blocks`.
-template <class Lanes>
-GRIDFOLD_DEVICE readers<Lanes> block_readers(uint64_t block, uint64_t blocks, const Lanes& lanes) {
-  return {static_cast<int64_t>(block * block_size() + rank_in_block()), static_cast<int64_t>(blocks * block_size()),
-          static_cast<int>(rank_in_block()), static_cast<int>(block_size()), lanes};
+// Scope `index` of `count` that are alike.
+template <warps Shape, class Scope>
+GRIDFOLD_DEVICE readers<warp_lanes<Shape>> scope_readers(const Scope& scope, uint64_t index, uint64_t count) {
+  return {static_cast<int64_t>(index * scope.size() + scope.rank()), static_cast<int64_t>(count * scope.size()),
+          static_cast<int>(scope.rank()), static_cast<int>(scope.size()), own_lanes<Shape>(scope)};
 }
 
-// The same for one dimension, whole warps and up to max_int_items, with half the instructions and fewer registers.
+// The same for blocks of one dimension, whole warps and up to max_int_items, with half the instructions and fewer
+// registers.
 GRIDFOLD_DEVICE readers<full_warp, int> plain_readers(unsigned block, unsigned blocks) {
   return {static_cast<int>(block * blockDim.x + threadIdx.x),
           static_cast<int>(blocks * blockDim.x),
@@ -39,17 +40,11 @@ GRIDFOLD_DEVICE readers<full_warp, int> plain_readers(unsigned block, unsigned b
           {}};
 }
 
-// Absorbs the chunks first, first + stride, ...: a batch of them, or those within `left` of the first. Only an
-// operator that keeps order may have none. All loads go out before any is used.
-template <int Batch, class Reader, class R>
-GRIDFOLD_DEVICE state_t<R> absorb_batch(const Reader& reader, const R& reducer, state_t<R> state, int64_t first,
-                                        int stride, int left, int64_t origin) {
-  typename Reader::loaded loaded[Batch]{}; // left unset, they would hold their registers all through the caller's loop
-  const auto place = reader.place(first);
-  GRIDFOLD_UNROLL
-  for (int k = 0; k < Batch; ++k) {
-    if (k * stride < left) reader.load(place + k * stride * Reader::items, loaded[k]);
-  }
+// Absorbs what reader.load_batch(first, stride, left) gave. Only an operator that keeps order may have no chunk.
+template <class Reader, int Batch, class R>
+GRIDFOLD_DEVICE state_t<R> absorb_batch(const Reader& reader, const pack<typename Reader::loaded, Batch>& loaded,
+                                        const R& reducer, state_t<R> state, int64_t first, int stride, int left,
+                                        int64_t origin) {
   const int64_t position = origin + reader.plan.head + first * Reader::items;
   using run = decltype(reader.unpack(loaded[0]));
   // Only the best chunk is searched for its item. Narrow items would have to be packed again to choose that chunk.
@@ -77,10 +72,27 @@ GRIDFOLD_DEVICE state_t<R> absorb_raw(const Range& range, const R& reducer, cons
   return detail::absorb(reducer, state, pack<staged_t<Range>, 1>{{range.stage(raw)}}, position);
 }
 
+// For items that are not read as chunks: the states of item_at(0) to item_at(N - 1), which stand at `position` and
+// every `step` after it. One that does not exist is not read, and gives the identity.
+template <int N, class R, class Step, class Exists, class ItemAt>
+GRIDFOLD_DEVICE pack<state_t<R>, N> lift_items(const R& reducer, int64_t position, Step step, const Exists& exists,
+                                               const ItemAt& item_at) {
+  return make_pack<N>([&](int k) {
+    state_t<R> one = reducer.identity();
+    if (exists(k)) one = detail::lift(reducer, item_at(k), position + k * step);
+    return one;
+  });
+}
+
+template <class R, int N>
+GRIDFOLD_DEVICE state_t<R> absorb_states(const R& reducer, const state_t<R>& state, const pack<state_t<R>, N>& later) {
+  return detail::fast_combine(reducer, state, detail::fold_tree<N>(reducer, [&](int k) { return later[k]; }));
+}
+
 // With one round, the group is large enough for each thread to take at most one batch.
 enum class rounds : unsigned char { one, many };
 
-// The threads take turns at the chunks, `batch` at once, and at the edge items. A block's batch is contiguous in
+// The threads take turns at the chunks, `batch` at once, and at the edge items. A scope's batch is contiguous in
 // memory, which DRAM serves best.
 template <rounds Rounds = rounds::many, class Lanes, class Index, class Reader, class R>
 GRIDFOLD_DEVICE state_t<R> fold_any_order(const readers<Lanes, Index>& group, const Reader& reader, int batch,
@@ -95,16 +107,17 @@ GRIDFOLD_DEVICE state_t<R> fold_any_order(const readers<Lanes, Index>& group, co
   words_of<raw> early{};
   if (group.rank < edge_items) early = detail::to_words(reader.range.source(reader.begin + offset_of(group.rank)));
 
-  const int block_chunks = batch * group.block_size;
+  const int scope_chunks = batch * group.scope_size;
   running_total<R, compensates<R> && Rounds == rounds::many> running(state);
   GRIDFOLD_NO_UNROLL
-  for (Index first = (group.rank - group.block_rank) * batch + group.block_rank; first < chunks;
+  for (Index first = (group.rank - group.scope_rank) * batch + group.scope_rank; first < chunks;
        first += batch * group.size) {
-    const auto left = static_cast<int>(min_of<Index>(chunks - first, block_chunks));
+    const auto left = static_cast<int>(min_of<Index>(chunks - first, scope_chunks));
     __builtin_assume(left > 0);
     running.settle();
+    const auto loaded = reader.template load_batch<Reader::batch>(first, group.scope_size, left);
     running.recent =
-        detail::absorb_batch<Reader::batch>(reader, reducer, running.recent, first, group.block_size, left, origin);
+        detail::absorb_batch(reader, loaded, reducer, running.recent, first, group.scope_size, left, origin);
     if constexpr (Rounds == rounds::one) break;
   }
   state = running.total();
@@ -140,9 +153,10 @@ GRIDFOLD_DEVICE state_t<R> fold_in_order(const readers<Lanes>& group, const Read
   GRIDFOLD_NO_UNROLL
   for (int64_t first = (group.rank - lane) * per_thread; first < end; first += lanes * Reader::batch) {
     const int64_t own_first = first + lane * Reader::batch;
-    const state_t<R> own = detail::absorb_batch<Reader::batch>(
-        reader, reducer, reducer.identity(), own_first, 1,
-        static_cast<int>(clamp<int64_t>(end - own_first, 0, Reader::batch)), origin);
+    const auto left = static_cast<int>(clamp<int64_t>(end - own_first, 0, Reader::batch));
+    const auto loaded = reader.template load_batch<Reader::batch>(own_first, 1, left);
+    const state_t<R> own =
+        detail::absorb_batch(reader, loaded, reducer, reducer.identity(), own_first, 1, left, origin);
     const state_t<R> step = detail::warp_fold(group.lanes, reducer, own);
     running.settle();
     if (lane == 0) running.recent = reducer.combine(running.recent, step);

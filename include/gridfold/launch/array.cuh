@@ -106,27 +106,20 @@ struct array_job {
   // The arguments have been checked, so the kernel holds no message to print. A negative count on the device traps.
   template <reduce_method Method>
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
-    const cg::grid_group grid = cg::this_grid();
     const workspace_layout layout(workspace);
     const reducer bound = detail::reducer_for<Range>(op);
-    const auto group = block_readers(blockIdx.x, gridDim.x, full_warp{});
-    const auto own = [&] {
-      if constexpr (is_count_in_memory<typename Range::count_type>) {
-        return detail::range_state<level::grid>(group, items, detail::checked_count(items), bound);
-      } else {
-        return detail::range_state<level::grid>(group, items, items.count, bound);
-      }
-    };
     if constexpr (Method == reduce_method::grid_sync) {
-      const auto total = detail::grid_fold<ordering::relaxed>(bound, own(), workspace);
-      if (grid.thread_rank() == 0) detail::deliver(out, bound.finish(total));
+      const auto total =
+          detail::grid_fold<ordering::relaxed>(bound, detail::thread_state(plain_grid{}, items, bound), workspace);
+      if (blockIdx.x == 0 && threadIdx.x == 0) detail::deliver(out, bound.finish(total));
     } else if constexpr (Method == reduce_method::atomic) {
       const atomic_pass<reducer> pass(layout, bound, detail::count_of(items) == 0);
-      pass.fold(own(), out);
+      pass.fold(detail::thread_state(plain_grid{}, items, bound), out);
     } else {
       const single_pass<warps::whole> pass(layout);
       state_t<reducer> total;
-      if (pass.fold(bound, own(), total)) detail::deliver(out, bound.finish(total));
+      if (pass.fold(bound, detail::thread_state(plain_grid{}, items, bound), total))
+        detail::deliver(out, bound.finish(total));
     }
   }
 };
@@ -138,7 +131,6 @@ struct short_array_job {
   using general = array_job<Range, Op, Out>;
   using item = present_t<staged_t<Range>>;
   using reader = chunk_reader<Range>;
-  static constexpr bool applies = has_shortcuts<Range, Op>;
   static constexpr int threads = tuning::array_threads;
   static constexpr kernel_needs needs = kernel_needs{}.threads_always(threads).awaiting_itself();
 
@@ -146,13 +138,6 @@ struct short_array_job {
   chunk_plan chunks{}; // these are set by plan()
   int batch = 0;
   bool holds_back = false;
-
-  static bool suits(const general& job, const launch_request& request, workspace_ref workspace) {
-    const int64_t rows = divide_up<int64_t>(job.items.count / reader::items, threads);
-    const int64_t most_blocks = clamp<int64_t>(rows, 1, tuning::max_short_array_blocks);
-    return leaves_shape_open(request) && rows <= most_blocks * reader::batch &&
-           workspace_layout(workspace).holds(most_blocks * block_slots<typename general::reducer>);
-  }
 
   template <class Limits>
   fault plan(const launch_request&, const Limits& limits, workspace_ref, launch_shape& shape) {
@@ -179,6 +164,16 @@ struct short_array_job {
   }
 };
 
+// Whether short_array_job can stand in for this job.
+template <class Range, class Op, class Out>
+bool fits_one_round(const array_job<Range, Op, Out>& job, const launch_request& request, workspace_ref workspace) {
+  using reader = chunk_reader<Range>;
+  const int64_t rows = divide_up<int64_t>(job.items.count / reader::items, tuning::array_threads);
+  const int64_t most_blocks = clamp<int64_t>(rows, 1, tuning::max_short_array_blocks);
+  return leaves_shape_open(request) && rows <= most_blocks * reader::batch &&
+         workspace_layout(workspace).holds(most_blocks * block_slots<reducer_for_t<Range, Op>>);
+}
+
 } // namespace detail
 
 inline namespace GRIDFOLD_DETAIL_ABI {
@@ -201,7 +196,11 @@ status launch_reduce(const Items& items, const Op& op, Out out, workspace_ref wo
     }
     if (request.method == reduce_method::grid_sync)
       return detail::launch_job<reduce_method::grid_sync>(job, workspace, request);
-    return detail::launch_leanest<detail::short_array_job<Items, op_type, Out>>(job, workspace, request);
+    if constexpr (detail::has_lean_jobs<Items, op_type>) {
+      if (detail::fits_one_round(job, request, workspace))
+        return detail::launch_job(detail::short_array_job<Items, op_type, Out>{job}, workspace, request);
+    }
+    return detail::launch_job(job, workspace, request);
   } else {
     return {};
   }

@@ -72,7 +72,7 @@ status check_entries(const Segments& segments, int64_t item_count, workspace_ref
   launch_request request;
   request.stream = asked.stream;
   request.dependent_launch = asked.dependent_launch;
-  GRIDFOLD_DETAIL_TRY(launch_job<reduce_method::single_pass>(job, workspace, request));
+  GRIDFOLD_DETAIL_TRY(detail::launch_job(job, workspace, request));
 
   int64_t first = 0;
   GRIDFOLD_DETAIL_TRY(from_cuda(cudaMemcpyAsync(&first, found, sizeof first, cudaMemcpyDeviceToHost, asked.stream),

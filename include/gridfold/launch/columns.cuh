@@ -2,10 +2,9 @@
 #pragma once
 
 #include <gridfold/core/output.cuh>
-#include <gridfold/exchange/single_pass_protocol.cuh>
+#include <gridfold/exchange/single_pass.cuh>
 #include <gridfold/launch/job.cuh>
 #include <gridfold/ranges/matrix.cuh>
-#include <gridfold/segments/merge_path.cuh>
 
 namespace gridfold {
 namespace detail {
@@ -92,26 +91,16 @@ class column_job {
     for (int64_t strip = blockIdx.x % tiling.strips; strip < tiling.strips; strip += gridDim.x) {
       const workspace_layout layout(workspace);
       const size_t slot = strip * tiling.splits * slots_per_block();
-      unsigned ticket = 0;
-      if (tiling.splits > 1 && threadIdx.x == 0)
-        ticket = take_ticket(reinterpret_cast<uint32_t&>(layout.clean(slot)), tiling.splits);
+      const collection strip_blocks(layout, reinterpret_cast<uint32_t&>(layout.clean(slot)), tiling.splits);
       const int64_t column = strip * tiling.width + x();
       const bool exists = column < matrix.columns;
 
       state total = fold_down(bound, exists ? fold_rows(bound, column, split) : bound.identity());
       if (tiling.splits > 1) {
-        const partial_slots slots(layout, slot + 1, tiling.splits * tiling.width);
-        if (y() == 0) slots.leave(split * tiling.width + x(), detail::to_words(total));
-        if (__syncthreads_or(ticket == tiling.splits - 1U) == 0) return; // also frees the shared states
-        running_total<reducer> parts(bound.identity());
-        GRIDFOLD_NO_UNROLL
-        for (int part = tiling.splits * y() / tiling.depth; part < tiling.splits * (y() + 1) / tiling.depth; ++part) {
-          const unsigned index = part * tiling.width + x();
-          parts.settle();
-          parts.recent = bound.combine(
-              parts.recent, detail::bit_cast<state>(slots.take(index, slots.peek<word_count<state>>(index))));
-        }
-        total = fold_down(bound, parts.total());
+        const collected_column at{static_cast<unsigned>(x()), static_cast<unsigned>(tiling.width),
+                                  static_cast<unsigned>(y()), static_cast<unsigned>(tiling.depth)};
+        if (!strip_blocks.collect(bound, split, slot + 1, at, total)) return;
+        total = fold_down(bound, total);
       }
       if (exists && y() == 0) detail::deliver(out, column, bound.finish(total));
     }
@@ -135,25 +124,21 @@ class column_job {
     int64_t row = reducer::commutative ? rank : share_start(matrix.rows, rank, threads);
     const int64_t jump = step * matrix.pitch;
     const T* next = matrix.first + row * matrix.pitch + column;
+    const auto item_at = [&](int k) { return next[k * jump]; };
 
     running_total<reducer> running(select(matrix.rows == 0, detail::empty_state(bound), bound.identity()));
     GRIDFOLD_NO_UNROLL
     for (; row + (batch - 1) * step < end; row += batch * step, next += batch * jump) {
-      const auto loaded = make_pack<batch>([&](int k) { return next[k * jump]; });
       running.settle();
-      running.recent = detail::fast_combine(bound, running.recent, detail::fold_tree<batch>(bound, [&](int k) {
-                                              return detail::lift(bound, loaded[k], row + k * step);
-                                            }));
+      running.recent = detail::absorb_states(
+          bound, running.recent, detail::lift_items<batch>(bound, row, step, [](int) { return true; }, item_at));
     }
     state total = running.total();
     constexpr int short_batch = min_of(batch, 4);
     GRIDFOLD_NO_UNROLL
     for (; row < end; row += short_batch * step, next += short_batch * jump) {
-      total = detail::fast_combine(
-          bound, total, detail::fold_tree<short_batch>(bound, [&](int k) {
-            const bool exists = row + k * step < end;
-            return select(exists, detail::lift(bound, next[exists ? k * jump : 0], row + k * step), bound.identity());
-          }));
+      const auto exists = [&](int k) { return row + k * step < end; };
+      total = detail::absorb_states(bound, total, detail::lift_items<short_batch>(bound, row, step, exists, item_at));
     }
     return total;
   }
@@ -166,11 +151,11 @@ class column_job {
     for (int distance = 1; distance < tiling.depth; distance *= 2) {
       const int place = row & (2 * distance - 1);
       if (place == distance) states[threadIdx.x] = own; // each slot is written once in a call
-      __syncthreads();                                  // this round's states are written
+      block_scope::sync();                              // this round's states are written
       if (place == 0 && row + distance < tiling.depth)
         own = bound.combine(own, states[threadIdx.x + distance * tiling.width]);
     }
-    if (tiling.depth > 1) __syncthreads(); // the states are read
+    if (tiling.depth > 1) block_scope::sync(); // the states are read
     return own;
   }
 };
@@ -191,7 +176,7 @@ status launch_column_reduce(const Matrix& matrix, const Op& op, Out out, workspa
     const auto widened = detail::op_for_out<typename Matrix::item, Out>(op);
     const detail::column_job<typename Matrix::item, cuda::std::remove_const_t<decltype(widened)>, Out> job{
         matrix, widened, out, {}};
-    return detail::launch_job<reduce_method::single_pass>(job, workspace, request_of(options));
+    return detail::launch_job(job, workspace, request_of(options));
   } else {
     static_assert(detail::always_false<Matrix>,
                   "gridfold: launch_column_reduce takes gridfold::matrix(pointer, rows, columns)");

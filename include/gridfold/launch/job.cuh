@@ -36,8 +36,9 @@ GRIDFOLD_DEVICE void* dynamic_shared_memory() {
 template <class R>
 inline constexpr bool folds_directly = R::commutative && sizeof(state_t<R>) <= tuning::max_lean_bytes;
 
+// Whether a lean job may stand in for the general one, where the sizes allow.
 template <class Range, class Op>
-inline constexpr bool has_shortcuts =
+inline constexpr bool has_lean_jobs =
     folds_directly<reducer_for_t<Range, Op>> && !is_count_in_memory<typename Range::count_type>;
 
 inline namespace GRIDFOLD_DETAIL_ABI {
@@ -52,7 +53,7 @@ __global__ void __launch_bounds__(Job::needs.max_threads,
 }
 
 // The caller has checked the job's arguments. The job is a copy, so that its plan() may keep what the kernel needs.
-template <reduce_method Method, class Job>
+template <reduce_method Method = reduce_method::single_pass, class Job>
 status launch_job(Job job, workspace_ref workspace, const launch_request& request) {
   kernel_handle handle(job_kernel<Method, Job>, 0, Job::needs.warp_shared_bytes);
   launch_shape shape;
@@ -62,20 +63,6 @@ status launch_job(Job job, workspace_ref workspace, const launch_request& reques
   launch_kind kind = request.dependent_launch ? launch_kind::early : launch_kind::plain;
   if (Method == reduce_method::grid_sync) kind = launch_kind::cooperative;
   return handle.launch(kind, shape, request.stream, job, workspace);
-}
-
-// Launches the job in a single pass: through the first of the shortcuts that suits it, or else as it is.
-template <class Shortcut = void, class... Others, class Job>
-status launch_leanest(const Job& job, workspace_ref workspace, const launch_request& request) {
-  if constexpr (cuda::std::is_void_v<Shortcut>) {
-    return launch_job<reduce_method::single_pass>(job, workspace, request);
-  } else {
-    if constexpr (Shortcut::applies) {
-      if (Shortcut::suits(job, request, workspace))
-        return launch_job<reduce_method::single_pass>(Shortcut{job}, workspace, request);
-    }
-    return launch_leanest<Others...>(job, workspace, request);
-  }
 }
 
 } // namespace GRIDFOLD_DETAIL_ABI

@@ -28,12 +28,14 @@ GRIDFOLD_HOST_DEVICE fault plan_segments(const launch_request& request, const Li
   return {};
 }
 
-// For long segments: the size of the blocks, and how many split blocks there would be. A thread loads `batch` chunks at
-// once.
-inline launch_shape plan_split_blocks(int64_t chunks, int batch, int64_t segments) {
+// For long segments: the size of the blocks, and how many split blocks there would be.
+template <class Range>
+launch_shape plan_split_blocks(int64_t items, int64_t segments) {
+  const int64_t chunks = items / chunk_reader<Range>::items;
+  const int64_t batches = chunks / chunk_reader<Range>::batch;
   const int threads =
       chunks / segments < tuning::min_wide_segment_chunks ? tuning::segment_threads / 2 : tuning::segment_threads;
-  return {static_cast<int>(clamp<int64_t>(chunks / batch, threads, tuning::split_threads) / threads), threads};
+  return {static_cast<int>(clamp<int64_t>(batches, threads, tuning::split_threads) / threads), threads};
 }
 
 // The lanes that share a segment of this length, as a power of two up to a warp.
@@ -90,7 +92,7 @@ struct segment_job {
 
   template <reduce_method>
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
-    if constexpr (is_count_in_memory<typename Range::count_type>) detail::checked_count(items);
+    detail::checked_count(plain_grid{}, items);
     if constexpr (may_be_few) {
       if (segments.count <= tuning::max_few_segments && detail::fold_if_all_short(items, segments, carries())) return;
     }
@@ -105,30 +107,25 @@ struct segment_job {
 template <class Range, class Segments, class Op, class Out>
 struct short_segment_job {
   using general = segment_job<Range, Segments, Op, Out>;
-  static constexpr bool applies = has_shortcuts<Range, Op> && is_fixed<Segments>;
   static constexpr kernel_needs needs{};
 
   general whole;
   int64_t segments = 0; // these two are set by plan()
   int lanes_log2 = 0;
 
-  static bool suits(const general& job, const launch_request&, workspace_ref) {
-    return job.segments.length <= tuning::max_direct_length;
-  }
-
   fault plan(const launch_request& request, const kernel_limits& limits, workspace_ref, launch_shape& shape) {
     GRIDFOLD_DETAIL_TRY(detail::check_request(request, limits));
     segments = segment_count(whole.segments, whole.items.count);
     lanes_log2 = direct_lanes_log2(whole.segments.length);
     const int threads = request.threads > 0 ? whole_warps(request.threads) : tuning::segment_threads;
-    const int64_t rounds = whole.segments.length < 256 ? tuning::direct_rounds : 1;
-    shape = {granted_blocks(request, divide_up(segments, (threads >> lanes_log2) * rounds)), threads};
+    const int64_t turns = whole.segments.length < tuning::min_single_round_length ? tuning::direct_rounds : 1;
+    shape = {granted_blocks(request, divide_up(segments, (threads >> lanes_log2) * turns)), threads};
     return {};
   }
 
   template <reduce_method>
   GRIDFOLD_DEVICE void run(workspace_ref) const {
-    detail::fold_fixed_by_lanes(whole.items, {whole.segments.length, whole.items.count}, segments, lanes_log2,
+    detail::fold_fixed_by_lanes(whole.items, static_cast<int>(whole.segments.length), segments, lanes_log2,
                                 whole.carries());
   }
 };
@@ -143,8 +140,6 @@ inline constexpr bool needs_few_registers =
 template <class Range, class Segments, class Op, class Out>
 struct long_segment_job {
   using general = segment_job<Range, Segments, Op, Out>;
-  using reader = chunk_reader<Range>;
-  static constexpr bool applies = has_shortcuts<Range, Op> && (is_fixed<Segments> || is_offsets<Segments>);
   static constexpr kernel_needs needs =
       kernel_needs{}
           .threads_up_to(tuning::segment_threads)
@@ -153,20 +148,10 @@ struct long_segment_job {
   general whole;
   int split_blocks = 0; // set by plan()
 
-  static bool suits(const general& job, const launch_request& request, workspace_ref workspace) {
-    constexpr int64_t least_mean = tuning::min_long_segment_bytes / clamp<int64_t>(sizeof(raw_t<Range>), 4, 16);
-    const int64_t items = job.items.count;
-    const int64_t segments = segment_count(job.segments, items);
-    if (!leaves_shape_open(request) || segments == 0 || items / segments < least_mean) return false;
-    const int64_t most_split_blocks = split_shape(job).blocks;
-    return items / most_split_blocks < max_int_items / 2 && // so that every block's part has 32-bit indices
-           workspace_layout(workspace).holds(most_split_blocks * carry_slots<typename general::reducer>);
-  }
-
   fault plan(const launch_request&, const kernel_limits&, workspace_ref, launch_shape& shape) {
     const int64_t items = whole.items.count;
     const int64_t segments = segment_count(whole.segments, items);
-    shape = split_shape(whole);
+    shape = plan_split_blocks<Range>(items, segments);
     const split_rule rule = split_rule_for<Range>(shape.blocks);
     bool may_split = items > rule.least;
     if constexpr (is_fixed<Segments>) may_split = rule.holds(min_of(whole.segments.length, items), items + segments);
@@ -180,13 +165,29 @@ struct long_segment_job {
     detail::fold_segments_by_blocks(whole.items, whole.segments, whole.carries(), split_blocks,
                                     workspace_layout(workspace));
   }
-
- private:
-  static launch_shape split_shape(const general& job) {
-    return plan_split_blocks(job.items.count / reader::items, reader::batch,
-                             segment_count(job.segments, job.items.count));
-  }
 };
+
+enum class segment_kernel : unsigned char { general, short_segments, long_segments };
+
+template <class Range, class Segments, class Op>
+inline constexpr bool has_long_segment_job = has_lean_jobs<Range, Op> && (is_fixed<Segments> || is_offsets<Segments>);
+
+// For the types that has_long_segment_job admits. All others have the general kernel alone.
+template <class Range, class Segments, class Op, class Out>
+segment_kernel choose_segment_kernel(const segment_job<Range, Segments, Op, Out>& job, const launch_request& request,
+                                     workspace_ref workspace) {
+  if constexpr (is_fixed<Segments>) {
+    if (job.segments.length <= tuning::max_direct_length) return segment_kernel::short_segments;
+  }
+  constexpr int64_t least_mean = tuning::min_long_segment_bytes / clamp<int64_t>(sizeof(raw_t<Range>), 4, 16);
+  const int64_t items = job.items.count;
+  const int64_t segments = segment_count(job.segments, items);
+  if (!leaves_shape_open(request) || segments == 0 || items / segments < least_mean) return segment_kernel::general;
+  const int64_t split_blocks = plan_split_blocks<Range>(items, segments).blocks;
+  const bool fits = items / split_blocks < max_int_items / 2 && // so that every block's part has 32-bit indices
+                    workspace_layout(workspace).holds(split_blocks * carry_slots<reducer_for_t<Range, Op>>);
+  return fits ? segment_kernel::long_segments : segment_kernel::general;
+}
 
 } // namespace detail
 
@@ -200,10 +201,18 @@ status launch_segmented_reduce(const Items& items, const Segments& segments, con
   if constexpr (detail::check_host_range<Items>() && detail::check_segmented<Items, Segments>()) {
     using op_type = detail::op_into_t<Items, Op, Out>;
     const detail::segment_job<Items, Segments, op_type, Out> job{items, segments, detail::op_into<Items, Out>(op), out};
-    GRIDFOLD_DETAIL_TRY(job.check(request_of(options)));
-    return detail::launch_leanest<detail::short_segment_job<Items, Segments, op_type, Out>,
-                                  detail::long_segment_job<Items, Segments, op_type, Out>>(job, workspace,
-                                                                                           request_of(options));
+    const detail::launch_request& request = request_of(options);
+    GRIDFOLD_DETAIL_TRY(job.check(request));
+    if constexpr (detail::has_long_segment_job<Items, Segments, op_type>) {
+      const detail::segment_kernel chosen = detail::choose_segment_kernel(job, request, workspace);
+      if (chosen == detail::segment_kernel::long_segments)
+        return detail::launch_job(detail::long_segment_job<Items, Segments, op_type, Out>{job}, workspace, request);
+      if constexpr (detail::is_fixed<Segments>) {
+        if (chosen == detail::segment_kernel::short_segments)
+          return detail::launch_job(detail::short_segment_job<Items, Segments, op_type, Out>{job}, workspace, request);
+      }
+    }
+    return detail::launch_job(job, workspace, request);
   } else {
     return {};
   }

@@ -212,6 +212,7 @@ template <class Item, rounding Rounding>
 struct exact_reducer : reducer_defaults {
   static constexpr family kind = family::exact;
   static constexpr bool symmetric = true;
+  static constexpr int extra_words = seen_flag_count - 1; // blocks exchange the unrounded form
   using item = Item;
   using real = wide_t<Item>;
   using state = exact_integer<real>;
@@ -232,6 +233,9 @@ struct exact_reducer : reducer_defaults {
     }
   }
 };
+
+template <class R>
+inline constexpr bool is_exact = R::kind == family::exact;
 
 template <rounding Rounding>
 struct exact : builtin {

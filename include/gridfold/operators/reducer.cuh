@@ -50,6 +50,8 @@ struct reducer_defaults {
   static constexpr bool has_identity = true;
   // combine() has side effects, so no two threads may compute the same one.
   static constexpr bool once = false;
+  // The 32-bit words that a state takes in the workspace, beyond its own.
+  static constexpr int extra_words = 0;
 };
 
 template <class R>

@@ -1,7 +1,6 @@
-// Reading items of 1 to 16 bytes with 16-byte loads, from any address.
+// How an array of items of 1 to 16 bytes, at any address, is cut into 16-byte loads.
 #pragma once
 
-#include <gridfold/arch/memory.cuh>
 #include <gridfold/core/bits.cuh>
 
 namespace gridfold::detail {
@@ -48,50 +47,5 @@ GRIDFOLD_HOST_DEVICE chunk_plan plan_chunks(const T* first, int64_t count) {
       static_cast<int64_t>(static_cast<uint64_t>(max_of<int64_t>(count - head - reserved, 0)) / shape::items);
   return {static_cast<int>(head), chunks, static_cast<int>(count - head - chunks * shape::items), skew};
 }
-
-#ifdef __CUDACC__
-
-// A chunk in registers. Loading and unpacking are apart, so that several loads can be in flight.
-template <class T>
-class chunk {
-  using shape = chunking<T>;
-
- public:
-  template <reuse Reuse = reuse::unknown>
-  GRIDFOLD_DEVICE void load(const T* first, unsigned skew) {
-    const char* start = reinterpret_cast<const char*>(first) - (shape::may_skew ? skew : 0);
-    GRIDFOLD_UNROLL
-    for (int k = 0; k < shape::vectors; ++k) {
-      detail::load_vector<Reuse>(start + size_t{16} * k, &words_[4 * k]);
-    }
-    if constexpr (shape::may_skew) {
-      if (skew != 0) detail::load_vector<Reuse>(start + size_t{16} * shape::vectors, &words_[4 * shape::vectors]);
-    }
-  }
-
-  [[nodiscard]] GRIDFOLD_DEVICE pack<T, shape::items> unpack([[maybe_unused]] unsigned skew) const {
-    auto words = words_;
-    if constexpr (shape::may_skew) {
-      GRIDFOLD_UNROLL
-      for (int k = 0; k + 2 < words.size; ++k) {
-        words[k] = (skew & 8) != 0 ? words[k + 2] : words[k];
-      }
-      GRIDFOLD_UNROLL
-      for (int k = 0; k + 1 < words.size; ++k) {
-        words[k] = (skew & 4) != 0 ? words[k + 1] : words[k];
-      }
-      GRIDFOLD_UNROLL
-      for (int k = 0; k + 1 < words.size; ++k) {
-        words[k] = __funnelshift_r(words[k], words[k + 1], 8 * skew);
-      }
-    }
-    return detail::bit_cast<pack<T, shape::items>>(words);
-  }
-
- private:
-  pack<uint32_t, 4 * (shape::vectors + (shape::may_skew ? 1 : 0))> words_;
-};
-
-#endif
 
 } // namespace gridfold::detail

@@ -218,6 +218,11 @@ template <class Range>
 using staged_t = typename Range::stage_type::template output<raw_t<Range>>;
 
 template <class Range>
+GRIDFOLD_HOST_DEVICE staged_t<Range> staged_item(const Range& items, int64_t position) {
+  return items.stage(items.source(position));
+}
+
+template <class Range>
 GRIDFOLD_HOST_DEVICE int64_t count_of(const Range& items) {
   if constexpr (is_count_in_memory<typename Range::count_type>) {
     return static_cast<int64_t>(*items.count.pointer);

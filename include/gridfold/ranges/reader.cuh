@@ -1,6 +1,7 @@
 // Reads a range a chunk at a time: 16-byte loads from a pointer, and single items from anything else.
 #pragma once
 
+#include <gridfold/arch/memory.cuh>
 #include <gridfold/ranges/chunks.cuh>
 #include <gridfold/ranges/range.cuh>
 #include <gridfold/ranges/tuning.cuh>
@@ -21,38 +22,30 @@ GRIDFOLD_HOST_DEVICE chunk_plan plan_for([[maybe_unused]] const Range& range, [[
   }
 }
 
-// The chunks of a range that is read one item at a time: an iterator, generated items, or large items.
+// What a thread holds of a chunk between its load and its use. For a range that is read one item at a time (an
+// iterator, generated items, or large items) that is the staged item, because a generated item's loads are in its
+// stages.
 template <class Range, bool = has_vector_loads<Range>>
-struct chunk_reader {
+struct chunk_format {
   static constexpr int items = 1;
   static constexpr int batch = clamp<int>(tuning::bytes_in_flight / sizeof(raw_t<Range>), 1, 4);
   using loaded = words_of<staged_t<Range>>;
-
-  const Range& range;
-  int64_t begin;
-  chunk_plan plan;
-
-  GRIDFOLD_DEVICE chunk_reader(const Range& whole, int64_t first, int64_t count)
-      : chunk_reader(whole, first, detail::plan_for(whole, first, count)) {}
-  GRIDFOLD_DEVICE chunk_reader(const Range& whole, int64_t first, chunk_plan chunks)
-      : range(whole), begin(first), plan(chunks) {}
-
-  // The stages run here, because a generated item's loads are inside them.
-  [[nodiscard]] GRIDFOLD_DEVICE int64_t place(int64_t index) const { return begin + index; }
-  GRIDFOLD_DEVICE void load(int64_t from, loaded& into) const {
-    into = detail::to_words(range.stage(range.source(from)));
-  }
-  GRIDFOLD_DEVICE auto unpack(const loaded& from) const {
-    return pack<staged_t<Range>, 1>{{detail::bit_cast<staged_t<Range>>(from)}};
-  }
 };
 
 template <class Range>
-struct chunk_reader<Range, true> {
+struct chunk_format<Range, true> : chunking<raw_t<Range>> {
   using shape = chunking<raw_t<Range>>;
-  static constexpr int items = shape::items;
   static constexpr int batch = max_of(tuning::bytes_in_flight / (16 * shape::vectors), 1);
-  using loaded = chunk<raw_t<Range>>;
+  using loaded = pack<uint32_t, 4 * (shape::vectors + (shape::may_skew ? 1 : 0))>;
+};
+
+// The chunks of the items from `begin`. Loading and unpacking are apart, so that several loads can be in flight.
+template <class Range>
+struct chunk_reader {
+  using format = chunk_format<Range>;
+  using loaded = typename format::loaded;
+  static constexpr int items = format::items;
+  static constexpr int batch = format::batch;
 
   const Range& range;
   int64_t begin;
@@ -63,17 +56,65 @@ struct chunk_reader<Range, true> {
   GRIDFOLD_DEVICE chunk_reader(const Range& whole, int64_t first, chunk_plan chunks)
       : range(whole), begin(first), plan(chunks) {}
 
-  [[nodiscard]] GRIDFOLD_DEVICE const raw_t<Range>* place(int64_t index) const {
-    return range.source.first + begin + plan.head + index * items;
-  }
-  GRIDFOLD_DEVICE void load(const raw_t<Range>* from, loaded& into) const { into.load(from, plan.skew); }
-  GRIDFOLD_DEVICE auto unpack(const loaded& from) const {
-    const auto raw = from.unpack(plan.skew);
-    if constexpr (cuda::std::is_same_v<typename Range::stage_type, no_stage>) {
-      return raw;
+  // The chunks first, first + stride, ...: a batch of them, or those within `left` of the first.
+  template <int Batch, reuse Reuse = reuse::unknown>
+  [[nodiscard]] GRIDFOLD_DEVICE pack<loaded, Batch> load_batch(int64_t first, int stride, int left) const {
+    pack<loaded, Batch> chunks{}; // left unset, they would hold their registers all through the caller's loop
+    if constexpr (has_vector_loads<Range>) {
+      const raw_t<Range>* place = range.source.first + begin + plan.head + first * items;
+      const unsigned skew = format::may_skew ? plan.skew : 0;
+      GRIDFOLD_UNROLL
+      for (int k = 0; k < Batch; ++k) {
+        if (k * stride >= left) continue;
+        const char* start = reinterpret_cast<const char*>(place + k * stride * items) - skew;
+        GRIDFOLD_UNROLL
+        for (int vector = 0; vector < loaded::size / 4; ++vector) {
+          if (vector < format::vectors || skew != 0)
+            detail::load_vector<Reuse>(start + size_t{16} * vector, &chunks[k][4 * vector]);
+        }
+      }
     } else {
-      return make_pack<items>([&](int k) { return range.stage(raw[k]); });
+      GRIDFOLD_UNROLL
+      for (int k = 0; k < Batch; ++k) {
+        if (k * stride < left) chunks[k] = detail::to_words(detail::staged_item(range, begin + first + k * stride));
+      }
     }
+    return chunks;
+  }
+
+  // A chunk's staged items.
+  [[nodiscard]] GRIDFOLD_DEVICE auto unpack(const loaded& chunk) const {
+    if constexpr (!has_vector_loads<Range>) {
+      return pack<staged_t<Range>, 1>{{detail::bit_cast<staged_t<Range>>(chunk)}};
+    } else {
+      const auto raw = detail::bit_cast<pack<raw_t<Range>, items>>(without_skew(chunk));
+      if constexpr (cuda::std::is_same_v<typename Range::stage_type, no_stage>) {
+        return raw;
+      } else {
+        return make_pack<items>([&](int k) { return range.stage(raw[k]); });
+      }
+    }
+  }
+
+ private:
+  // Shifts the words down until the chunk's first byte is their first.
+  [[nodiscard]] GRIDFOLD_DEVICE loaded without_skew(loaded words) const {
+    if constexpr (format::may_skew) {
+      const unsigned skew = plan.skew;
+      GRIDFOLD_UNROLL
+      for (int k = 0; k + 2 < words.size; ++k) {
+        words[k] = (skew & 8) != 0 ? words[k + 2] : words[k];
+      }
+      GRIDFOLD_UNROLL
+      for (int k = 0; k + 1 < words.size; ++k) {
+        words[k] = (skew & 4) != 0 ? words[k + 1] : words[k];
+      }
+      GRIDFOLD_UNROLL
+      for (int k = 0; k + 1 < words.size; ++k) {
+        words[k] = __funnelshift_r(words[k], words[k + 1], 8 * skew);
+      }
+    }
+    return words;
   }
 };
 

@@ -10,6 +10,8 @@
 
 namespace gridfold::detail {
 
+struct split_parts_buffer;
+
 template <class Range>
 GRIDFOLD_HOST_DEVICE split_rule split_rule_for(unsigned split_blocks) {
   return {tuning::min_split_chunks * chunk_reader<Range>::items, split_blocks};
@@ -20,7 +22,8 @@ template <class Range, class R>
 GRIDFOLD_DEVICE state_t<R> fragment_total(const Range& range, const R& reducer, extent fragment, int64_t origin) {
   const chunk_reader<Range> reader(range, fragment.begin, static_cast<unsigned>(fragment.length));
   return detail::fold_to_first_warp<warps::whole>(
-      reducer, detail::fold_any_order(plain_readers(0, 1), reader, reader.batch, reducer, reducer.identity(), origin));
+      block_scope{}, reducer,
+      detail::fold_any_order(plain_readers(0, 1), reader, reader.batch, reducer, reducer.identity(), origin));
 }
 
 // Every split block reads all of a few offsets, so all come to the same answer, and sooner than their carries would.
@@ -31,7 +34,7 @@ GRIDFOLD_DEVICE bool surely_none_is_split(const Segments& segments, const merge_
   for (unsigned segment = threadIdx.x; segment < path.segments; segment += blockDim.x) {
     longest = max_of(longest, extent_of(segments, segment, path.last).length);
   }
-  return __syncthreads_or(rule.holds(longest, path.length())) == 0;
+  return !block_scope::sync_any(rule.holds(longest, path.length()));
 }
 
 // A split block. It counts positions from the start of each segment, so its carry says that every segment starts at 0
@@ -44,7 +47,7 @@ GRIDFOLD_DEVICE void fold_split_parts(const Range& range, const Segments& segmen
     split_part parts[2];
     state_t<decltype(carries.inner)> totals[2];
   };
-  notes& noted = *shared_array<buffer::split_parts, notes, 1>();
+  notes& noted = *block_scope::scratch<split_parts_buffer, notes>();
   const auto path = merge_path_of(segments, range.count);
   if (surely_none_is_split(segments, path, rule)) return;
   const single_pass<warps::whole> pass(layout, rule.split_blocks);
@@ -58,15 +61,15 @@ GRIDFOLD_DEVICE void fold_split_parts(const Range& range, const Segments& segmen
   }
   GRIDFOLD_NO_UNROLL
   for (int k = 0; k < 2; ++k) {
-    __syncthreads(); // the parts are noted, and the first warp is done with the warps' totals
+    block_scope::sync(); // the parts are noted, and the first warp is done with the warps' totals
     if (noted.parts[k].items.length == 0) continue;
     const auto total = detail::fragment_total(range, carries.inner, noted.parts[k].items, noted.parts[k].origin);
     if (threadIdx.x == 0) noted.totals[k] = total;
   }
-  __syncthreads(); // the totals are noted
+  block_scope::sync(); // the totals are noted
   const state_t<Carries> own{noted.parts[0].segment, noted.parts[0].length, 0, noted.totals[0], noted.totals[1]};
   state_t<Carries> total;
-  if (pass.fold(carries, block_total<state_t<Carries>>{own}, total)) carries.finish(total, 0);
+  if (pass.fold(carries, scope_total<state_t<Carries>>{own}, total)) carries.finish(total, 0);
 }
 
 // Every thread of a one-dimensional grid with whole warps: first `split_blocks` blocks, and then one for each segment.

@@ -20,13 +20,6 @@ struct path_stretch {
   path_point from, to;
 };
 
-// Where share `index` of `shares` starts, when `total` is divided evenly. It rises with `index`, and dividing doubles
-// takes a fraction of the time of dividing 64-bit integers.
-GRIDFOLD_HOST_DEVICE int64_t share_start(int64_t total, int64_t index, int64_t shares) {
-  const double each = static_cast<double>(total) / static_cast<double>(shares);
-  return index >= shares ? total : min_of(static_cast<int64_t>(each * static_cast<double>(index)), total);
-}
-
 // Narrows down the first index in [0, last] at which a rising test holds, with one probe per lane in each round.
 // The test is taken to hold at `last`.
 class rising_search {

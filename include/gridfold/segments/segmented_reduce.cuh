@@ -13,53 +13,54 @@ namespace detail {
 template <class R, class Segments>
 inline constexpr bool walks_tiles = !is_spans<Segments> && sizeof(state_t<R>) <= tuning::max_tiled_bytes;
 
-template <class Segments, class Lanes, class Memory, class Range, class Path, class Carries>
-GRIDFOLD_DEVICE state_t<Carries> walk_path(const worker_warps<Lanes>& workers, [[maybe_unused]] Memory* memory,
-                                           const Range& range, const Path& path, const Carries& carries) {
-  if (!workers.works()) return carries.identity();
-  const Lanes& lanes = workers.lanes;
-  const path_stretch stretch = find_warp_stretch(lanes, path, workers.index(), workers.count());
-  if constexpr (walks_tiles<decltype(Carries::inner), Segments>) {
-    return tile_walker<Lanes, Memory, Range, Path, Carries>(lanes, memory[rank_in_block() / warp_size], range, path,
-                                                            carries, stretch)
-        .walk();
-  } else {
-    return detail::walk_fragments(lanes, range, path_fragments<Lanes, Path>{lanes, path, stretch}, stretch.from.segment,
-                                  carries);
-  }
-}
+struct tile_marks_buffer;
 
 // Reduces every segment. `memory` has an entry for each warp of the block. A grid may be in any launch, and gets no
 // barrier; its first `blocks` blocks make the call.
 template <level Level, class Lanes, class Memory, class Range, class Segments, class R, class Out>
-GRIDFOLD_DEVICE void fold_segments(const Lanes& lanes, Memory* memory, const Range& range, const Segments& segments,
-                                   const R& reducer, const Out& out, workspace_layout layout, unsigned blocks) {
+GRIDFOLD_DEVICE void fold_segments(const Lanes& lanes, [[maybe_unused]] Memory* memory, const Range& range,
+                                   const Segments& segments, const R& reducer, const Out& out, workspace_layout layout,
+                                   unsigned blocks) {
   constexpr warps shape = Lanes::fixed_size == warp_size ? warps::whole : warps::any;
   using carries_type = carry_reducer<R, Out>;
   const carries_type carries{{}, reducer, out};
   const worker_warps<Lanes> workers = workers_of<Level>(lanes, blocks);
   const int64_t items = detail::count_of(range);
-  int64_t first = 0;
-  const auto walk = [&]() -> warp_total<state_t<carries_type>> {
-    if constexpr (is_spans<Segments>) {
-      return {detail::walk_spans<Level>(workers, range, span_list<Segments>{segments, items}, carries, layout)};
+  [[maybe_unused]] const auto pass = [&] { // a grid takes its ticket before the walk
+    if constexpr (Level == level::grid) {
+      return single_pass<shape>(layout, blocks);
     } else {
-      const auto path = merge_path_of(segments, items);
-      first = path.first;
-      return {detail::walk_path<Segments>(workers, memory, range, path, carries)};
+      return 0;
     }
-  };
+  }();
+
+  warp_total<state_t<carries_type>> carry{carries.identity()};
+  int64_t first = 0;
+  if constexpr (is_spans<Segments>) {
+    carry.state = detail::walk_spans<Level>(workers, range, span_list<Segments>{segments, items}, carries, layout);
+  } else {
+    auto path = merge_path_of(segments, items);
+    first = path.first;
+    if (workers.works()) {
+      const path_stretch stretch = find_warp_stretch(lanes, path, workers.index(), workers.count());
+      if constexpr (walks_tiles<R, Segments>) {
+        using walker = tile_walker<Lanes, Memory, Range, decltype(path), carries_type>;
+        carry.state = walker(lanes, memory[block_scope::rank() / warp_size], range, path, carries, stretch).walk();
+      } else {
+        const path_fragments<Lanes, decltype(path)> fragments{lanes, path, stretch};
+        carry.state = detail::walk_fragments(lanes, range, fragments, stretch.from.segment, carries);
+      }
+    }
+  }
 
   if constexpr (Level == level::warp) {
-    const auto total = walk();
-    if (lane_id() == 0) carries.finish(total.state, first);
+    if (lane_id() == 0) carries.finish(carry.state, first);
   } else if constexpr (Level == level::block) {
-    const auto total = detail::fold_to_first_warp<shape>(carries, walk());
-    if (rank_in_block() == 0) carries.finish(total, first);
+    const auto total = detail::fold_to_first_warp<shape>(block_scope{}, carries, carry);
+    if (block_scope::rank() == 0) carries.finish(total, first);
   } else {
-    const single_pass<shape> pass(layout, blocks);
     state_t<carries_type> total;
-    if (!pass.fold(carries, walk(), total)) return;
+    if (!pass.fold(carries, carry, total)) return;
     carries.finish(total, first);
     if constexpr (is_spans<Segments>) task_gate(layout).reset();
   }
@@ -68,7 +69,7 @@ GRIDFOLD_DEVICE void fold_segments(const Lanes& lanes, Memory* memory, const Ran
 template <level Level, class Memory, class Range, class Segments, class R, class Out>
 GRIDFOLD_COLD void ragged_fold_segments(Memory* memory, Range range, Segments segments, R reducer, Out out,
                                         workspace_layout layout, unsigned blocks) {
-  detail::fold_segments<Level>(first_lanes(block_size()), memory, range, segments, reducer, out, layout, blocks);
+  detail::fold_segments<Level>(first_lanes(block_scope::size()), memory, range, segments, reducer, out, layout, blocks);
 }
 
 template <class Segments>
@@ -100,7 +101,7 @@ GRIDFOLD_DEVICE void segmented_reduce([[maybe_unused]] const Group& group, const
   const auto reducer = detail::reducer_for<Items>(detail::op_into<Items, Out>(op));
   using R = cuda::std::remove_const_t<decltype(reducer)>;
   const workspace_layout layout(workspace);
-  detail::checked_count(items);
+  detail::checked_count(group, items);
   if (GRIDFOLD_UNLIKELY(!has_valid_size(segments))) {
     fail("gridfold: segmented_reduce needs a fixed length of 1 or more, and a segment count that is not negative\n");
   }
@@ -115,8 +116,8 @@ GRIDFOLD_DEVICE void segmented_reduce([[maybe_unused]] const Group& group, const
   }
 
   using memory_type = tile_marks<tuning::shuffled_run>;
-  auto* memory = shared_array<buffer::segment_flags, memory_type, max_block_warps>();
-  if (works && (at == level::warp || has_whole_warps())) {
+  auto* memory = block_scope::scratch<tile_marks_buffer, memory_type, max_block_warps>();
+  if (works && (at == level::warp || has_whole_warps(block_scope{}))) {
     detail::fold_segments<at>(full_warp{}, memory, items, segments, reducer, out, layout, blocks);
   } else if constexpr (at != level::warp) {
     if (works) detail::ragged_fold_segments<at>(memory, items, segments, reducer, out, layout, blocks);
@@ -158,7 +159,9 @@ GRIDFOLD_DEVICE void segmented_reduce(const Group& group, const Items& items, co
                                       Out out) {
   static_assert(detail::level_of<Group> != detail::level::grid,
                 "gridfold: a grid-wide call needs a workspace: pass a gridfold::workspace_ref after `out`");
-  gridfold::segmented_reduce(group, items, segments, op, out, workspace_ref{});
+  if constexpr (detail::check_segmented_group<Group>() && detail::check_segmented<Items, Segments>()) {
+    detail::segmented_reduce(group, items, segments, op, out, workspace_ref{});
+  }
 }
 
 } // namespace gridfold

@@ -7,48 +7,46 @@
 
 namespace gridfold::detail {
 
-// One lane's share of `count` items from `begin`, when `lanes` lanes take turns at them.
-template <int Batch, class Range, class R>
-GRIDFOLD_DEVICE state_t<R> fold_share(const Range& range, const R& reducer, int64_t begin, int count, int lane,
-                                      int lanes) {
-  state_t<R> total = reducer.identity();
-  GRIDFOLD_NO_UNROLL
-  for (int first = lane; first < count; first += Batch * lanes) {
-    const int64_t position = begin + first;
-    const auto states = make_pack<Batch>([&](int k) {
-      state_t<R> one = reducer.identity();
-      if (k * lanes < count - first)
-        one = detail::lift(reducer, range.stage(range.source(position + k * lanes)), position + k * lanes);
-      return one;
-    });
-    total = detail::fast_combine(reducer, total, detail::fold_tree<Batch>(reducer, [&](int k) { return states[k]; }));
-  }
-  return total;
-}
-
-template <int Lanes, class Range, class Carries>
-GRIDFOLD_DEVICE void fold_fixed_by(const Range& range, fixed_ends ends, int64_t segments, const Carries& carries) {
+// Lanes lanes take turns at the items of each segment, Batch each at a time. extent_at(segment) says where those lie,
+// and gives no items past the last segment.
+template <int Lanes, int Batch, class Range, class ExtentAt, class Carries>
+GRIDFOLD_DEVICE void fold_short_segments(const Range& range, int64_t segments, const ExtentAt& extent_at,
+                                         const Carries& carries) {
+  const auto& reducer = carries.inner;
   const int lane = static_cast<int>(threadIdx.x % Lanes);
   const int own = static_cast<int>(threadIdx.x / Lanes);
   const unsigned per_block = blockDim.x / Lanes;
   GRIDFOLD_NO_UNROLL
   for (int64_t first = int64_t{blockIdx.x} * per_block; first < segments; first += int64_t{gridDim.x} * per_block) {
-    const int64_t begin = (first + own) * static_cast<int>(ends.length);
-    const int count = static_cast<int>(min_of(ends.items - begin, ends.length)); // negative past the last segment
-    const auto share = detail::fold_share<tuning::direct_batch>(range, carries.inner, begin, count, lane, Lanes);
-    const auto total = detail::fold_by_butterfly<1, Lanes>(all_lanes, carries.inner, share);
-    if (lane == 0 && count > 0) carries.emit(first + own, begin, begin + count, total);
+    const extent items = extent_at(first + own);
+    const int count = static_cast<int>(items.length);
+    auto total = reducer.identity();
+    GRIDFOLD_NO_UNROLL
+    for (int next = lane; next < count; next += Batch * Lanes) {
+      const int64_t position = items.begin + next;
+      total = detail::absorb_states(reducer, total,
+                                    detail::lift_items<Batch>(
+                                        reducer, position, Lanes, [&](int k) { return k * Lanes < count - next; },
+                                        [&](int k) { return detail::staged_item(range, position + k * Lanes); }));
+    }
+    if constexpr (Lanes == warp_size) {
+      total = detail::warp_fold(full_warp{}, reducer, total);
+    } else { // with the whole warp's mask, which is a constant
+      total = detail::fold_by_butterfly<1, Lanes>(all_lanes, reducer, total);
+    }
+    if (lane == 0 && first + own < segments) carries.emit(first + own, items.begin, items.begin + count, total);
   }
 }
 
 // The lanes are a constant in each case, which makes the loads' offsets constants too.
 template <int Log2 = 0, class Range, class Carries>
-GRIDFOLD_DEVICE void fold_fixed_by_lanes(const Range& range, fixed_ends ends, int64_t segments, int lanes_log2,
+GRIDFOLD_DEVICE void fold_fixed_by_lanes(const Range& range, int length, int64_t segments, int lanes_log2,
                                          const Carries& carries) {
   if (lanes_log2 == Log2) {
-    detail::fold_fixed_by<1 << Log2>(range, ends, segments, carries);
+    const auto extent_at = [&](int64_t segment) { return extent_of(fixed_segments{length}, segment, range.count); };
+    detail::fold_short_segments<1 << Log2, tuning::direct_batch>(range, segments, extent_at, carries);
   } else if constexpr (Log2 < 5) {
-    detail::fold_fixed_by_lanes<Log2 + 1>(range, ends, segments, lanes_log2, carries);
+    detail::fold_fixed_by_lanes<Log2 + 1>(range, length, segments, lanes_log2, carries);
   }
 }
 
@@ -59,9 +57,6 @@ GRIDFOLD_DEVICE bool fold_if_all_short(const Range& range, const offset_segments
   const int count = static_cast<int>(segments.count);
   const int64_t items = detail::count_of(range);
   const auto offset = [&](int k) { return static_cast<int64_t>(segments.offsets[k]); };
-  int segment =
-      static_cast<int>(min_of<uint64_t>((uint64_t{blockIdx.x} * blockDim.x + threadIdx.x) / warp_size, count));
-  const int warps_in_grid = static_cast<int>(min_of<uint64_t>(uint64_t{gridDim.x} * (blockDim.x / warp_size), count));
 
   bool unsuitable = false;
   GRIDFOLD_NO_UNROLL
@@ -75,20 +70,16 @@ GRIDFOLD_DEVICE bool fold_if_all_short(const Range& range, const offset_segments
           !all_of(begin <= end, end <= static_cast<uint64_t>(items), end - begin <= tuning::max_direct_length);
     }
   }
-  if (__syncthreads_or(unsuitable) != 0) return false;
+  if (block_scope::sync_any(unsuitable)) return false;
 
-  const int lane = static_cast<int>(threadIdx.x % warp_size);
-  GRIDFOLD_NO_UNROLL
-  for (; segment < count; segment += warps_in_grid) {
-    const int64_t begin = offset(segment);
-    const int64_t end = offset(segment + 1);
-    constexpr int batch =
-        sizeof(state_t<decltype(carries.inner)>) <= 8 ? 2 * tuning::direct_batch : tuning::direct_batch / 2;
-    const auto share =
-        detail::fold_share<batch>(range, carries.inner, begin, static_cast<int>(end - begin), lane, warp_size);
-    const auto total = detail::warp_fold(full_warp{}, carries.inner, share);
-    if (lane == 0) carries.emit(segment, begin, end, total);
-  }
+  const auto extent_at = [&](int64_t segment) -> extent {
+    if (segment >= count) return {};
+    const int64_t begin = offset(static_cast<int>(segment));
+    return {begin, offset(static_cast<int>(segment) + 1) - begin};
+  };
+  constexpr int batch =
+      sizeof(state_t<decltype(carries.inner)>) <= 8 ? 2 * tuning::direct_batch : tuning::direct_batch / 2;
+  detail::fold_short_segments<warp_size, batch>(range, count, extent_at, carries);
   return true;
 }
 

@@ -105,18 +105,18 @@ class span_shares {
           sum_costs(workers_.lanes, part_start(part), part_start(part + 1), [&](int64_t k) { return list_.cost(k); });
       if (lane_id() == 0) of_warp[workers_.warp] = cost;
     }
-    __syncthreads(); // the warps' costs are written
+    block_scope::sync(); // the warps' costs are written
   }
 
   // Every thread of a grid in any launch. The caller resets the gate afterwards.
   GRIDFOLD_DEVICE void sum_all_shares(workspace_layout layout) const {
     span_costs& costs = span_costs_of(layout);
     const task_gate gate(layout);
-    const bool first = rank_in_block() == 0;
-    __syncthreads(); // the last call's readers are done with the broadcast slot
+    const bool first = block_scope::rank() == 0;
+    block_scope::sync(); // the last call's readers are done with the broadcast slot
     GRIDFOLD_NO_UNROLL
     for (;;) {
-      const unsigned share = broadcast_first(first ? gate.claim() : 0);
+      const unsigned share = broadcast_first(block_scope{}, first ? gate.claim() : 0);
       if (share >= shares_) break;
       sum_share(share, costs.of_warp[share]);
       if (!first) continue;
@@ -128,7 +128,7 @@ class span_shares {
       gate.finish();
     }
     if (first) gate.wait(shares_);
-    __syncthreads(); // every share's costs are visible
+    block_scope::sync(); // every share's costs are visible
   }
 
   // This warp's stretch. share_cost(s) and warp_costs(s) give what was summed.
@@ -159,6 +159,8 @@ class span_shares {
   unsigned shares_;
 };
 
+struct span_costs_buffer;
+
 template <level Level, class Lanes, class Range, class Spans, class Carries>
 GRIDFOLD_DEVICE state_t<Carries> walk_spans(const worker_warps<Lanes>& workers, const Range& range,
                                             const span_list<Spans>& list, const Carries& carries,
@@ -170,7 +172,7 @@ GRIDFOLD_DEVICE state_t<Carries> walk_spans(const worker_warps<Lanes>& workers, 
   if constexpr (Level == level::warp) {
     return walk({workers.lanes, list, 0, 0, 0, (cuda::std::numeric_limits<int64_t>::max)()});
   } else if constexpr (Level == level::block) {
-    auto* of_warp = shared_array<buffer::span_costs, int64_t, max_block_warps>();
+    auto* of_warp = block_scope::scratch<span_costs_buffer, int64_t, max_block_warps>();
     shares.sum_share(0, of_warp);
     if (!workers.works()) return carries.identity();
     const int64_t total = sum_costs(workers.lanes, 0, workers.working, [&](int64_t k) { return of_warp[k]; });

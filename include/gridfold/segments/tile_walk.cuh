@@ -105,8 +105,9 @@ class tile_walker {
     GRIDFOLD_NO_UNROLL
     for (int64_t first = lane_id(); tile + size < end; tile += size, first += size / reader.items) {
       running.settle();
-      running.recent = detail::absorb_batch<run / chunking<raw>::items>(reader, carries_.inner, running.recent, first,
-                                                                        lanes, size, reader.begin);
+      const auto loaded = reader.template load_batch<run / chunking<raw>::items>(first, lanes, size);
+      running.recent =
+          detail::absorb_batch(reader, loaded, carries_.inner, running.recent, first, lanes, size, reader.begin);
     }
     lane_total_.recent = running.total();
     return tile;
@@ -150,23 +151,16 @@ class tile_walker {
     if constexpr (vectorized) {
       if (GRIDFOLD_LIKELY(aligned && first >= at.from && first + run <= at.to)) {
         constexpr int items = chunking<raw>::items;
-        chunk<raw> chunks[run / items];
-        GRIDFOLD_UNROLL
-        for (int k = 0; k < run / items; ++k) {
-          chunks[k].template load<Memory::staged ? reuse::unlikely : reuse::unknown>(
-              range_.source.first + position + k * items, 0);
-        }
-        return make_pack<run>([&](int k) {
-          return detail::lift(reducer, range_.stage(chunks[k / items].unpack(0)[k % items]), position + k);
-        });
+        const chunk_reader<Range> reader(range_, position, chunk_plan{});
+        constexpr reuse reused = Memory::staged ? reuse::unlikely : reuse::unknown;
+        const auto loaded = reader.template load_batch<run / items, reused>(0, 1, run / items);
+        const auto chunks = make_pack<run / items>([&](int k) { return reader.unpack(loaded[k]); });
+        return make_pack<run>([&](int k) { return detail::lift(reducer, chunks[k / items][k % items], position + k); });
       }
     }
-    return make_pack<run>([&](int k) {
-      state one = reducer.identity();
-      if (first + k >= at.from && first + k < at.to)
-        one = detail::lift(reducer, range_.stage(range_.source(position + k)), position + k);
-      return one;
-    });
+    return detail::lift_items<run>(
+        reducer, position, 1, [&](int k) { return first + k >= at.from && first + k < at.to; },
+        [&](int k) { return detail::staged_item(range_, position + k); });
   }
 
   // Moves what the lanes added up in tiles without ends into the open segment's total.

@@ -37,7 +37,9 @@ inline constexpr int64_t min_steps_per_warp = 256;
 inline constexpr size_t staged_run_bytes = 64; // of states, per lane
 inline constexpr size_t max_staged_run_bytes = 128;
 
-inline constexpr int direct_rounds = 4; // turns that a block takes at short segments, so that it is worth starting
+// Below this length a block takes several rounds of short segments, so that it is worth starting.
+inline constexpr int64_t min_single_round_length = 256;
+inline constexpr int direct_rounds = 4;
 
 // Long segments get a block each from this mean size, counting an item as 4 to 16 bytes. The blocks are half as large
 // below the second. Split blocks with more threads than these would take longer to join their carries; fewer would

@@ -25,7 +25,7 @@ GRIDFOLD_DEVICE worker_warps<Lanes> workers_of(const Lanes& lanes, [[maybe_unuse
     return {lanes, 0, 1, 0, 1};
   } else {
     const bool grid = Level == level::grid;
-    return {lanes, rank_in_block() / warp_size, max_of(block_size() / warp_size, 1U),
+    return {lanes, block_scope::rank() / warp_size, max_of(block_scope::size() / warp_size, 1U),
             grid ? static_cast<unsigned>(block_in_grid()) : 0, grid ? blocks : 1};
   }
 }

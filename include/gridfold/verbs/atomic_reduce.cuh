@@ -39,9 +39,10 @@ GRIDFOLD_DEVICE void atomic_reduce(const Group& group, const Input& input, const
     const bool empty = detail::is_known_empty(input);
     auto state = detail::thread_state(group, input, reducer);
     if constexpr (detail::level_of<Group> == detail::level::block || detail::level_of<Group> == detail::level::grid) {
-      state = detail::fold_to_first_warp(reducer, state);
-      if (detail::rank_in_block() == 0 && !empty) detail::combine_into(reducer, state, target);
-      __syncthreads(); // the first warp is done with the warps' totals
+      const auto scope = detail::scope_of(group);
+      state = detail::fold_to_first_warp<detail::warps::tested>(scope, reducer, state);
+      if (scope.rank() == 0 && !empty) detail::combine_into(reducer, state, target);
+      scope.sync(); // the first warp is done with the warps' totals
     } else {
       state = detail::group_fold<detail::ordering::relaxed>(group, reducer, state, detail::no_workspace{});
       if (group.thread_rank() == 0 && !empty) detail::combine_into(reducer, state, target);

@@ -17,8 +17,14 @@ namespace detail {
 
 enum class level : unsigned char { unsupported, warp, block, cluster, grid };
 
+// The grid of one of the library's own kernels. It has one dimension and whole warps, and the launcher has checked any
+// count that it knew.
+struct plain_grid {};
+
 template <class Group>
 inline constexpr level level_of = level::unsupported;
+template <>
+inline constexpr level level_of<plain_grid> = level::grid;
 template <unsigned Size, class Parent>
 inline constexpr level level_of<cg::thread_block_tile<Size, Parent>> =
     Size <= warp_size ? level::warp : level::unsupported;
@@ -48,14 +54,22 @@ GRIDFOLD_DEVICE tile_lanes<Size> lanes_of(const cg::thread_block_tile<Size, Pare
 
 GRIDFOLD_DEVICE some_lanes lanes_of(const cg::coalesced_group& group) { return {mask_of(group)}; }
 
+// The threads of a group above a warp that fold together before anything leaves their block.
+template <class Group>
+GRIDFOLD_DEVICE block_scope scope_of(const Group&) {
+  return {};
+}
+
 template <class Group>
 GRIDFOLD_DEVICE auto readers_of(const Group& group) {
   if constexpr (level_of<Group> == level::warp) {
     return lane_readers(lanes_of(group));
   } else if constexpr (level_of<Group> == level::block) {
-    return block_readers(0, 1, own_warp());
+    return scope_readers<warps::any>(scope_of(group), 0, 1);
+  } else if constexpr (cuda::std::is_same_v<Group, plain_grid>) {
+    return scope_readers<warps::whole>(scope_of(group), blockIdx.x, gridDim.x);
   } else {
-    return block_readers(group.block_rank(), group.num_blocks(), own_warp());
+    return scope_readers<warps::any>(scope_of(group), group.block_rank(), group.num_blocks());
   }
 }
 

@@ -72,37 +72,31 @@ GRIDFOLD_HOST_DEVICE auto op_into(const Op& op) {
 template <class Range, class Op, class Out>
 using op_into_t = decltype(detail::op_into<Range, Out>(cuda::std::declval<const Op&>()));
 
-template <class Range>
-GRIDFOLD_DEVICE int64_t checked_count(const Range& range) {
+// The range's count. A negative one traps, unless a launcher has refused it already.
+template <class Group, class Range>
+GRIDFOLD_DEVICE int64_t checked_count(const Group&, const Range& range) {
   const int64_t count = detail::count_of(range);
-  if (GRIDFOLD_UNLIKELY(count < 0)) fail("gridfold: a range's count is negative\n");
+  if constexpr (!cuda::std::is_same_v<Group, plain_grid> || is_count_in_memory<typename Range::count_type>) {
+    if (GRIDFOLD_UNLIKELY(count < 0)) fail("gridfold: a range's count is negative\n");
+  }
   return count;
 }
 
-template <level Level, class R>
-inline constexpr bool uses_digit_columns = R::kind == family::exact && Level != level::warp;
-
-template <level Level, class Lanes, class Range, class R>
-GRIDFOLD_DEVICE auto range_state(const readers<Lanes>& group, const Range& range, int64_t count,
-                                 [[maybe_unused]] const R& reducer) {
-  if constexpr (uses_digit_columns<Level, R>) {
-    return digit_columns<R>().total_of_range(group, range, count);
-  } else {
-    return detail::fold_range(group, range, reducer, 0, count);
-  }
-}
-
-// This thread's state or, for an exact sum by a block or more, the block's total.
+// This thread's state or, for an exact sum above a warp, the scope's total.
 template <class Group, class Input, class R>
 GRIDFOLD_DEVICE auto thread_state([[maybe_unused]] const Group& group, [[maybe_unused]] const Input& input,
                                   [[maybe_unused]] const R& reducer) {
   if constexpr (is_bare_array<Input>) {
     return reducer.identity();
+  } else if constexpr (is_exact<R> && level_of<Group> != level::warp) {
+    const digit_columns<R, decltype(scope_of(group))> columns(scope_of(group));
+    if constexpr (is_range<Input>) {
+      return columns.total_of_range(readers_of(group), input, detail::checked_count(group, input));
+    } else {
+      return columns.total_with(detail::thread_state(group, input, columns.depositor()));
+    }
   } else if constexpr (is_range<Input>) {
-    return detail::range_state<level_of<Group>>(readers_of(group), input, detail::checked_count(input), reducer);
-  } else if constexpr (uses_digit_columns<level_of<Group>, R>) {
-    const digit_columns<R> columns;
-    return columns.total_with(detail::thread_state(group, input, columns.depositor()));
+    return detail::fold_range(readers_of(group), input, reducer, 0, detail::checked_count(group, input));
   } else if constexpr (is_held<Input>) {
     return held_access::fold(input, reducer);
   } else {

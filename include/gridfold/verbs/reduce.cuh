@@ -19,7 +19,7 @@ GRIDFOLD_DEVICE state_t<R> group_fold([[maybe_unused]] const Group& group, const
   if constexpr (level_of<Group> == level::warp) {
     return detail::warp_fold(lanes_of(group), reducer, own);
   } else if constexpr (level_of<Group> == level::block) {
-    return detail::block_fold(reducer, own);
+    return detail::scope_fold<warps::tested>(scope_of(group), reducer, own);
   } else if constexpr (has_key<R>) { // keys all the way, rather than there and back at each level
     return keys<R>::decode(
         detail::group_fold<Order>(group, typename keys<R>::reducer{}, keys<R>::encode(own), workspace));

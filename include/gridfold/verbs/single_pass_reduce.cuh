@@ -30,7 +30,7 @@ GRIDFOLD_DEVICE auto single_pass_reduce(const Grid& grid, const Input& input, co
         static_cast<unsigned long long>(workspace.size()));
   }
 
-  const detail::single_pass<detail::warps::any> pass(layout);
+  const detail::single_pass<detail::warps::tested> pass(layout);
   detail::state_t<R> total;
   using optional = cuda::std::optional<typename R::result>;
   if (pass.fold(reducer, detail::thread_state(grid, input, reducer), total)) return optional(reducer.finish(total));

@@ -83,9 +83,9 @@ class workspace_layout {
   workspace_ref workspace_;
 };
 
-// The slots that one block needs for a state. The unrounded form of an exact sum takes three more than its state.
+// The slots that one block needs for a state.
 template <class R>
-inline constexpr size_t block_slots = word_count<state_t<R>> + (R::kind == family::exact ? 3 : 0);
+inline constexpr size_t block_slots = word_count<state_t<R>> + R::extra_words;
 
 // The same in a segmented call, where a block posts two states and three positions.
 template <class State>

@@ -1,0 +1,64 @@
+// A scope is the threads that fold together above a warp: a block, or some of its warps. It has
+//
+//   rank(), size()               ranks follow the lanes, and only the last warp may be short
+//   sync()                       a barrier among its threads
+//   scratch<Use, T, Count>()     static shared memory that no other scope touches
+//
+// Use is a tag, which the feature that needs the buffer declares. No call knows which came before it, so each buffer
+// is guarded by the barriers of the functions that use it.
+#pragma once
+
+#include <gridfold/arch/warp.cuh>
+
+namespace gridfold::detail {
+
+// Calls with the same tag and size share these bytes, whatever type they keep there.
+template <class Tag, size_t Bytes>
+GRIDFOLD_DEVICE void* shared_bytes() {
+  __shared__ uint4 memory[(Bytes + 15) / 16];
+  return memory;
+}
+
+// A whole block, of any size and shape.
+struct block_scope {
+  GRIDFOLD_DEVICE static unsigned rank() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
+  GRIDFOLD_DEVICE static unsigned size() { return blockDim.x * blockDim.y * blockDim.z; }
+  GRIDFOLD_DEVICE static void sync() { __syncthreads(); }
+
+  // A barrier that tells whether the condition holds in any thread.
+  GRIDFOLD_DEVICE static bool sync_any(bool condition) { return __syncthreads_or(condition) != 0; }
+
+  template <class Use, class T, int Count = 1>
+  GRIDFOLD_DEVICE static T* scratch() {
+    return static_cast<T*>(shared_bytes<Use, sizeof(T) * Count>());
+  }
+};
+
+template <class Scope>
+GRIDFOLD_DEVICE unsigned warp_count(const Scope& scope) {
+  return (scope.size() + warp_size - 1) / warp_size;
+}
+
+template <class Scope>
+GRIDFOLD_DEVICE bool has_whole_warps(const Scope& scope) {
+  return scope.size() % warp_size == 0;
+}
+
+// What code assumes of a scope's warps: that they are whole; nothing, which is slower, since a shuffle whose mask is
+// only known at run time costs several of the others; or whichever a test at run time finds.
+enum class warps : unsigned char { whole, any, tested };
+
+template <warps Shape>
+using warp_lanes = cuda::std::conditional_t<Shape == warps::whole, full_warp, some_lanes>;
+
+// The lanes of this thread's warp that exist.
+template <warps Shape, class Scope>
+GRIDFOLD_DEVICE warp_lanes<Shape> own_lanes([[maybe_unused]] const Scope& scope) {
+  if constexpr (Shape == warps::whole) {
+    return {};
+  } else {
+    return first_lanes(scope.size() - opaque(scope.rank()) / warp_size * warp_size);
+  }
+}
+
+} // namespace gridfold::detail
