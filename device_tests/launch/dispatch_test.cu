@@ -10,9 +10,9 @@ using float_sum = sum_case<float>;
 // The job in the name of the kernel that `launch` starts with these options.
 template <class Launch>
 std::string job_of(const gf::launch_options& options, const Launch& launch) {
-  const std::string name = captured([&](const gf::launch_options& capturing) {
-                             launch(gf::launch_options(options).stream(request_of(capturing).stream));
-                           }).kernel_name();
+  std::string name = captured([&](const gf::launch_options& capturing) {
+                       launch(gf::launch_options(options).stream(request_of(capturing).stream));
+                     }).kernel_name();
   for (const char* job : {"short_array_job", "array_job", "short_segment_job", "long_segment_job", "segment_job"}) {
     if (name.find(job) != std::string::npos) return job;
   }

@@ -321,7 +321,7 @@ TEST_F(Persistent, ClustersOfAnyShape) {
     }
   }
   // More than 8 blocks need the caller's consent, without which the occupancy query fails.
-  const gf::status refused = gf::launch_persistent(count_in_clusters<16, 1, 1>, {}, nullptr, ws);
+  const gf::status refused = gf::launch_persistent(count_in_clusters<12, 1, 1>, {}, nullptr, ws);
   EXPECT_NE(std::string(refused.message()).find("cluster"), std::string::npos) << refused.message();
   EXPECT_EQ(cudaGetLastError(), cudaSuccess);
 }

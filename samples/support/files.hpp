@@ -33,6 +33,7 @@ inline std::string read_file(const std::string& path) {
 
 // Throws if the bytes are an archive or compressed, and says which kind.
 inline void refuse_packed(std::string_view bytes) {
+  using namespace std::string_view_literals;
   const auto has = [&](std::string_view mark, std::size_t at = 0) {
     return bytes.size() >= at && bytes.substr(at, mark.size()) == mark;
   };
@@ -40,7 +41,7 @@ inline void refuse_packed(std::string_view bytes) {
   expect(!has("BZh"), "the file is compressed with bzip2: unpack it first");
   expect(!has("\xfd\x37zXZ"), "the file is compressed with xz: unpack it first");
   expect(!has("\x28\xb5\x2f\xfd"), "the file is compressed with zstd: unpack it first");
-  expect(!has({"ustar", 6}, 257) && !has({"ustar  ", 8}, 257), "this is a tar archive: unpack it first");
+  expect(!has("ustar\0"sv, 257) && !has("ustar  \0"sv, 257), "this is a tar archive: unpack it first");
   if (!has("PK")) return;
   const auto lists = [&](std::string_view name) { return bytes.rfind(name) != std::string_view::npos; };
   expect(!lists("format.npy") || !lists("shape.npy"),

@@ -42,9 +42,8 @@ class cub_scratch {
 };
 
 // Count is int where that is enough, which is faster for CUB.
-template <class Op, class T, class Count>
-cudaError_t cub_reduce_call(void* scratch, std::size_t& bytes, const T* in, Count count, gridfold::result_t<Op, T>* out,
-                            cudaStream_t on) {
+template <class Op, class T, class Count, class Out>
+cudaError_t cub_reduce_call(void* scratch, std::size_t& bytes, const T* in, Count count, Out* out, cudaStream_t on) {
   using reduce = cub::DeviceReduce;
   if constexpr (std::is_same_v<Op, gridfold::sum> && gridfold::detail::is_narrow_float<T>) {
     return reduce::Reduce(scratch, bytes, in, out, count, widening_plus{}, 0.0F, on);

@@ -9,9 +9,11 @@ namespace gridfold::detail {
 
 struct counted_sums_buffer;
 
-// Blocks that each have a row of `width` totals, one of which is `column`. The collector shares the reading of that
-// column among `threads` threads, of which this is `rank`. The first of them holds the block's own total.
+// Blocks that each leave a row of `width` totals in the slots from `first_slot`, one of which is `column`. The
+// collector shares the reading of that column among `threads` threads, of which this is `rank`. The first of them holds
+// the block's own total.
 struct collected_column {
+  size_t first_slot;
   unsigned column, width;
   unsigned rank, threads;
 };
@@ -24,23 +26,26 @@ class collection {
     if (all_of(blocks_ > 1, block_scope::rank() == 0)) ticket_ = take_ticket(tickets, blocks_);
   }
 
-  // Every thread of block `block`, where there are several. It leaves the block's totals in the slots from
-  // `first_slot`, and is a barrier. True in the collector, where `total` becomes this thread's share of its column.
-  template <class R>
-  GRIDFOLD_DEVICE bool collect(const R& reducer, unsigned block, size_t first_slot, const collected_column& at,
-                               state_t<R>& total) const {
-    constexpr int words = word_count<state_t<R>>;
-    const partial_slots slots(layout_, first_slot, blocks_ * at.width);
-    const auto index_of = [&](unsigned from) { return from * at.width + at.column; };
-    if (at.rank == 0) slots.leave(index_of(block), detail::to_words(total));
-    if (!collects()) return false;
-    total = detail::gather<(words <= 3 ? tuning::collected_states : 1)>(
-        at.rank, at.threads, reducer, blocks_, [&](unsigned from) { return slots.peek<words>(index_of(from)); },
-        [&](unsigned from, const auto& seen) { return slots.take(index_of(from), seen); });
-    return true;
+  // Every thread of block `block`, where there are several. It leaves the block's totals in the slots, and is a
+  // barrier. True in the collector.
+  template <class State>
+  [[nodiscard]] GRIDFOLD_DEVICE bool leave(unsigned block, const collected_column& at, const State& total) const {
+    if (at.rank == 0) slots(at).leave(block * at.width + at.column, detail::to_words(total));
+    return collects();
   }
 
-  // The same for one exact sum, which the collector's first thread gets whole. The words of the unrounded sums go
+  // Every thread of the collector. Gives its share of its column.
+  template <class R>
+  [[nodiscard]] GRIDFOLD_DEVICE state_t<R> collect(const R& reducer, const collected_column& at) const {
+    constexpr int words = word_count<state_t<R>>;
+    const auto index_of = [&](unsigned block) { return block * at.width + at.column; };
+    return detail::gather<(words <= 3 ? tuning::collected_states : 1)>(
+        at.rank, at.threads, reducer, blocks_,
+        [&](unsigned block) { return slots(at).template peek<words>(index_of(block)); },
+        [&](unsigned block, const auto& seen) { return slots(at).take(index_of(block), seen); });
+  }
+
+  // Both steps for one exact sum, which the collector's first thread gets whole. The words of the unrounded sums go
   // through shared memory, so that a thread can carry each.
   template <class R>
   GRIDFOLD_DEVICE bool collect_exact(unsigned block, state_t<R>& total) const {
@@ -63,6 +68,10 @@ class collection {
   [[nodiscard]] GRIDFOLD_DEVICE unsigned blocks() const { return blocks_; }
 
  private:
+  [[nodiscard]] GRIDFOLD_DEVICE partial_slots slots(const collected_column& at) const {
+    return {layout_, at.first_slot, blocks_ * at.width};
+  }
+
   // A barrier, after which the shared memory of the block's own fold is free.
   [[nodiscard]] GRIDFOLD_DEVICE bool collects() const { return block_scope::sync_any(ticket_ == blocks_ - 1); }
 
@@ -96,9 +105,9 @@ class single_pass {
         if constexpr (is_exact<R>) {
           if (!collection_.collect_exact<R>(block, total)) return false;
         } else {
-          if (!collection_.collect(reducer, block, 0, {0, 1, block_scope::rank(), block_scope::size()}, total))
-            return false;
-          total = detail::fold_to_first_warp<Shape>(block_scope{}, reducer, total);
+          const collected_column at{0, 0, 1, block_scope::rank(), block_scope::size()};
+          if (!collection_.leave(block, at, total)) return false;
+          total = detail::fold_to_first_warp<Shape>(block_scope{}, reducer, collection_.collect(reducer, at));
         }
       }
       block_scope::sync(); // the first warp is done with the shared totals

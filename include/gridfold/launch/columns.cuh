@@ -97,10 +97,10 @@ class column_job {
 
       state total = fold_down(bound, exists ? fold_rows(bound, column, split) : bound.identity());
       if (tiling.splits > 1) {
-        const collected_column at{static_cast<unsigned>(x()), static_cast<unsigned>(tiling.width),
+        const collected_column at{slot + 1, static_cast<unsigned>(x()), static_cast<unsigned>(tiling.width),
                                   static_cast<unsigned>(y()), static_cast<unsigned>(tiling.depth)};
-        if (!strip_blocks.collect(bound, split, slot + 1, at, total)) return;
-        total = fold_down(bound, total);
+        if (!strip_blocks.leave(split, at, total)) return;
+        total = fold_down(bound, strip_blocks.collect(bound, at));
       }
       if (exists && y() == 0) detail::deliver(out, column, bound.finish(total));
     }

@@ -16,6 +16,12 @@ struct kernel_needs {
   int min_blocks = 1;         // that an SM must have the registers for
   bool awaits_itself = false; // the job calls await_earlier_kernels()
 
+  template <class T>
+  [[nodiscard]] constexpr kernel_needs with(T kernel_needs::* field, T value) const {
+    kernel_needs changed = *this;
+    changed.*field = value;
+    return changed;
+  }
   [[nodiscard]] constexpr kernel_needs shared_per_warp(size_t bytes) const {
     return with(&kernel_needs::warp_shared_bytes, bytes);
   }
@@ -27,14 +33,6 @@ struct kernel_needs {
   }
   [[nodiscard]] constexpr kernel_needs blocks_per_sm(int count) const { return with(&kernel_needs::min_blocks, count); }
   [[nodiscard]] constexpr kernel_needs awaiting_itself() const { return with(&kernel_needs::awaits_itself, true); }
-
- private:
-  template <class T>
-  [[nodiscard]] constexpr kernel_needs with(T kernel_needs::* field, T value) const {
-    kernel_needs changed = *this;
-    changed.*field = value;
-    return changed;
-  }
 };
 
 // What the card allows one kernel. Limits also has resident_blocks(threads): the blocks that run at once.
