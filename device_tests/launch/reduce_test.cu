@@ -320,10 +320,12 @@ TEST_F(Persistent, ClustersOfAnyShape) {
       EXPECT_EQ(out.read()[0], shape.blocks * shape.threads);
     }
   }
+#ifdef __NVCC__ // clang refuses such a kernel
   // More than 8 blocks need the caller's consent, without which the occupancy query fails.
   const gf::status refused = gf::launch_persistent(count_in_clusters<12, 1, 1>, {}, nullptr, ws);
   EXPECT_NE(std::string(refused.message()).find("cluster"), std::string::npos) << refused.message();
   EXPECT_EQ(cudaGetLastError(), cudaSuccess);
+#endif
 }
 
 TEST_F(Persistent, NamesTheLimit) {
