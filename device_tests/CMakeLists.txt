@@ -24,8 +24,9 @@ endfunction()
 
 # Each file is a part.
 foreach(source operators/numbers operators/compound operators/exact_sum operators/fast_math verbs/conversions
-               operators/widening operators/long_sums fold/block fold/scope exchange/grid ranges/range exchange/single_pass
-               verbs/held verbs/atomic segments/segmented launch/reduce launch/segments launch/dispatch)
+               operators/widening operators/long_sums operators/statistics fold/block exchange/grid ranges/range
+               ranges/zip ranges/concat exchange/single_pass verbs/held verbs/warp_group verbs/top_k
+               verbs/atomic segments/segmented launch/reduce launch/segments launch/dispatch)
   get_filename_component(part ${source} NAME)
   gridfold_gtest(${part} gpu ${source}_test.cu)
   gridfold_sanitize(${part} memcheck racecheck)
@@ -39,7 +40,7 @@ target_compile_options(gridfold_pytorch_flags_tests PRIVATE ${pytorch_flags})
 
 # PTX for the oldest architecture runs the fallbacks on any newer card.
 gridfold_gtest(sm75 gpu operators/numbers_test.cu fold/block_test.cu exchange/grid_test.cu exchange/single_pass_test.cu
-  verbs/atomic_test.cu  segments/segmented_test.cu launch/reduce_test.cu launch/segments_test.cu)
+  verbs/atomic_test.cu verbs/top_k_test.cu segments/segmented_test.cu launch/reduce_test.cu launch/segments_test.cu)
 set_target_properties(gridfold_sm75_tests PROPERTIES CUDA_ARCHITECTURES 75-virtual)
 
 gridfold_gtest(dynamic gpu DYNAMIC launch/dynamic_test.cu)

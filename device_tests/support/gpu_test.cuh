@@ -4,6 +4,7 @@
 #include "fixture.hpp"
 
 #include <gridfold/gridfold.cuh>
+#include <support/clusters.cuh>
 #include <support/device.cuh>
 #include <support/random.hpp>
 
@@ -173,15 +174,10 @@ bool has_clusters(Kernel kernel) {
 // A launch with clusters of `cluster` blocks or, if that is zero, a cooperative one.
 template <class... Params, class... Args>
 void launch_together(void (*kernel)(Params...), dim3 blocks, dim3 threads, unsigned cluster, Args... args) {
+  if (cluster > 0) return support::launch_clusters(kernel, blocks.x / cluster, {cluster, threads.x}, nullptr, args...);
   cudaLaunchAttribute attribute{};
-  if (cluster > 0) {
-    attribute.id = cudaLaunchAttributeClusterDimension;
-    attribute.val.clusterDim = {cluster, 1, 1};
-    if (cluster > 8) support::check(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1));
-  } else {
-    attribute.id = cudaLaunchAttributeCooperative;
-    attribute.val.cooperative = 1;
-  }
+  attribute.id = cudaLaunchAttributeCooperative;
+  attribute.val.cooperative = 1;
   const cudaLaunchConfig_t config{blocks, threads, 0, nullptr, &attribute, 1};
   support::check(cudaLaunchKernelEx(&config, kernel, args...), "a launch");
 }

@@ -35,25 +35,41 @@ __host__ __device__ float to_float(T value) {
 // Whole numbers from -16 to 16, which every type holds.
 float small_number(int i) { return static_cast<float>(static_cast<int>(support::hash(i) % 33) - 16); }
 
+// `out` has three arrays, `pitch` apart. A range is stored only beside the longest held items.
 template <int N, class From, class To>
-__global__ void __launch_bounds__(192) load_and_store(const From* in, int count, To* as_loaded, To* as_floats) {
+__global__ void __launch_bounds__(192) load_and_store(const From* in, int count, To* out, int pitch) {
   const auto held = gf::load<N>(cg::this_thread_block(), in, count);
-  held.store(as_loaded);
-  held.map([](From item) { return to_float(item) + 0.0F; }).store(as_floats);
+  held.store(out);
+  held.map([](From item) { return to_float(item) + 0.0F; }).store(out + pitch);
+  if constexpr (N == 16) gf::store(cg::this_thread_block(), gf::items(in, count), out + 2 * pitch);
 }
 
+// Every alignment of the input, with the output aligned like it or not, at lengths around a vector and the capacity.
 template <int N, class From, class To>
 void check_store() {
-  for (const int count : {180 * N, 192 * N - 1}) {
+  constexpr int arrays = N == 16 ? 3 : 2, band = 16, pitch = 192 * N + 2 * band, vector = 16 / sizeof(From);
+  const guarded<From> in([&] {
     std::vector<From> items;
-    items.reserve(count);
-    for (int i = 0; i < count; ++i) items.push_back(from_float<From>(small_number(i)));
-    const guarded in(items);
-    const guarded<To> as_loaded(count), as_floats(count, count % 2 * sizeof(To));
-    load_and_store<N><<<1, 192>>>(in.data(), count, as_loaded.data(), as_floats.data());
-    for (const auto& found : {as_loaded.read(), as_floats.read()}) {
-      for (int i = 0; i < count; ++i)
-        ASSERT_EQ(to_float(found[i]), small_number(i)) << i << " in " << __PRETTY_FUNCTION__;
+    items.reserve(pitch);
+    for (int i = 0; i < pitch; ++i) items.push_back(from_float<From>(small_number(i)));
+    return items;
+  }());
+  const std::vector<To> blank(arrays * pitch, from_float<To>(96));
+  const guarded out(blank);
+  for (int shift = 0; shift < (rounds(1) > 1 ? 2 : vector); ++shift) {
+    const int lengths[] = {shift, vector + 1, 2 * vector - 1, 180 * N, 192 * N - vector, 192 * N - 1, 192 * N};
+    for (int k = 0; k < (rounds(1) > 1 ? 2 : 14); ++k) {
+      const int count = lengths[(k + 3) % 7], start = k < 7 ? shift : (shift + k) % band;
+      support::check(cudaMemcpy(out.data(), blank.data(), blank.size() * sizeof(To), cudaMemcpyHostToDevice));
+      load_and_store<N><<<1, 192>>>(in.data() + shift, count, out.data() + start, pitch);
+      const auto found = out.read();
+      for (int i = 0; i < arrays * pitch; ++i) {
+        const int position = i % pitch - start;
+        const float expected = position >= 0 && position < count ? small_number(shift + position) : 96;
+        if (to_float(found[i]) == expected) continue;
+        FAIL() << "item " << position << " of " << count << " in array " << i / pitch << ", shifts " << shift << " and "
+               << start << ", in " << __PRETTY_FUNCTION__;
+      }
     }
   }
 }

@@ -7,4 +7,6 @@
 #include <gridfold/verbs/held.cuh>
 #include <gridfold/verbs/reduce.cuh>
 #include <gridfold/verbs/single_pass_reduce.cuh>
+#include <gridfold/verbs/store.cuh>
+#include <gridfold/verbs/top_k.cuh>
 #include <gridfold/workspace/sizes.cuh>

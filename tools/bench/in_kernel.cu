@@ -32,6 +32,15 @@ struct block_ours {
     return use(gf::all_reduce(cg::this_thread_block(), x, Op{}));
   }
 };
+template <int Size>
+struct tile_ours {
+  __device__ float operator()(float x, chain_context) const { return gf::all_reduce(tile<Size>(), x, gf::sum{}); }
+};
+struct four_warps_ours {
+  __device__ float operator()(float x, chain_context) const {
+    return gf::all_reduce(gf::warp_group<1>(0, 4), x, gf::sum{});
+  }
+};
 template <int Size, class Op>
 struct tile_cg {
   __device__ float operator()(float x, chain_context) const { return cg::reduce(tile<Size>(), x, Op{}); }
@@ -128,6 +137,10 @@ void blocks(report& out) {
   const chain_timer sum(alone(threads), sum_of);
   out.add("block of 256, exact_sum, latency", sum("ours", chain<block_ours<gf::exact_sum>>).time,
           {sum("gridfold sum", chain<block_ours<gf::sum>>)});
+  const chain_timer four_warps(alone(128), sum_of);
+  const entry by_cg = four_warps("cg::reduce", chain<tile_cg<128, cg::plus<float>>>);
+  out.add("warp_group of 4, sum, latency", four_warps("ours", chain<four_warps_ours>).time, {by_cg});
+  out.add("tile of 128, sum, latency", four_warps("ours", chain<tile_ours<128>>).time, {by_cg});
 }
 
 const registration warp_suite("warp", warps);

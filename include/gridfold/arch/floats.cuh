@@ -3,6 +3,10 @@
 
 #include <gridfold/core/numbers.cuh>
 
+#ifndef __CUDACC_RTC__
+#include <cmath>
+#endif
+
 namespace gridfold::detail {
 
 // a + b, never fused with a multiply that made an operand. A lane that fused its own product would round differently
@@ -18,6 +22,45 @@ GRIDFOLD_HOST_DEVICE Real unfused_add(Real a, Real b) {
 #else
   return a + b;
 #endif
+}
+
+// e^x, within 2 ulps and the rounding of x * log2(e). A float result below 2^-126 is zero on the device.
+template <class Real>
+GRIDFOLD_HOST_DEVICE Real quick_exp(Real x) {
+  if constexpr (sizeof(Real) == 8) {
+    return ::exp(x);
+  } else {
+#ifdef __CUDA_ARCH__
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * 1.44269504F));
+    return x;
+#else
+    return ::expf(x);
+#endif
+  }
+}
+
+// 1 / x, within an ulp, for an x from 1 to 2^126.
+template <class Real>
+GRIDFOLD_HOST_DEVICE Real quick_inverse(Real x) {
+#ifdef __CUDA_ARCH__
+  if constexpr (sizeof(Real) == 4) {
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x));
+    return x;
+  } else
+#endif
+  {
+    return 1 / x;
+  }
+}
+
+// The larger, or the one that is not NaN.
+template <class Real>
+GRIDFOLD_HOST_DEVICE Real max_number(Real a, Real b) {
+  if constexpr (sizeof(Real) == 4) {
+    return ::fmaxf(a, b);
+  } else {
+    return ::fmax(a, b);
+  }
 }
 
 enum class relation : unsigned char { less, at_most, equal };

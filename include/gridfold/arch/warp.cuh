@@ -20,6 +20,12 @@ GRIDFOLD_DEVICE unsigned opaque(unsigned value) {
   return value;
 }
 
+// A barrier among this many threads, in whole warps.
+template <int Barrier>
+GRIDFOLD_DEVICE void named_barrier(unsigned threads) {
+  asm volatile("barrier.sync %0, %1;" ::"n"(Barrier), "r"(threads) : "memory");
+}
+
 // An aligned run of Size lanes, Size being a power of two.
 template <int Size>
 struct tile_lanes {

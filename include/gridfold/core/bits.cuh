@@ -21,6 +21,9 @@ struct pack {
   GRIDFOLD_HOST_DEVICE constexpr const T& operator[](int k) const { return at[k]; }
 };
 
+template <class Pack>
+inline constexpr int size_of = cuda::std::remove_reference_t<Pack>::size;
+
 template <class Make, int... K>
 GRIDFOLD_HOST_DEVICE auto make_pack(const Make& make, cuda::std::integer_sequence<int, K...>) {
   return pack<cuda::std::decay_t<decltype(make(0))>, sizeof...(K)>{{make(K)...}};

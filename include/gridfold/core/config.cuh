@@ -80,6 +80,12 @@ GRIDFOLD_HOST_DEVICE constexpr T max_of(T a, T b) {
   return a < b ? b : a;
 }
 
+template <class T, class... Rest>
+GRIDFOLD_HOST_DEVICE constexpr T largest_of(T first, Rest... rest) {
+  ((first = max_of(first, rest)), ...);
+  return first;
+}
+
 template <class T>
 GRIDFOLD_HOST_DEVICE constexpr T clamp(T value, T low, T high) {
   return min_of(max_of(value, low), high);

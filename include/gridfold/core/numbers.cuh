@@ -45,7 +45,8 @@ GRIDFOLD_HOST_DEVICE wide_t<T> widen(const T& value) {
   if constexpr (cuda::std::is_same_v<T, __half>) {
     return __half2float(value);
   } else if constexpr (cuda::std::is_same_v<T, __nv_bfloat16>) {
-    return __bfloat162float(value);
+    // Unlike __bfloat162float, this takes one instruction for the upper half of a word too.
+    return detail::bit_cast<float>(uint32_t{detail::bit_cast<unsigned short>(value)} << 16);
   } else {
     return static_cast<wide_t<T>>(value);
   }

@@ -62,7 +62,14 @@ GRIDFOLD_DEVICE state_t<R> exchange_in_cluster(const R& reducer, const Own& own,
   }
   if (barrier) cluster_arrive_relaxed();
 
-  if (rank == 0) {
+  if constexpr (summarizes<R> && Shape == warps::whole) { // a warp merges these sooner than a thread
+    if (rank == 0) box.wait(blocks * words * 4);
+    if (rank < warp_size) {
+      __syncwarp(); // the totals have landed
+      state = detail::warp_fold(full_warp{}, reducer,
+                                select(rank < blocks, totals[rank % max_cluster_blocks], reducer.identity()));
+    }
+  } else if (rank == 0) {
     box.wait(blocks * words * 4);
     constexpr int batch = is_small<R> ? 8 : 1;
     state = detail::fold_slots<batch>(reducer, totals, 0, blocks);
@@ -70,8 +77,8 @@ GRIDFOLD_DEVICE state_t<R> exchange_in_cluster(const R& reducer, const Own& own,
     for (unsigned first = batch; first < blocks; first += batch) {
       state = reducer.combine(state, detail::fold_slots<batch>(reducer, totals, first, blocks));
     }
-    if (barrier) box.close(); // while the fence lasts
   }
+  if (barrier && rank == 0) box.close(); // while the fence lasts
   state = broadcast_first(block_scope{}, state);
   if (!barrier && rank == 0) box.close();
   if (barrier) cluster_wait(); // every block has fenced

@@ -5,7 +5,7 @@
 // exponents, and the table's size does not depend on the scope's.
 #pragma once
 
-#include <gridfold/fold/range_fold.cuh>
+#include <gridfold/fold/list_fold.cuh>
 #include <gridfold/fold/scope_fold.cuh>
 #include <gridfold/operators/exact_sum.cuh>
 
@@ -91,13 +91,17 @@ class digit_columns {
   template <class Lanes, class Range>
   [[nodiscard]] GRIDFOLD_DEVICE scope_total<state_t<R>> total_of_range(const readers<Lanes>& group, const Range& range,
                                                                        int64_t count) const {
-    const int64_t slab = group.size * (static_cast<unsigned>(adds_per_cell) / warp_count(scope_) - items_above_share);
     auto extremes = extreme_bits<real>::none();
-    GRIDFOLD_NO_UNROLL
-    for (int64_t begin = 0; begin < count; begin += slab) {
-      if (begin != 0) drain();
-      extremes = extremes.with(detail::fold_range(group, range, depositor(), begin, min_of(slab, count - begin)));
-    }
+    bool fresh = true;
+    detail::each_piece<teams::scopes>(
+        group, range, count, [&](const readers<Lanes>& team, const auto& piece, int64_t first, int64_t items) {
+          const int64_t slab = team.size * (static_cast<unsigned>(adds_per_cell) / warp_count(scope_) - items_above_share);
+          GRIDFOLD_NO_UNROLL
+          for (int64_t done = 0; done < items; done += slab, fresh = false) {
+            if (!fresh) drain();
+            extremes = extremes.with(detail::fold_range(team, piece, depositor(), first + done, min_of(slab, items - done)));
+          }
+        });
     return total_with(extremes);
   }
 

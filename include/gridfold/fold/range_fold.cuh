@@ -56,6 +56,18 @@ GRIDFOLD_DEVICE state_t<R> absorb_batch(const Reader& reader, const pack<typenam
       leader.challenge(exists, {exists ? reader.unpack(loaded[k]) : run{}, k * stride * Reader::items});
     }
     return leader.after(state, position);
+  } else if constexpr (summarizes<R> && Batch * run::size > 1) {
+    pack<words_of<run>, Batch> staged{}; // the runs are visited more than once, and the stages may run only once
+    GRIDFOLD_UNROLL
+    for (int k = 0; k < Batch; ++k) {
+      if (k * stride < left) staged[k] = detail::to_words(reader.unpack(loaded[k]));
+    }
+    return detail::absorb_runs<so_far::some_items>(reducer, state, [&](const auto& take) {
+      GRIDFOLD_UNROLL
+      for (int k = 0; k < Batch; ++k) {
+        if (k * stride < left) take(detail::bit_cast<run>(staged[k]), position + k * stride * Reader::items);
+      }
+    });
   } else {
     GRIDFOLD_UNROLL
     for (int k = 0; k < Batch; ++k) {
@@ -89,6 +101,11 @@ GRIDFOLD_DEVICE state_t<R> absorb_states(const R& reducer, const state_t<R>& sta
   return detail::fast_combine(reducer, state, detail::fold_tree<N>(reducer, [&](int k) { return later[k]; }));
 }
 
+// A short range gets short batches, to spread it over the threads.
+GRIDFOLD_DEVICE int spread_batch(int64_t chunks, int64_t threads, int most) {
+  return min_of(chunks > 2 * threads ? 4 : 1 + (chunks > threads ? 1 : 0), most);
+}
+
 // With one round, the group is large enough for each thread to take at most one batch.
 enum class rounds : unsigned char { one, many };
 
@@ -101,11 +118,10 @@ GRIDFOLD_DEVICE state_t<R> fold_any_order(const readers<Lanes, Index>& group, co
   const chunk_plan plan = reader.plan;
   const auto chunks = static_cast<Index>(plan.chunks);
   const int edge_items = plan.head + plan.tail;
-  const auto offset_of = [&](Index k) { return k < plan.head ? k : k + chunks * Reader::items; };
 
   // An edge item is requested before the chunks and used after them, so that a short range waits for memory once.
   words_of<raw> early{};
-  if (group.rank < edge_items) early = detail::to_words(reader.range.source(reader.begin + offset_of(group.rank)));
+  if (group.rank < edge_items) early = detail::to_words(reader.range.source(reader.begin + reader.edge_offset(group.rank)));
 
   const int scope_chunks = batch * group.scope_size;
   running_total<R, compensates<R> && Rounds == rounds::many> running(state);
@@ -124,8 +140,8 @@ GRIDFOLD_DEVICE state_t<R> fold_any_order(const readers<Lanes, Index>& group, co
 
   GRIDFOLD_NO_UNROLL
   for (Index k = group.rank; k < edge_items; k += group.size) {
-    if (k != group.rank) early = detail::to_words(reader.range.source(reader.begin + offset_of(k)));
-    state = detail::absorb_raw(reader.range, reducer, state, detail::bit_cast<raw>(early), origin + offset_of(k));
+    if (k != group.rank) early = detail::to_words(reader.range.source(reader.begin + reader.edge_offset(k)));
+    state = detail::absorb_raw(reader.range, reducer, state, detail::bit_cast<raw>(early), origin + reader.edge_offset(k));
     if constexpr (Rounds == rounds::one) break;
   }
   return state;
@@ -173,9 +189,8 @@ GRIDFOLD_DEVICE state_t<R> fold_range(const readers<Lanes>& group, const Range& 
   const chunk_reader<Range> reader(range, begin, count);
   const state_t<R> start = select(count == 0, detail::empty_state(reducer), reducer.identity());
   if constexpr (R::commutative) {
-    const int64_t chunks = reader.plan.chunks; // a short range gets short batches, to spread it
-    const int batch = chunks > 2 * group.size ? 4 : 1 + (chunks > group.size ? 1 : 0);
-    return detail::fold_any_order(group, reader, min_of(batch, int{reader.batch}), reducer, start, origin);
+    const int batch = spread_batch(reader.plan.chunks, group.size, reader.batch);
+    return detail::fold_any_order(group, reader, batch, reducer, start, origin);
   } else {
     return detail::fold_in_order(group, reader, reducer, start, origin);
   }

@@ -28,9 +28,50 @@ struct block_scope {
   // A barrier that tells whether the condition holds in any thread.
   GRIDFOLD_DEVICE static bool sync_any(bool condition) { return __syncthreads_or(condition) != 0; }
 
+  // A barrier that tells in how many threads it holds.
+  GRIDFOLD_DEVICE static unsigned sync_count(bool condition) { return __syncthreads_count(condition); }
+
   template <class Use, class T, int Count = 1>
   GRIDFOLD_DEVICE static T* scratch() {
     return static_cast<T*>(shared_bytes<Use, sizeof(T) * Count>());
+  }
+};
+
+// Consecutive whole warps, on a named barrier. Runs that work at once have different barriers, and so different scratch.
+template <int Barrier>
+struct warp_run_scope {
+  unsigned first_thread, threads;
+
+  template <class Use>
+  struct own;
+
+  [[nodiscard]] GRIDFOLD_DEVICE unsigned rank() const { return block_scope::rank() - first_thread; }
+  [[nodiscard]] GRIDFOLD_DEVICE unsigned size() const { return threads; }
+  GRIDFOLD_DEVICE void sync() const { named_barrier<Barrier>(threads); }
+
+  template <class Use, class T, int Count = 1>
+  GRIDFOLD_DEVICE static T* scratch() {
+    return static_cast<T*>(shared_bytes<own<Use>, sizeof(T) * Count>());
+  }
+};
+
+template <class Use, unsigned Size>
+struct tile_buffer;
+
+// One of the equal tiles of several warps into which a block is cut. It takes no named barrier, since one that is
+// chosen at run time would reserve all 16, and so limit the blocks on an SM.
+template <unsigned Size, class Tile>
+struct tile_scope {
+  const Tile& tile;
+
+  GRIDFOLD_DEVICE static unsigned rank() { return block_scope::rank() % Size; }
+  GRIDFOLD_DEVICE static unsigned size() { return Size; }
+  GRIDFOLD_DEVICE void sync() const { tile.sync(); }
+
+  template <class Use, class T, int Count = 1>
+  GRIDFOLD_DEVICE static T* scratch() {
+    void* all = shared_bytes<tile_buffer<Use, Size>, sizeof(T) * Count*(max_block_threads / Size)>();
+    return static_cast<T*>(all) + block_scope::rank() / Size * Count;
   }
 };
 

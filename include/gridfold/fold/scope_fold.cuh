@@ -3,6 +3,7 @@
 
 #include <gridfold/fold/scope.cuh>
 #include <gridfold/fold/warp_fold.cuh>
+#include <gridfold/operators/runs.cuh>
 
 namespace gridfold::detail {
 
@@ -32,7 +33,7 @@ template <class R>
 GRIDFOLD_DEVICE state_t<R> fold_warp_totals(const R& reducer, const state_t<R>* totals, unsigned lane, unsigned count) {
   if constexpr (R::once) {
     return detail::fold_by_tree(full_warp{}, reducer, totals[lane], count);
-  } else if constexpr (is_small<R> && !uses_redux<R>) {
+  } else if constexpr (is_small<R> && !uses_redux<R> && !summarizes<R>) {
     const state_t<R> eight = detail::fold_slots<8>(reducer, totals, count <= 8 ? 0 : lane % 4 * 8, count);
     return count <= 8 ? eight : detail::fold_by_butterfly<1, 4>(all_lanes, reducer, eight);
   } else {
@@ -107,6 +108,19 @@ GRIDFOLD_DEVICE state_t<R> scope_fold_by_redux(const Scope& scope, const R& redu
   if (rank % warp_size == 0) totals[rank / warp_size] = state;
   scope.sync(); // every warp's total is written
   return fold_by_redux<R>(all_lanes, detail::fold_slots<1>(reducer, totals, rank % warp_size, warp_count(scope)));
+}
+
+// A tile has few warps, and little shared memory each, so every warp finishes the reduction itself.
+template <unsigned Size, class Tile, class R>
+GRIDFOLD_DEVICE state_t<R> tile_fold(const tile_scope<Size, Tile>& scope, const R& reducer, state_t<R> state) {
+  constexpr int count = Size / warp_size;
+  auto* totals = scope.template scratch<warp_totals_buffer, state_t<R>, count>();
+  const unsigned rank = scope.rank();
+  state = detail::warp_fold(full_warp{}, reducer, state);
+  scope.sync(); // the last call's readers are done with `totals`
+  if (rank % warp_size == 0) totals[rank / warp_size] = state;
+  scope.sync(); // every warp's total is written
+  return detail::warp_fold(tile_lanes<count>{}, reducer, totals[rank % count]);
 }
 
 // For symmetric reducers and up to MaxThreads threads in whole warps. The states go to shared memory, and the first

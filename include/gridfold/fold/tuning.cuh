@@ -20,4 +20,14 @@ inline constexpr size_t max_raked_bytes = 16;
 // States that one warp rakes from shared memory. Larger blocks shuffle down to this many first.
 inline constexpr unsigned raked_states = 256;
 
+// Starting an array of a list takes about as long as reading this many items with each thread.
+inline constexpr int64_t array_lead_items = 32;
+
+// An array of a list is cut at multiples of this many items, so that the pieces have no edge items between them.
+inline constexpr int64_t piece_alignment = 128;
+
+// top_k: the keys that a block collects before it must sort them, and the fewest that are worth a sort.
+inline constexpr unsigned top_capacity = 1024;
+inline constexpr unsigned min_sorted_keys = 96;
+
 } // namespace gridfold::detail::tuning

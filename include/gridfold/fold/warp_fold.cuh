@@ -153,6 +153,8 @@ GRIDFOLD_DEVICE state_t<R> warp_fold(const Lanes& lanes, const R& reducer, const
     });
   } else if constexpr (R::kind == family::elementwise) {
     return fold_elements<Lanes, R>(lanes, state);
+  } else if constexpr (R::kind == family::statistic) {
+    return R::across(state, [&](const auto& part, const auto& value) { return detail::warp_fold(lanes, part, value); });
   } else if constexpr (has_key<R>) {
     return keys<R>::decode(detail::warp_fold(lanes, typename keys<R>::reducer{}, keys<R>::encode(state)));
   } else if constexpr (uses_redux<R> && (width == 0 || width >= tuning::min_redux_lanes)) {

@@ -15,14 +15,18 @@ GRIDFOLD_HOST_DEVICE constexpr bool check_range() {
   return is_range<Items>;
 }
 
+template <class Stage>
+GRIDFOLD_HOST_DEVICE constexpr bool check_visible() {
+  static_assert(!Stage::hides_type,
+                "gridfold: host code cannot see what a __device__ lambda returns. Mark it __host__ __device__, give it "
+                "a trailing return type, or wrap it in cuda::proclaim_return_type");
+  return !Stage::hides_type;
+}
+
 template <class Items>
 GRIDFOLD_HOST_DEVICE constexpr bool check_host_range() {
   if constexpr (check_range<Items>()) {
-    static_assert(
-        !Items::stage_type::hides_type,
-        "gridfold: host code cannot see what a __device__ lambda returns. Mark it __host__ __device__, give it "
-        "a trailing return type, or wrap it in cuda::proclaim_return_type");
-    return !Items::stage_type::hides_type;
+    return check_visible<typename Items::stage_type>();
   } else {
     return false;
   }
@@ -39,26 +43,54 @@ GRIDFOLD_HOST_DEVICE int64_t known_count([[maybe_unused]] const Range& items) {
 }
 
 GRIDFOLD_HOST_DEVICE fault negative_count(int64_t count) {
+  if (count == mismatched_count) return fault(cudaErrorInvalidValue, "the zipped ranges differ in their counts");
   return fault(cudaErrorInvalidValue, "the count is negative: ", count);
+}
+
+GRIDFOLD_HOST_DEVICE fault check_part(int64_t count) { return count < 0 ? negative_count(count) : fault(); }
+
+template <class Integer>
+GRIDFOLD_HOST_DEVICE fault check_part(const count_in_memory<Integer>& count) {
+  return count.pointer == nullptr ? fault(cudaErrorInvalidValue, "device_count has a null pointer") : fault();
+}
+
+template <class Integer>
+GRIDFOLD_HOST_DEVICE fault check_part(const listed_counts<Integer>& list) {
+  return list.arrays < 0 ? fault(cudaErrorInvalidValue, "concat's array count is negative: ", list.arrays) : fault();
+}
+
+// `count` is negative if only the device knows it.
+template <class Source>
+GRIDFOLD_HOST_DEVICE fault check_part(const Source&, int64_t) {
+  return {};
+}
+
+template <class T>
+GRIDFOLD_HOST_DEVICE fault check_part(const pointer_source<T>& source, int64_t count) {
+  if (source.first == nullptr && count != 0)
+    return fault(cudaErrorInvalidValue, "the items' pointer is null, and their count is not zero");
+  if (reinterpret_cast<cuda::std::uintptr_t>(source.first) % alignof(T) != 0)
+    return fault(cudaErrorMisalignedAddress, "the items' pointer is not aligned to their type's ", alignof(T), " bytes");
+  return {};
+}
+
+template <class T, class Integer>
+GRIDFOLD_HOST_DEVICE fault check_part(const list_source<T, Integer>& source, int64_t) {
+  if (source.list.arrays != 0 && (source.pointers == nullptr || source.list.counts == nullptr))
+    return fault(cudaErrorInvalidValue, "one of concat's lists is null, and its array count is not zero");
+  return {};
 }
 
 template <class Range>
 GRIDFOLD_HOST_DEVICE fault check_items(const Range& items) {
-  if constexpr (is_count_in_memory<typename Range::count_type>) {
-    if (items.count.pointer == nullptr) return fault(cudaErrorInvalidValue, "device_count has a null pointer");
-  } else if (items.count < 0) {
-    return negative_count(items.count);
-  }
-  if constexpr (is_pointer_source<typename Range::source_type>) {
-    if (items.source.first == nullptr && detail::known_count(items) != 0) {
-      return fault(cudaErrorInvalidValue, "the items' pointer is null, and their count is not zero");
-    }
-    if (reinterpret_cast<cuda::std::uintptr_t>(items.source.first) % alignof(raw_t<Range>) != 0) {
-      return fault(cudaErrorMisalignedAddress, "the items' pointer is not aligned to their type's ",
-                   alignof(raw_t<Range>), " bytes");
-    }
-  }
-  return {};
+  fault first;
+  const auto note = [&](const fault& found) {
+    if (first.ok()) first = found;
+  };
+  detail::each_count(items.count, [&](const auto& count) { note(detail::check_part(count)); });
+  detail::each_source(items.source,
+                      [&](const auto& source) { note(detail::check_part(source, detail::known_count(items))); });
+  return first;
 }
 
 template <class Out>

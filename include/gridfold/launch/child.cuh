@@ -28,11 +28,29 @@ struct child_limits : kernel_limits {
   }
 };
 
+template <class Part>
+GRIDFOLD_DEVICE bool reads_private(const Part&) {
+  return false;
+}
+template <class T>
+GRIDFOLD_DEVICE bool reads_private(const pointer_source<T>& source) {
+  return detail::is_private(source.first);
+}
+template <class T, class Integer>
+GRIDFOLD_DEVICE bool reads_private(const list_source<T, Integer>& source) {
+  return detail::is_private(source.pointers) || detail::is_private(source.list.counts);
+}
+template <class Integer>
+GRIDFOLD_DEVICE bool reads_private(const count_in_memory<Integer>& count) {
+  return detail::is_private(count.pointer);
+}
+
 template <class Range, class Out>
-GRIDFOLD_DEVICE bool has_private_pointer([[maybe_unused]] const Range& items, [[maybe_unused]] const Out& out) {
+GRIDFOLD_DEVICE bool has_private_pointer(const Range& items, [[maybe_unused]] const Out& out) {
   bool found = false;
-  if constexpr (is_pointer_source<typename Range::source_type>) found |= detail::is_private(items.source.first);
-  if constexpr (is_count_in_memory<typename Range::count_type>) found |= detail::is_private(items.count.pointer);
+  const auto look = [&](const auto& part) { found |= detail::reads_private(part); };
+  detail::each_source(items.source, look);
+  detail::each_count(items.count, look);
   if constexpr (cuda::std::is_pointer_v<Out>) found |= detail::is_private(out);
   return found;
 }

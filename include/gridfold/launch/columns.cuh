@@ -15,6 +15,7 @@ namespace tuning {
 inline constexpr int column_threads = 512;
 inline constexpr int max_split_strip = 64; // one block collects a strip's parts, so a split strip stays narrow
 inline constexpr int min_rows_per_thread = 16;
+inline constexpr int summarized_bytes = 128; // of registers, for the rows that a thread summarizes at once
 
 } // namespace tuning
 
@@ -43,8 +44,8 @@ GRIDFOLD_HOST_DEVICE column_plan plan_columns(int64_t rows, int64_t columns, int
   return {static_cast<int>(width), depth, splits, strips, {grid, static_cast<int>(width) * depth}};
 }
 
-template <class T>
-status check_matrix(const matrix_view<T>& matrix) {
+template <class Matrix>
+status check_matrix(const Matrix& matrix) {
   if (matrix.rows < 0 || matrix.columns < 0) {
     return fault(cudaErrorInvalidValue, "the matrix has a negative size: ", matrix.rows, " rows of ", matrix.columns);
   }
@@ -55,15 +56,18 @@ status check_matrix(const matrix_view<T>& matrix) {
   return detail::check_items(gridfold::items(matrix.first, min_of(matrix.rows, matrix.columns)));
 }
 
-template <class T, class Op, class Out>
+template <class Matrix, class Op, class Out>
 class column_job {
+  using T = typename Matrix::raw;
+  using staged = typename Matrix::staged;
+
  public:
-  using column_items = range<pointer_source<T>, int64_t, no_stage>;
+  using column_items = range<pointer_source<present_t<staged>>, int64_t, no_stage>;
   using reducer = reducer_for_t<column_items, Op>;
   using state = state_t<reducer>;
   static constexpr kernel_needs needs = kernel_needs{}.shared_per_warp(warp_size * sizeof(state));
 
-  matrix_view<T> matrix;
+  Matrix matrix;
   Op op;
   Out out;
   column_plan tiling; // set by plan()
@@ -107,7 +111,10 @@ class column_job {
   }
 
  private:
-  static constexpr int batch = clamp<int>(tuning::bytes_in_flight / max_of(sizeof(T), sizeof(state) / 2), 1, 16);
+  static constexpr int batch =
+      summarizes<reducer>
+          ? clamp<int>(tuning::summarized_bytes / max_of(word_count<T>, word_count<staged>) / 4, 1, 32)
+          : clamp<int>(tuning::bytes_in_flight / max_of(sizeof(T), sizeof(state) / 2), 1, 16);
 
   // A block of a split strip needs a slot for each word of each column. One more holds the strip's ticket.
   [[nodiscard]] GRIDFOLD_HOST_DEVICE size_t slots_per_block() const { return 1 + tiling.width * block_slots<reducer>; }
@@ -124,23 +131,48 @@ class column_job {
     int64_t row = reducer::commutative ? rank : share_start(matrix.rows, rank, threads);
     const int64_t jump = step * matrix.pitch;
     const T* next = matrix.first + row * matrix.pitch + column;
-    const auto item_at = [&](int k) { return next[k * jump]; };
 
     running_total<reducer> running(select(matrix.rows == 0, detail::empty_state(bound), bound.identity()));
     GRIDFOLD_NO_UNROLL
     for (; row + (batch - 1) * step < end; row += batch * step, next += batch * jump) {
       running.settle();
-      running.recent = detail::absorb_states(
-          bound, running.recent, detail::lift_items<batch>(bound, row, step, [](int) { return true; }, item_at));
+      running.recent = absorb_rows<batch>(bound, running.recent, {next, jump, row, step, column}, [](int) { return true; });
     }
     state total = running.total();
-    constexpr int short_batch = min_of(batch, 4);
+    constexpr int short_batch = min_of(batch, summarizes<reducer> ? 16 : 4);
     GRIDFOLD_NO_UNROLL
     for (; row < end; row += short_batch * step, next += short_batch * jump) {
-      const auto exists = [&](int k) { return row + k * step < end; };
-      total = detail::absorb_states(bound, total, detail::lift_items<short_batch>(bound, row, step, exists, item_at));
+      total = absorb_rows<short_batch>(bound, total, {next, jump, row, step, column},
+                                       [&](int k) { return row + k * step < end; });
     }
     return total;
+  }
+
+  // Item k lies at first[k * jump], in row + k * step.
+  struct row_batch {
+    const T* first;
+    int64_t jump, row, step, column;
+  };
+
+  // All the loads come before the first stage, which may write.
+  template <int N, class Exists>
+  [[nodiscard]] GRIDFOLD_DEVICE state absorb_rows(const reducer& bound, const state& before, const row_batch& at,
+                                                  const Exists& exists) const {
+    const auto loaded = make_pack<N>([&](int k) { return exists(k) ? detail::to_words(at.first[k * at.jump]) : words_of<T>{}; });
+    const auto item_at = [&](int k) {
+      return matrix.stage(cell<T>{at.row + k * at.step, at.column, detail::bit_cast<T>(loaded[k])});
+    };
+    if constexpr (summarizes<reducer>) {
+      const auto items = make_pack<N>([&](int k) { return exists(k) ? detail::to_words(item_at(k)) : words_of<staged>{}; });
+      return detail::absorb_runs<so_far::some_items>(bound, before, [&](const auto& take) {
+        GRIDFOLD_UNROLL
+        for (int k = 0; k < N; ++k) {
+          if (exists(k)) take(pack<staged, 1>{{detail::bit_cast<staged>(items[k])}}, at.row + k * at.step);
+        }
+      });
+    } else {
+      return detail::absorb_states(bound, before, detail::lift_items<N>(bound, at.row, at.step, exists, item_at));
+    }
   }
 
   // Folds each column of threads into its top one, in order.
@@ -169,17 +201,18 @@ inline namespace GRIDFOLD_DETAIL_ABI {
 template <class Matrix, class Op, class Out>
 status launch_column_reduce(const Matrix& matrix, const Op& op, Out out, workspace_ref workspace,
                             const launch_options& options = {}) {
-  if constexpr (detail::is_matrix<Matrix>) {
+  if constexpr (!detail::is_matrix<Matrix>) {
+    static_assert(detail::always_false<Matrix>,
+                  "gridfold: launch_column_reduce takes gridfold::matrix(pointer, rows, columns)");
+    return {};
+  } else if constexpr (detail::check_visible<typename Matrix::stage_type>()) {
     GRIDFOLD_DETAIL_TRY(detail::check_matrix(matrix));
     if (matrix.columns == 0) return {};
     GRIDFOLD_DETAIL_TRY(detail::check_out(out));
-    const auto widened = detail::op_for_out<typename Matrix::item, Out>(op);
-    const detail::column_job<typename Matrix::item, cuda::std::remove_const_t<decltype(widened)>, Out> job{
-        matrix, widened, out, {}};
+    const auto widened = detail::op_for_out<detail::present_t<typename Matrix::staged>, Out>(op);
+    const detail::column_job<Matrix, cuda::std::remove_const_t<decltype(widened)>, Out> job{matrix, widened, out, {}};
     return detail::launch_job(job, workspace, request_of(options));
   } else {
-    static_assert(detail::always_false<Matrix>,
-                  "gridfold: launch_column_reduce takes gridfold::matrix(pointer, rows, columns)");
     return {};
   }
 }

@@ -50,7 +50,7 @@ template <class State, class Range>
 GRIDFOLD_HOST_DEVICE constexpr int staged_run() {
   int run = 1;
   while (2 * run * max_of(sizeof(State), sizeof(raw_t<Range>)) <= tuning::staged_run_bytes) run *= 2;
-  constexpr int chunk = chunking<raw_t<Range>>::items;
+  constexpr int chunk = chunk_format<Range>::items;
   return has_vector_loads<Range> && chunk * sizeof(State) <= tuning::max_staged_run_bytes ? max_of(run, chunk) : run;
 }
 

@@ -1,6 +1,7 @@
 // Several reductions in one pass and one exchange.
 #pragma once
 
+#include <gridfold/core/record.cuh>
 #include <gridfold/operators/reducer.cuh>
 
 #include <cuda/std/tuple>
@@ -8,23 +9,6 @@
 
 namespace gridfold {
 namespace detail {
-
-// A tuple that is a plain aggregate, so that it can be a state.
-template <size_t K, class T>
-struct field {
-  T value;
-};
-template <class Indices, class... Ts>
-struct record_base;
-template <size_t... K, class... Ts>
-struct record_base<cuda::std::index_sequence<K...>, Ts...> : field<K, Ts>... {};
-template <class... Ts>
-using record = record_base<cuda::std::index_sequence_for<Ts...>, Ts...>;
-
-template <size_t K, class T>
-GRIDFOLD_HOST_DEVICE const T& part(const field<K, T>& fields) {
-  return fields.value;
-}
 
 template <class T>
 inline constexpr bool is_tuple = false;

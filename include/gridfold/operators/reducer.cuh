@@ -38,6 +38,7 @@ enum class family : unsigned char {
   callable,
   guarded,
   exact,
+  statistic,
 };
 
 struct reducer_defaults {

@@ -119,4 +119,52 @@ GRIDFOLD_DEVICE state_t<R> absorb(const R& reducer, state_t<R> state, const pack
   }
 }
 
+// Whether R, or a part of it, is much faster on all of a thread's items at once than on one run after another.
+template <class R>
+inline constexpr bool summarizes = R::kind == family::statistic;
+template <class Indices, class... Rs>
+inline constexpr bool summarizes<fused_reducer<Indices, Rs...>> = (summarizes<Rs> || ...);
+
+template <size_t K, class Item>
+GRIDFOLD_DEVICE auto feed_if_present(const Item& item) {
+  if constexpr (is_optional<Item>) {
+    using fed = cuda::std::optional<present_t<fed_t<K, present_t<Item>>>>;
+    return item ? fed(detail::feed<K>(*item)) : fed();
+  } else {
+    return detail::feed<K>(item);
+  }
+}
+
+enum class so_far : unsigned char { no_items, some_items };
+
+// The state followed by up to 1024 items. runs(take) calls take(run, position) as absorb() would be called, and may be
+// called again.
+template <so_far Before, class R, class Runs>
+GRIDFOLD_DEVICE state_t<R> absorb_runs(const R& reducer, state_t<R> state, const Runs& runs) {
+  if constexpr (R::kind == family::statistic) {
+    const state_t<R> own = R::summarize([&](const auto& f) {
+      runs([&](const auto& run, int64_t) {
+        GRIDFOLD_UNROLL
+        for (int k = 0; k < size_of<decltype(run)>; ++k) {
+          if (detail::is_present(run[k])) f(detail::present(run[k]));
+        }
+      });
+    });
+    return Before == so_far::no_items ? own : reducer.combine(state, own);
+  } else if constexpr (summarizes<R>) {
+    return reducer.each([&](const auto& each, auto index) {
+      using which = decltype(index);
+      return detail::absorb_runs<Before>(each, detail::part<which::value>(state), [&](const auto& take) {
+        runs([&](const auto& run, int64_t position) {
+          take(make_pack<size_of<decltype(run)>>([&](int k) { return detail::feed_if_present<which::value>(run[k]); }),
+               position);
+        });
+      });
+    });
+  } else {
+    runs([&](const auto& run, int64_t position) { state = detail::absorb(reducer, state, run, position); });
+    return state;
+  }
+}
+
 } // namespace gridfold::detail

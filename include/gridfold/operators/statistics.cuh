@@ -1,7 +1,14 @@
-// moments and log_sum_exp.
+// moments, log_sum_exp and softmax_stats.
+//
+// Their combine() takes dozens of instructions, so each has two ways to merge many states at once. Both first agree on
+// a centre or a peak, after which only sums are left:
+//
+//   summarize(visit)    the state of up to 1024 items. visit(f) calls f on each, and may be called again
+//   across(own, fold)   the total of one state in each lane. fold(reducer, value) reduces a number over the lanes
 #pragma once
 
-#include <gridfold/operators/builtin.cuh>
+#include <gridfold/operators/arithmetic.cuh>
+#include <gridfold/operators/extrema.cuh>
 
 #ifndef __CUDACC_RTC__
 #include <cmath>
@@ -22,16 +29,40 @@ struct moments_result {
   }
 };
 
+/// What `softmax_stats` gives: the largest item, and the sum of exp(item - max). Empty input, or all -inf, gives -inf
+/// and 0. With a NaN or +inf among the items, the sum is NaN.
+template <class Real>
+struct softmax_result {
+  Real max;
+  Real sum;
+
+  /// exp(x - max) / sum.
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE Real probability(Real x) const {
+    return detail::quick_exp(x - max) * detail::quick_inverse(sum);
+  }
+};
+
 namespace detail {
 
 // As in NumPy, statistics of integers are doubles.
 template <class T>
 using real_t = cuda::std::conditional_t<is_float<T>, wide_t<T>, double>;
 
+template <class T>
+GRIDFOLD_HOST_DEVICE real_t<T> to_real(const T& item) {
+  return static_cast<real_t<T>>(widen(item));
+}
+
+template <class T>
+using plain_sum = arithmetic_reducer<T, arithmetic::add>;
+template <class Real>
+using plain_maximum = extremum_reducer<Real, wanted::largest, nans::win>;
+
 // Merges means and squared deviations pairwise. The mean is an unevaluated sum of two numbers, so the difference
 // of two means stays accurate even when the items agree in nearly all their digits.
 template <class Item>
 struct moments_reducer : reducer_defaults {
+  static constexpr family kind = family::statistic;
   using real = real_t<Item>;
   using result = moments_result<real>;
   struct state {
@@ -41,7 +72,7 @@ struct moments_reducer : reducer_defaults {
 
   GRIDFOLD_HOST_DEVICE static state identity() { return {0, 0, 0, 0}; }
   GRIDFOLD_HOST_DEVICE static state lift(const Item& item, int64_t) {
-    const auto value = static_cast<real>(widen(item));
+    const real value = detail::to_real(item);
     return {1, value, 0, value * 0}; // an item that is not finite has no variance
   }
 
@@ -61,37 +92,123 @@ struct moments_reducer : reducer_defaults {
     return {count, mean, step - (mean - more.mean), more.m2 + fewer.m2 + shift * gap * static_cast<real>(more.count)};
   }
   GRIDFOLD_HOST_DEVICE static result finish(const state& total) { return {total.count, total.mean, total.m2}; }
+
+  template <class Visit>
+  GRIDFOLD_HOST_DEVICE static state summarize(const Visit& visit) {
+    // The centre is found from the first item, so that equal items give it exactly, and scaled so as not to overflow.
+    constexpr real scale = real{1} / 4096;
+    bool any = false;
+    int count = 0;
+    real first = 0;
+    real gaps = 0;
+    visit([&](const Item& item) {
+      first = any ? first : detail::to_real(item) * scale;
+      gaps += detail::to_real(item) * scale - first;
+      any = true;
+      ++count;
+    });
+    const real inverse = quick_inverse(static_cast<real>(max_of(count, 1)));
+    const real centre = (first + gaps * inverse) / scale;
+    real offsets = 0;
+    real squares = 0;
+    visit([&](const Item& item) {
+      const real offset = detail::to_real(item) - centre;
+      offsets += offset;
+      squares += offset * offset;
+    });
+    return about(centre, count, inverse, offsets, squares);
+  }
+
+  template <class Fold>
+  GRIDFOLD_HOST_DEVICE static state across(const state& own, const Fold& fold) {
+    constexpr int low_bits = 26; // 32 such parts fit a word, and words have the fastest sum
+    const int64_t count = fold(plain_sum<unsigned>{}, static_cast<unsigned>(own.count) % (1U << low_bits)) +
+                          (int64_t{fold(plain_sum<unsigned>{}, static_cast<unsigned>(own.count >> low_bits))} << low_bits);
+    const bool any = own.count > 0;
+    const real half_peak = fold(plain_maximum<real>{}, any ? own.mean : -infinity<real>()) / 2;
+    const auto weight = static_cast<real>(own.count);
+    const real inverse = quick_inverse(static_cast<real>(max_of<int64_t>(count, 1)));
+    const real half_gap = fold(plain_sum<real>{}, any ? weight * inverse * (own.mean / 2 - half_peak) : 0);
+    const real centre = count > 0 ? 2 * (half_peak + half_gap) : 0;
+    const real offset = any ? (own.mean - centre) + own.mean_error : 0;
+    const real offsets = fold(plain_sum<real>{}, weight * offset);
+    return about(centre, count, inverse, offsets, fold(plain_sum<real>{}, own.m2 + weight * offset * offset));
+  }
+
+ private:
+  // From the sums of the items' offsets from a centre near their mean, and of those offsets' squares.
+  GRIDFOLD_HOST_DEVICE static state about(real centre, int64_t count, real inverse, real offsets, real squares) {
+    const bool finite = squares < infinity<real>();
+    const real error = finite ? offsets * inverse : 0;
+    const real mean = centre + error;
+    const real m2 = finite ? max_of<real>(squares - offsets * error, 0) : infinity<real>() + centre * 0;
+    return {count, mean, error - (mean - centre), m2};
+  }
 };
 
 // Keeps the sum of exp(item - peak), where peak is the largest item so far.
 template <class Item>
-struct log_sum_exp_reducer : reducer_defaults {
-  using result = real_t<Item>;
+struct exponent_sum_reducer : reducer_defaults {
+  static constexpr family kind = family::statistic;
+  using real = real_t<Item>;
   struct state {
-    result peak, scaled_sum;
+    real peak, scaled_sum;
   };
 
-  GRIDFOLD_HOST_DEVICE static state identity() { return {-infinity<result>(), 0}; }
-  GRIDFOLD_HOST_DEVICE static state lift(const Item& item, int64_t) { return {static_cast<result>(widen(item)), 1}; }
+  GRIDFOLD_HOST_DEVICE static state identity() { return {-infinity<real>(), 0}; }
+  GRIDFOLD_HOST_DEVICE static state lift(const Item& item, int64_t) { return {detail::to_real(item), 1}; }
 
   GRIDFOLD_HOST_DEVICE static state combine(const state& left, const state& right) {
     const bool left_is_higher = left.peak >= right.peak;
     const state high = select(left_is_higher, left, right);
-    const state low = select(left_is_higher, right, left);
-    const result gap = low.peak == high.peak ? 0 : low.peak - high.peak; // equal infinities have no difference
-    if constexpr (cuda::std::is_same_v<result, float>) {
-      return {high.peak, high.scaled_sum + low.scaled_sum * ::expf(gap)};
-    } else {
-      return {high.peak, high.scaled_sum + low.scaled_sum * ::exp(gap)};
-    }
+    return {high.peak, high.scaled_sum + sum_below(high.peak, select(left_is_higher, right, left))};
   }
 
-  GRIDFOLD_HOST_DEVICE static result finish(const state& total) {
+  template <class Visit>
+  GRIDFOLD_HOST_DEVICE static state summarize(const Visit& visit) {
+    real peak = -infinity<real>();
+    visit([&](const Item& item) { peak = max_number(peak, detail::to_real(item)); }); // a NaN shows in the sum
+    const real shift = is_infinite(peak) ? 0 : peak;
+    real sum = 0;
+    visit([&](const Item& item) { sum += quick_exp(detail::to_real(item) - shift); });
+    return {peak, sum};
+  }
+
+  template <class Fold>
+  GRIDFOLD_HOST_DEVICE static state across(const state& own, const Fold& fold) {
+    const real peak = fold(plain_maximum<real>{}, own.peak);
+    return {peak, fold(plain_sum<real>{}, sum_below(peak, own))};
+  }
+
+ private:
+  GRIDFOLD_HOST_DEVICE static real sum_below(real peak, const state& low) {
+    return low.scaled_sum * quick_exp(low.peak == peak ? 0 : low.peak - peak); // equal infinities have no difference
+  }
+};
+
+template <class Item>
+struct log_sum_exp_reducer : exponent_sum_reducer<Item> {
+  using result = real_t<Item>;
+
+  GRIDFOLD_HOST_DEVICE static result finish(const state_t<exponent_sum_reducer<Item>>& total) {
     if constexpr (cuda::std::is_same_v<result, float>) {
       return total.peak + ::logf(total.scaled_sum);
     } else {
       return total.peak + ::log(total.scaled_sum);
     }
+  }
+};
+
+template <class Item>
+struct softmax_reducer : exponent_sum_reducer<Item> {
+  using real = real_t<Item>;
+  using result = softmax_result<real>;
+
+  // What the sum holds beside a peak that is not finite depends on how the items were grouped.
+  GRIDFOLD_HOST_DEVICE static result finish(const state_t<exponent_sum_reducer<Item>>& total) {
+    if (is_nan(total.peak) || is_nan(total.scaled_sum)) return {quiet_nan<real>(), quiet_nan<real>()};
+    if (is_infinite(total.peak)) return {total.peak, total.peak < 0 ? 0 : quiet_nan<real>()};
+    return {total.peak, total.scaled_sum};
   }
 };
 
@@ -107,6 +224,13 @@ struct moments : detail::builtin {
 struct log_sum_exp : detail::builtin {
   template <class T, class Position>
   using reducer = detail::log_sum_exp_reducer<T>;
+};
+
+/// What a softmax needs. Unlike log_sum_exp it keeps the maximum apart, so huge logits lose nothing. Gives a
+/// softmax_result.
+struct softmax_stats : detail::builtin {
+  template <class T, class Position>
+  using reducer = detail::softmax_reducer<T>;
 };
 
 } // namespace gridfold

@@ -27,25 +27,43 @@ struct chunk_plan {
   unsigned skew;  // bytes from a vector's edge to a chunk's start
 };
 
+// Bytes from a vector's edge to the nearest item after it.
+template <class T>
+GRIDFOLD_HOST_DEVICE unsigned skew_of(const T* first) {
+  const auto address = reinterpret_cast<cuda::std::uintptr_t>(first);
+  return static_cast<unsigned>(chunking<T>::may_skew ? address % common_alignment(sizeof(T)) : 0);
+}
+
+// The items before the first that starts a vector, or lies its skew past one.
+template <class T>
+GRIDFOLD_HOST_DEVICE int head_of(const T* first) {
+  constexpr size_t step = common_alignment(sizeof(T));
+  constexpr size_t odd = sizeof(T) / step;
+  const auto address = static_cast<size_t>(reinterpret_cast<cuda::std::uintptr_t>(first));
+  // Solves address + head * sizeof(T) = skew (mod 16). The inverse of an odd number modulo 16 is its cube.
+  return static_cast<int>((detail::skew_of(first) - address) / step * odd * odd * odd % chunking<T>::items);
+}
+
+// `count` items as `head` edge items, if there are so many, and whole chunks that leave `reserved` items or more.
+template <int Items>
+GRIDFOLD_HOST_DEVICE chunk_plan cut_into_chunks(int64_t count, int64_t head, int64_t reserved = 0, unsigned skew = 0) {
+  head = min_of(head, count);
+  const auto chunks = static_cast<int64_t>(static_cast<uint64_t>(max_of<int64_t>(count - head - reserved, 0)) / Items);
+  return {static_cast<int>(head), chunks, static_cast<int>(count - head - chunks * Items), skew};
+}
+
 // No vector that the plan reads reaches outside the array.
 template <class T>
 GRIDFOLD_HOST_DEVICE chunk_plan plan_chunks(const T* first, int64_t count) {
   using shape = chunking<T>;
-  constexpr size_t step = common_alignment(sizeof(T));
-  constexpr size_t odd = sizeof(T) / step;
-  const auto address = static_cast<size_t>(reinterpret_cast<cuda::std::uintptr_t>(first));
-  const auto skew = static_cast<unsigned>(shape::may_skew ? address % step : 0);
-  // Solves address + head * sizeof(T) = skew (mod 16). The inverse of an odd number modulo 16 is its cube.
-  auto head = static_cast<int64_t>((skew - address) / step * odd * odd * odd % shape::items);
+  const unsigned skew = detail::skew_of(first);
+  int64_t head = detail::head_of(first);
   int64_t reserved = 0;
   if (skew != 0) {
     if (head == 0) head = shape::items;
     reserved = shape::items;
   }
-  head = min_of(head, count);
-  const auto chunks =
-      static_cast<int64_t>(static_cast<uint64_t>(max_of<int64_t>(count - head - reserved, 0)) / shape::items);
-  return {static_cast<int>(head), chunks, static_cast<int>(count - head - chunks * shape::items), skew};
+  return cut_into_chunks<shape::items>(count, head, reserved, skew);
 }
 
 } // namespace gridfold::detail

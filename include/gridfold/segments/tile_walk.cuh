@@ -43,11 +43,12 @@ class tile_walker {
   using R = decltype(Carries::inner);
   using state = state_t<R>;
   using raw = raw_t<Range>;
+  using format = chunk_format<Range>;
   static constexpr int run = Memory::run;
-  static constexpr bool vectorized = has_vector_loads<Range> && run % chunking<raw>::items == 0;
+  static constexpr bool vectorized = has_vector_loads<Range> && run % format::items == 0;
   // Where stream() takes every long run of tiles, only its loop needs the registers that compensate a float sum.
   using lane_total_type =
-      running_total<R, compensates<R> && !(R::commutative && vectorized && !chunking<raw>::may_skew)>;
+      running_total<R, compensates<R> && !(R::commutative && vectorized && !format::may_skew)>;
 
  public:
   GRIDFOLD_DEVICE tile_walker(const Lanes& lanes, Memory& memory, const Range& range, const Path& path,
@@ -68,10 +69,11 @@ class tile_walker {
     int64_t tile = stretch_.from.item;
     bool aligned = false;
     if constexpr (vectorized) { // tiles start where whole chunks do
-      const chunk_plan plan = detail::plan_chunks(range_.source.first + tile, int64_t{chunking<raw>::items});
+      const chunk_plan plan = detail::plan_for(range_, tile, format::items);
       aligned = plan.skew == 0;
-      if (plan.head != 0) tile -= chunking<raw>::items - plan.head;
-      if constexpr (Memory::staged && chunking<raw>::vectors == 1) { // and in a long stretch, where whole tiles do
+      if (plan.head != 0) tile -= format::items - plan.head;
+      // And in a long stretch, where whole tiles do.
+      if constexpr (Memory::staged && reading_of<Range> == reading::one_array && format::items * sizeof(raw) == 16) {
         const auto address = reinterpret_cast<cuda::std::uintptr_t>(range_.source.first) / sizeof(raw) + tile;
         if (aligned && stretch_.to.item - tile >= tuning::min_aligned_tiles * size) tile -= address % (warp_size * run);
       }
@@ -105,7 +107,7 @@ class tile_walker {
     GRIDFOLD_NO_UNROLL
     for (int64_t first = lane_id(); tile + size < end; tile += size, first += size / reader.items) {
       running.settle();
-      const auto loaded = reader.template load_batch<run / chunking<raw>::items>(first, lanes, size);
+      const auto loaded = reader.template load_batch<run / format::items>(first, lanes, size);
       running.recent =
           detail::absorb_batch(reader, loaded, carries_.inner, running.recent, first, lanes, size, reader.begin);
     }
@@ -150,7 +152,7 @@ class tile_walker {
     const int64_t position = at.tile + first;
     if constexpr (vectorized) {
       if (GRIDFOLD_LIKELY(aligned && first >= at.from && first + run <= at.to)) {
-        constexpr int items = chunking<raw>::items;
+        constexpr int items = format::items;
         const chunk_reader<Range> reader(range_, position, chunk_plan{});
         constexpr reuse reused = Memory::staged ? reuse::unlikely : reuse::unknown;
         const auto loaded = reader.template load_batch<run / items, reused>(0, 1, run / items);

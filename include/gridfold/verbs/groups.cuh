@@ -3,6 +3,7 @@
 
 #include <gridfold/arch/toolkit.cuh>
 #include <gridfold/fold/range_fold.cuh>
+#include <gridfold/verbs/warp_group.cuh>
 
 namespace gridfold {
 
@@ -15,7 +16,7 @@ __device__
 
 namespace detail {
 
-enum class level : unsigned char { unsupported, warp, block, cluster, grid };
+enum class level : unsigned char { unsupported, warp, tile, warp_run, block, cluster, grid };
 
 // The grid of one of the library's own kernels. It has one dimension and whole warps, and the launcher has checked any
 // count that it knew.
@@ -27,7 +28,9 @@ template <>
 inline constexpr level level_of<plain_grid> = level::grid;
 template <unsigned Size, class Parent>
 inline constexpr level level_of<cg::thread_block_tile<Size, Parent>> =
-    Size <= warp_size ? level::warp : level::unsupported;
+    Size <= warp_size ? level::warp : level::tile;
+template <int Barrier>
+inline constexpr level level_of<warp_group<Barrier>> = level::warp_run;
 template <>
 inline constexpr level level_of<cg::coalesced_group> = level::warp;
 template <>
@@ -42,7 +45,7 @@ inline constexpr level level_of<cg::cluster_group> = level::cluster;
 template <class Group>
 GRIDFOLD_DEVICE constexpr bool check_group() {
   static_assert(level_of<Group> != level::unsupported,
-                "gridfold: the first argument must be a thread_block_tile of up to 32 threads, a coalesced_group, a "
+                "gridfold: the first argument must be a thread_block_tile, a coalesced_group, a gridfold::warp_group, a "
                 "thread_block, a cluster_group or a grid_group. The order of arguments is (group, input, operator)");
   return level_of<Group> != level::unsupported;
 }
@@ -60,10 +63,22 @@ GRIDFOLD_DEVICE block_scope scope_of(const Group&) {
   return {};
 }
 
+template <unsigned Size, class Parent>
+GRIDFOLD_DEVICE auto scope_of(const cg::thread_block_tile<Size, Parent>& tile) {
+  return tile_scope<Size, cg::thread_block_tile<Size, Parent>>{tile};
+}
+
+template <int Barrier>
+GRIDFOLD_DEVICE warp_run_scope<Barrier> scope_of(const warp_group<Barrier>& group) {
+  return warp_group_access::scope(group);
+}
+
 template <class Group>
 GRIDFOLD_DEVICE auto readers_of(const Group& group) {
   if constexpr (level_of<Group> == level::warp) {
     return lane_readers(lanes_of(group));
+  } else if constexpr (level_of<Group> < level::block) {
+    return scope_readers<warps::whole>(scope_of(group), 0, 1);
   } else if constexpr (level_of<Group> == level::block) {
     return scope_readers<warps::any>(scope_of(group), 0, 1);
   } else if constexpr (cuda::std::is_same_v<Group, plain_grid>) {

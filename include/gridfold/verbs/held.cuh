@@ -3,180 +3,252 @@
 
 #include <gridfold/core/contracts.cuh>
 #include <gridfold/verbs/groups.cuh>
+#include <gridfold/verbs/held_layout.cuh>
 
 namespace gridfold {
 namespace detail {
 
-// Where a thread's items lie. A warp holds one stretch of the array, in rows: each lane has Run consecutive items
-// of each row. The layout does not depend on the address, so any array can receive the items.
-template <int Run, class Lanes>
-struct held_layout {
-  Lanes lanes;
-  int64_t first; // the position of this thread's first item
-  int64_t count; // the items of the whole group
-
-  [[nodiscard]] GRIDFOLD_DEVICE int64_t position(int k) const {
-    return first + (k / Run * lanes.size() * Run + k % Run);
-  }
-  [[nodiscard]] GRIDFOLD_DEVICE bool exists(int k) const { return position(k) < count; }
-};
-
-// The unsigned integer or vector that moves this many bytes in one access.
-template <size_t Bytes>
-using access_unit = cuda::std::conditional_t<
-    Bytes == 16, uint4,
-    cuda::std::conditional_t<
-        Bytes == 8, uint2,
-        cuda::std::conditional_t<Bytes == 4, uint32_t,
-                                 cuda::std::conditional_t<Bytes == 2, unsigned short, unsigned char>>>>;
-
-// Run items as accesses of up to 16 bytes. As an array of bytes it would be stored byte by byte, which ptxas 13.0
-// miscompiles for a bfloat16 that has just been converted.
-template <class T, int Run>
-struct wide_run {
-  using unit = access_unit<common_alignment(sizeof(T) * Run)>;
-  unit units[sizeof(T) * Run / sizeof(unit)];
-
-  GRIDFOLD_DEVICE static bool fits(const T* address) {
-    return reinterpret_cast<cuda::std::uintptr_t>(address) % alignof(wide_run) == 0;
-  }
-
-  GRIDFOLD_DEVICE static wide_run load(const T* address) {
-    if constexpr (sizeof(wide_run) == 16) {
-      words_of<wide_run> words;
-      detail::load_vector(address, words.at);
-      return detail::bit_cast<wide_run>(words);
-    } else {
-      return *reinterpret_cast<const wide_run*>(address);
-    }
-  }
-
-  GRIDFOLD_DEVICE void store(T* address) const {
-    if constexpr (sizeof(unit) == 16) {
-      GRIDFOLD_UNROLL
-      for (int k = 0; k < static_cast<int>(sizeof units / 16); ++k) {
-        store_vector(reinterpret_cast<unit*>(address) + k, units[k]);
-      }
-    } else {
-      *reinterpret_cast<wide_run*>(address) = *this;
-    }
-  }
-};
-
-template <class T, int N, int Run, class Lanes>
-class held {
- public:
+// A thread's values. Each kind has `item`, `arity` as a stage has, and at(k, position).
+template <class T, int Run, int Slots>
+struct slot_values {
   using item = T;
-  using layout = held_layout<Run, Lanes>;
+  static constexpr size_t arity = 0;
+  pack<item_run<T, Run>, Slots> slots;
 
-  GRIDFOLD_DEVICE explicit held(const layout& where) : where_(where) {}
+  [[nodiscard]] GRIDFOLD_DEVICE T at(int k, int64_t) const { return slots[k / Run][k % Run]; }
+  GRIDFOLD_DEVICE void set(int k, const T& value) { slots[k / Run].set(k % Run, value); }
+};
 
-  GRIDFOLD_DEVICE held(const layout& where, const T* source) : where_(where) {
-    using run = wide_run<T, Run>;
-    GRIDFOLD_UNROLL
-    for (int k = 0; k < N; k += Run) {
-      const T* from = source + where_.position(k);
-      if (GRIDFOLD_LIKELY(run::fits(source) && where_.exists(k + Run - 1))) {
-        rows_[k / Run] = detail::to_words(run::load(from));
-        continue;
-      }
-      GRIDFOLD_UNROLL
-      for (int j = 0; j < Run; ++j) {
-        if (where_.exists(k + j)) set(k + j, from[j]);
-      }
-    }
+struct position_values {
+  using item = int64_t;
+  static constexpr size_t arity = 0;
+  GRIDFOLD_DEVICE static int64_t at(int, int64_t position) { return position; }
+};
+
+template <class Indices, class... Parts>
+struct zipped_values_base;
+template <size_t... K, class... Parts>
+struct zipped_values_base<cuda::std::index_sequence<K...>, Parts...> {
+  using arities = cuda::std::index_sequence<Parts::arity...>;
+  using item = decltype(detail::zip_items(arities{}, cuda::std::declval<typename Parts::item>()...));
+  static constexpr size_t arity = zipped_arity<Parts::arity...>;
+  record<Parts...> parts;
+
+  [[nodiscard]] GRIDFOLD_DEVICE item at(int k, int64_t position) const {
+    return detail::zip_items(arities{}, detail::part<K>(parts).at(k, position)...);
+  }
+};
+template <class... Parts>
+using zipped_values = zipped_values_base<cuda::std::index_sequence_for<Parts...>, Parts...>;
+
+// Which of a thread's items the filters have kept.
+struct all_kept {
+  GRIDFOLD_DEVICE static constexpr bool has(int, int = 1) { return true; }
+};
+
+template <int N>
+struct some_kept {
+  pack<uint32_t, (N + 31) / 32> bits;
+
+  // Whether it has every one of `count` items of a run.
+  [[nodiscard]] GRIDFOLD_DEVICE bool has(int k, int count = 1) const {
+    return (~bits[k / 32] & ((1U << count) - 1) << k % 32) == 0;
+  }
+};
+
+template <class First, class... Rest>
+GRIDFOLD_DEVICE auto kept_by_all(const First& first, const Rest&... rest) {
+  if constexpr (sizeof...(Rest) == 0) {
+    return first;
+  } else if constexpr (cuda::std::is_same_v<First, all_kept>) {
+    return detail::kept_by_all(rest...);
+  } else if constexpr ((cuda::std::is_same_v<Rest, all_kept> && ...)) {
+    return first;
+  } else {
+    const First others = detail::kept_by_all(rest...);
+    return First{make_pack<size_of<decltype(first.bits)>>([&](int k) { return first.bits[k] & others.bits[k]; })};
+  }
+}
+
+template <class Values, class Layout, class Kept>
+struct held {
+  using item = typename Values::item;
+  using layout_type = Layout;
+  template <class T>
+  using values_of = slot_values<T, Layout::run, Layout::slots>;
+
+  Layout layout;
+  Values values;
+  Kept kept;
+
+  /// The items of another array at the same positions. It is read widest if it is aligned like the first.
+  template <class T>
+  [[nodiscard]] GRIDFOLD_DEVICE held<values_of<T>, Layout, Kept> load(const T* source) const {
+    values_of<T> loaded{run_source<pointer_source<T>>::template load<Layout::run, Layout::slots, reuse::unknown>(
+        {source}, detail::runs_at(layout.run_position(0), layout.stride(), [&](int slot) { return layout.has_run(slot); }))};
+    layout.with_edges([&](const auto& position_of) {
+      loaded.slots[Layout::slots - 1] = detail::make_run<T, Layout::run>([&](int k) { return source[position_of(k)]; });
+    });
+    return {layout, loaded, kept};
   }
 
   /// The items f(item), at the same positions. f runs at once, on each item that exists.
   template <class F>
   GRIDFOLD_DEVICE auto map(F f) const {
-    held<cuda::std::decay_t<decltype(f(cuda::std::declval<T>()))>, N, Run, Lanes> mapped(where_);
-    GRIDFOLD_UNROLL
-    for (int k = 0; k < N; ++k) {
-      if (where_.exists(k)) mapped.set(k, f(get(k)));
+    if constexpr (takes<F>()) {
+      values_of<call_result_t<Values::arity, F, item>> mapped{};
+      each_item([&](int k, int64_t position) { mapped.set(k, call(f, k, position)); });
+      return held<decltype(mapped), Layout, Kept>{layout, mapped, kept};
+    } else {
+      return *this;
     }
-    return mapped;
+  }
+
+  /// The items that pass the predicate, which runs at once. The others take no part in later maps, verbs and stores.
+  template <class Predicate>
+  GRIDFOLD_DEVICE auto filter(Predicate keep) const {
+    some_kept<Layout::items> passed{};
+    if constexpr (takes<Predicate>())
+      each_item([&](int k, int64_t position) { passed.bits[k / 32] |= call(keep, k, position) ? 1U << k % 32 : 0; });
+    return held<Values, Layout, decltype(passed)>{layout, values, passed};
+  }
+
+  /// The items zipped after their 64-bit positions.
+  [[nodiscard]] GRIDFOLD_DEVICE held<zipped_values<position_values, Values>, Layout, Kept> enumerate() const {
+    return {layout, {{{position_values{}}, {values}}}, kept};
   }
 
   /// Writes each item to its position in `destination`, converted to that array's type. It is not a barrier.
   template <class U>
   GRIDFOLD_DEVICE void store(U* destination) const {
-    using run = wide_run<U, Run>;
-    GRIDFOLD_UNROLL
-    for (int k = 0; k < N; k += Run) {
-      U* to = destination + where_.position(k);
-      if (GRIDFOLD_LIKELY(run::fits(destination) && where_.exists(k + Run - 1))) {
-        detail::bit_cast<run>(make_pack<Run>([&](int j) { return detail::convert<U>(get(k + j)); })).store(to);
-        continue;
-      }
+    constexpr int run = Layout::run;
+    U* first = destination + layout.run_position(0);
+    const auto store_slots = [&](bool fits) {
       GRIDFOLD_UNROLL
-      for (int j = 0; j < Run; ++j) {
-        if (where_.exists(k + j)) to[j] = detail::convert<U>(get(k + j));
+      for (int slot = 0; slot < Layout::slots; ++slot) {
+        if (!layout.has_run(slot)) continue;
+        detail::store_run<run>(
+            first + slot * layout.stride(), fits && kept.has(slot * run, run),
+            [&](int k) { return values.at(slot * run + k, int64_t{layout.run_position(slot)} + k); },
+            [&](int k) { return kept.has(slot * run + k); });
       }
+    };
+    if (GRIDFOLD_LIKELY((wide_run<U, run>::fits(first)))) {
+      store_slots(true);
+    } else {
+      store_slots(false);
     }
+    layout.each_edge([&](int k, int64_t position) {
+      if (kept.has(k)) destination[position] = detail::convert<U>(values.at(k, position));
+    });
   }
 
  private:
-  template <class, int, int, class>
-  friend class held;
-  friend struct held_access;
-
-  [[nodiscard]] GRIDFOLD_DEVICE T get(int k) const {
-    return detail::from_bytes<T>(reinterpret_cast<const char*>(&rows_[k / Run]) + k % Run * sizeof(T));
-  }
-  GRIDFOLD_DEVICE void set(int k, T value) {
-    memcpy(reinterpret_cast<char*>(&rows_[k / Run]) + k % Run * sizeof(T), static_cast<const void*>(&value), sizeof(T));
+  template <class F>
+  GRIDFOLD_DEVICE static constexpr bool takes() {
+    static_assert(gives_value<Values::arity, F, item>,
+                  "gridfold: the callable of map or filter takes one item, or the elements of a zipped one, and must "
+                  "return a value");
+    return gives_value<Values::arity, F, item>;
   }
 
-  template <class R>
-  [[nodiscard]] GRIDFOLD_DEVICE state_t<R> fold(const R& reducer) const {
-    state_t<R> state = select(where_.count == 0, detail::empty_state(reducer), reducer.identity());
+  template <class F>
+  GRIDFOLD_DEVICE auto call(F& f, int k, int64_t position) const {
+    return detail::call_with(arguments<Values::arity>{}, f, values.at(k, position));
+  }
+
+  template <class Take>
+  GRIDFOLD_DEVICE void each_item(const Take& take) const {
+    const auto if_kept = [&](int k, int64_t position) {
+      if (kept.has(k)) take(k, position);
+    };
     GRIDFOLD_UNROLL
-    for (int k = 0; k < N; k += Run) {
-      state_t<R> own = R::commutative ? state : reducer.identity();
-      if (GRIDFOLD_LIKELY(where_.exists(k + Run - 1))) {
-        own = detail::absorb(reducer, own, make_pack<Run>([&](int j) { return get(k + j); }), where_.position(k));
-      } else {
-        GRIDFOLD_UNROLL
-        for (int j = 0; j < Run - 1; ++j) {
-          if (where_.exists(k + j))
-            own = detail::absorb(reducer, own, pack<T, 1>{{get(k + j)}}, where_.position(k + j));
-        }
-      }
-      if constexpr (R::commutative) {
-        state = own;
-      } else { // the warp's first lane keeps the total of its rows
-        const state_t<R> row = detail::warp_fold(where_.lanes, reducer, own);
-        if (where_.lanes.rank() == 0) state = reducer.combine(state, row);
+    for (int slot = 0; slot < Layout::slots; ++slot) {
+      if (!layout.has_run(slot)) continue;
+      GRIDFOLD_UNROLL
+      for (int k = 0; k < Layout::run; ++k) {
+        if_kept(slot * Layout::run + k, layout.run_position(slot) + k);
       }
     }
-    return state;
-  }
-
-  layout where_;
-  words_of<wide_run<T, Run>> rows_[N / Run] = {};
-};
-
-struct held_access {
-  template <class Held, class R>
-  GRIDFOLD_DEVICE static state_t<R> fold(const Held& items, const R& reducer) {
-    return items.fold(reducer);
-  }
-  template <class Held>
-  GRIDFOLD_DEVICE static int64_t count(const Held& items) {
-    return items.where_.count;
+    layout.each_edge(if_kept);
   }
 };
 
 template <class T>
 inline constexpr bool is_held = false;
-template <class T, int N, int Run, class Lanes>
-inline constexpr bool is_held<held<T, N, Run, Lanes>> = true;
+template <class Values, class Layout, class Kept>
+inline constexpr bool is_held<held<Values, Layout, Kept>> = true;
+
+template <class T, class Layout>
+inline constexpr bool has_layout = false;
+template <class Values, class Layout, class Kept>
+inline constexpr bool has_layout<held<Values, Layout, Kept>, Layout> = true;
+
+// Calls take(k, items, position) with a pack of the slot's items, if it holds a run; or with each that a filter has kept.
+template <class Values, class Layout, class Kept, class Take>
+GRIDFOLD_DEVICE void take_run(const held<Values, Layout, Kept>& input, int slot, const Take& take) {
+  if (!input.layout.has_run(slot)) return;
+  constexpr int together = cuda::std::is_same_v<Kept, all_kept> ? Layout::run : 1;
+  GRIDFOLD_UNROLL
+  for (int first = 0; first < Layout::run; first += together) {
+    const int k = slot * Layout::run + first;
+    const int64_t position = input.layout.run_position(slot) + first;
+    if (input.kept.has(k))
+      take(k, make_pack<together>([&](int j) { return input.values.at(k + j, position + j); }), position);
+  }
+}
+
+// The same for each of this thread's edge items.
+template <ends Which = ends::both, class Held, class Take>
+GRIDFOLD_DEVICE void take_edges(const Held& input, const Take& take) {
+  input.layout.template each_edge<Which>([&](int k, int64_t position) {
+    if (input.kept.has(k)) take(k, pack<typename Held::item, 1>{{input.values.at(k, position)}}, position);
+  });
+}
+
+// This thread's state. Folding those in rank order gives the total.
+template <class Values, class Layout, class Kept, class R>
+GRIDFOLD_DEVICE state_t<R> fold_held(const held<Values, Layout, Kept>& input, const R& reducer) {
+  const Layout& layout = input.layout;
+  state_t<R> state = select(layout.group_count == 0, detail::empty_state(reducer), reducer.identity());
+  if constexpr (R::commutative) {
+    return detail::absorb_runs<so_far::no_items>(reducer, state, [&](const auto& absorb_one) {
+      const auto take = [&](int, const auto& run, int64_t position) { absorb_one(run, position); };
+      GRIDFOLD_UNROLL
+      for (int slot = 0; slot < Layout::slots; ++slot) {
+        detail::take_run(input, slot, take);
+      }
+      detail::take_edges(input, take);
+    });
+  } else { // the lanes fold the head, each slot and the tail in turn, and the first keeps their total
+    state_t<R> own = reducer.identity();
+    const auto take = [&](int, const auto& run, int64_t position) { own = detail::absorb(reducer, own, run, position); };
+    const auto fold_lanes = [&] {
+      const state_t<R> row = detail::warp_fold(layout.lanes, reducer, own);
+      if (layout.lanes.rank() == 0) state = reducer.combine(state, row);
+      own = reducer.identity();
+    };
+    if (layout.head > 0) {
+      detail::take_edges<ends::head>(input, take);
+      fold_lanes();
+    }
+    GRIDFOLD_UNROLL
+    for (int slot = 0; slot < Layout::slots; ++slot) {
+      detail::take_run(input, slot, take);
+      fold_lanes();
+    }
+    if (layout.tail > 0) {
+      detail::take_edges<ends::tail>(input, take);
+      fold_lanes();
+    }
+    return state;
+  }
+}
 
 } // namespace detail
 
 /// Reads `count` items into the group's registers, at most N to a thread, and traps if they do not fit.
-/// The result is input for any verb on the same group, and has map(f) and store(pointer).
+/// The result is input for any verb on the same group. Its address decides which thread holds which position.
 template <int N, class Group, class T>
 GRIDFOLD_DEVICE auto load(const Group& group, const T* source, int64_t count) {
   static_assert(N > 0 && N <= 1024, "gridfold: load<N> needs N from 1 to 1024");
@@ -184,16 +256,39 @@ GRIDFOLD_DEVICE auto load(const Group& group, const T* source, int64_t count) {
     constexpr int run =
         static_cast<int>(detail::min_of<size_t>(detail::common_alignment(N), detail::chunking<T>::items));
     const auto readers = detail::readers_of(group);
-    if (GRIDFOLD_UNLIKELY(count < 0 || count > readers.size * N)) {
+    if (GRIDFOLD_UNLIKELY(static_cast<uint64_t>(count) > static_cast<uint64_t>(readers.size) * N)) {
       detail::fail(
           "gridfold: load<N> holds from 0 to N items for each thread of the group, and the count is outside "
           "that. Raise N or the group's size, or reduce gridfold::items(pointer, count) instead\n");
     }
-    const int64_t lane = readers.lanes.rank();
-    using held = detail::held<T, N, run, cuda::std::remove_const_t<decltype(readers.lanes)>>;
-    return held({readers.lanes, (readers.rank - lane) * N + lane * run, count}, source);
+    using index = cuda::std::conditional_t<detail::level_of<Group> == detail::level::grid, int64_t, int>;
+    using layout = detail::held_layout<N, run, cuda::std::remove_const_t<decltype(readers.lanes)>, index>;
+    const layout where = layout::of(readers, source, static_cast<index>(count));
+    return detail::held<detail::position_values, layout, detail::all_kept>{where, {}, {}}.load(source);
   } else {
     return T(*source);
+  }
+}
+
+/// Held items of one layout, as tuples. The next map, and any filter before it, gets the elements as separate arguments.
+/// A position is dropped if any part drops it. Layouts that differ trap: get the later parts by `first.load(pointer)`.
+template <class Values, class Layout, class Kept, class... Rest>
+GRIDFOLD_DEVICE auto zip(const detail::held<Values, Layout, Kept>& first, const Rest&... rest) {
+  if constexpr ((detail::has_layout<Rest, Layout> && ...)) {
+    if (GRIDFOLD_UNLIKELY(!(first.layout.matches(rest.layout) && ...))) {
+      detail::fail(
+          "gridfold: zipped held items differ in their count, group or alignment. Read the later arrays with "
+          "first.load(pointer)\n");
+    }
+    using values = detail::zipped_values<Values, decltype(rest.values)...>;
+    using kept = decltype(detail::kept_by_all(first.kept, rest.kept...));
+    return detail::held<values, Layout, kept>{
+        first.layout, {{{first.values}, {rest.values}...}}, detail::kept_by_all(first.kept, rest.kept...)};
+  } else {
+    static_assert(detail::always_false<Layout>,
+                  "gridfold: held items zip only with held items of the same layout. Read the later arrays with "
+                  "first.load(pointer)");
+    return first;
   }
 }
 

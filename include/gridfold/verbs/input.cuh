@@ -74,21 +74,26 @@ using op_into_t = decltype(detail::op_into<Range, Out>(cuda::std::declval<const 
 
 // The range's count. A negative one traps, unless a launcher has refused it already.
 template <class Group, class Range>
-GRIDFOLD_DEVICE int64_t checked_count(const Group&, const Range& range) {
-  const int64_t count = detail::count_of(range);
+GRIDFOLD_DEVICE int64_t checked_count([[maybe_unused]] const Group& group, const Range& range) {
+  int64_t count = 0;
+  if constexpr (is_listed<Range>) {
+    count = detail::listed_count(readers_of(group).lanes, range);
+  } else {
+    count = detail::count_of(range);
+  }
   if constexpr (!cuda::std::is_same_v<Group, plain_grid> || is_count_in_memory<typename Range::count_type>) {
-    if (GRIDFOLD_UNLIKELY(count < 0)) fail("gridfold: a range's count is negative\n");
+    if (GRIDFOLD_UNLIKELY(count < 0)) fail("gridfold: a range's count is negative, or zipped ranges differ in their counts\n");
   }
   return count;
 }
 
-// This thread's state or, for an exact sum above a warp, the scope's total.
+// This thread's state or, for an exact sum of whole blocks, the block's total.
 template <class Group, class Input, class R>
 GRIDFOLD_DEVICE auto thread_state([[maybe_unused]] const Group& group, [[maybe_unused]] const Input& input,
                                   [[maybe_unused]] const R& reducer) {
   if constexpr (is_bare_array<Input>) {
     return reducer.identity();
-  } else if constexpr (is_exact<R> && level_of<Group> != level::warp) {
+  } else if constexpr (is_exact<R> && level_of<Group> >= level::block) {
     const digit_columns<R, decltype(scope_of(group))> columns(scope_of(group));
     if constexpr (is_range<Input>) {
       return columns.total_of_range(readers_of(group), input, detail::checked_count(group, input));
@@ -96,9 +101,13 @@ GRIDFOLD_DEVICE auto thread_state([[maybe_unused]] const Group& group, [[maybe_u
       return columns.total_with(detail::thread_state(group, input, columns.depositor()));
     }
   } else if constexpr (is_range<Input>) {
-    return detail::fold_range(readers_of(group), input, reducer, 0, detail::checked_count(group, input));
+    if constexpr (is_listed<Input>) {
+      return detail::fold_listed(readers_of(group), input, reducer, detail::checked_count(group, input));
+    } else {
+      return detail::fold_range(readers_of(group), input, reducer, 0, detail::checked_count(group, input));
+    }
   } else if constexpr (is_held<Input>) {
-    return held_access::fold(input, reducer);
+    return detail::fold_held(input, reducer);
   } else {
     return detail::lift(reducer, input, static_cast<int64_t>(group.thread_rank()));
   }

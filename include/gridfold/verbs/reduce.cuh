@@ -18,11 +18,15 @@ GRIDFOLD_DEVICE state_t<R> group_fold([[maybe_unused]] const Group& group, const
                                       [[maybe_unused]] const Own& own, [[maybe_unused]] Workspace workspace) {
   if constexpr (level_of<Group> == level::warp) {
     return detail::warp_fold(lanes_of(group), reducer, own);
+  } else if constexpr (level_of<Group> == level::warp_run) {
+    return detail::scope_fold<warps::whole>(scope_of(group), reducer, own);
   } else if constexpr (level_of<Group> == level::block) {
     return detail::scope_fold<warps::tested>(scope_of(group), reducer, own);
   } else if constexpr (has_key<R>) { // keys all the way, rather than there and back at each level
     return keys<R>::decode(
         detail::group_fold<Order>(group, typename keys<R>::reducer{}, keys<R>::encode(own), workspace));
+  } else if constexpr (level_of<Group> == level::tile) {
+    return detail::tile_fold(scope_of(group), reducer, own);
   } else if constexpr (level_of<Group> == level::cluster) {
     return detail::cluster_fold<Order>(group, reducer, own);
   } else if constexpr (cuda::std::is_same_v<Workspace, no_workspace>) {
@@ -62,7 +66,7 @@ GRIDFOLD_DEVICE auto reduce(const Group& group, const Input& input, const Op& op
 /// Reduces the input across the group, and gives every thread the result, with the same bits.
 ///
 /// Every thread of the group calls it. The operator must be associative. The same launch gives the same bits.
-/// On a block, cluster or grid it is a barrier on exit, and may be called again at once.
+/// On a group of several warps it is a barrier on exit, and may be called again at once.
 /// A grid needs the workspace and a cooperative launch; other groups ignore it.
 template <class Group, class Input, class Op>
 GRIDFOLD_DEVICE auto all_reduce(const Group& group, const Input& input, const Op& op) {

@@ -1,0 +1,97 @@
+// Reads a range over a list of arrays piece by piece, so that each piece has its wide loads.
+//
+// The arrays are laid end to end, each behind a stretch that stands for the time of starting it, and every team of
+// threads takes an equal share of that line. So neither one huge array nor many tiny ones fall to a single team.
+#pragma once
+
+#include <gridfold/fold/range_fold.cuh>
+
+namespace gridfold::detail {
+
+template <class Range>
+inline constexpr bool is_listed = has_list<typename Range::count_type>;
+
+// The count of a listed range, which the lanes add up together. It is negative if any array's is, or if zipped lists
+// are not cut alike.
+template <class Lanes, class Range>
+GRIDFOLD_DEVICE int64_t listed_count(const Lanes& lanes, const Range& range) {
+  const auto first = detail::first_list(range.count);
+  return detail::read_count(range.count, [&](const auto& list) {
+    if (list.arrays < 0 || list.arrays != first.arrays) return int64_t{-1};
+    int64_t total = 0;
+    bool bad = false;
+    for (int64_t k = lanes.rank(); k < list.arrays; k += lanes.size()) {
+      const auto count = static_cast<int64_t>(list.counts[k]);
+      bad |= count < 0 || count != static_cast<int64_t>(first.counts[k]);
+      total += count;
+    }
+    total = detail::warp_fold(lanes, arithmetic_reducer<int64_t, arithmetic::add>{}, total);
+    return __any_sync(lanes.mask(), bad) != 0 ? -1 : total;
+  });
+}
+
+enum class teams : unsigned char { scopes, warps };
+
+// Calls take(team, piece, begin, count), in order, for each piece of the range that falls to this thread's team.
+// A range that is not listed is one piece for the whole group.
+template <teams Teams, class Lanes, class Range, class Take>
+GRIDFOLD_DEVICE void each_piece(const readers<Lanes>& group, const Range& whole, int64_t total, const Take& take) {
+  if constexpr (!is_listed<Range>) {
+    take(group, whole, int64_t{0}, total);
+  } else {
+    const readers<Lanes> team =
+        Teams == teams::warps
+            ? lane_readers(group.lanes)
+            : readers<Lanes>{group.scope_rank, group.scope_size, group.scope_rank, group.scope_size, group.lanes};
+    const auto list = detail::first_list(whole.count);
+    const auto count_at = [&](int64_t k) { return k < list.arrays ? static_cast<int64_t>(list.counts[k]) : 0; };
+    const int64_t lead = (Teams == teams::warps ? warp_size : group.scope_size) * tuning::array_lead_items;
+    const int64_t length = total + list.arrays * lead;
+    const int64_t from = share_start(length, group.rank - team.rank, group.size);
+    const int64_t to = share_start(length, group.rank - team.rank + team.size, group.size);
+
+    int64_t array = 0;
+    int64_t origin = 0; // the position of that array's first item
+    GRIDFOLD_NO_UNROLL
+    for (const int64_t step = group.lanes.size(); array + step < list.arrays; array += step) {
+      const int64_t items = detail::warp_fold(group.lanes, arithmetic_reducer<int64_t, arithmetic::add>{},
+                                              count_at(array + group.lanes.rank()));
+      if (origin + items + (array + step) * lead > from) break;
+      origin += items;
+    }
+    GRIDFOLD_NO_UNROLL
+    for (; array < list.arrays && origin + array * lead < to; ++array) {
+      const int64_t count = count_at(array);
+      const auto cut_at = [&](int64_t place) {
+        const int64_t offset = max_of<int64_t>(place - origin - (array + 1) * lead, 0);
+        return offset >= count ? count : offset & -tuning::piece_alignment;
+      };
+      const int64_t begin = cut_at(from);
+      const int64_t end = cut_at(to);
+      if (begin < end) {
+        using source = decltype(detail::within_array(whole.source, array, origin));
+        const range<source, int64_t, typename Range::stage_type> piece{
+            detail::within_array(whole.source, array, origin), total, whole.stage};
+        take(team, piece, origin + begin, end - begin);
+      }
+      origin += count;
+    }
+  }
+}
+
+// This thread's state for a listed range. Folding those in rank order gives the total.
+template <class Lanes, class Range, class R>
+GRIDFOLD_DEVICE state_t<R> fold_listed(const readers<Lanes>& group, const Range& whole, const R& reducer, int64_t total) {
+  running_total<R> running(select(total == 0, detail::empty_state(reducer), reducer.identity()));
+  detail::each_piece<R::commutative ? teams::scopes : teams::warps>(
+      group, whole, total, [&](const readers<Lanes>& team, const auto& piece, int64_t begin, int64_t count) {
+        state_t<R> own = detail::fold_range(team, piece, reducer, begin, count, begin);
+        if constexpr (!R::commutative)
+          own = select(team.rank == 0, detail::warp_fold(team.lanes, reducer, own), reducer.identity());
+        running.settle();
+        running.recent = reducer.combine(running.recent, own);
+      });
+  return running.total();
+}
+
+} // namespace gridfold::detail

@@ -1,0 +1,208 @@
+// Stages turn a raw item into the item to reduce, or into an optional once it may be dropped. A stage has
+//
+//   output<Raw>   what it gives
+//   arity         the elements of a zipped item, which a callable gets as separate arguments; 0 for any other item
+//   hides_type    whether host code is wrong about `output`
+#pragma once
+
+#include <gridfold/core/record.cuh>
+
+#include <cuda/std/optional>
+#include <cuda/std/tuple>
+#include <cuda/std/type_traits>
+#include <cuda/std/utility>
+
+namespace gridfold::detail {
+
+template <class T>
+struct optional_traits {
+  static constexpr bool is_optional = false;
+  using value = T;
+};
+template <class T>
+struct optional_traits<cuda::std::optional<T>> {
+  static constexpr bool is_optional = true;
+  using value = T;
+};
+template <class T>
+inline constexpr bool is_optional = optional_traits<T>::is_optional;
+template <class T>
+using present_t = typename optional_traits<T>::value;
+
+template <class Item>
+GRIDFOLD_HOST_DEVICE bool is_present([[maybe_unused]] const Item& item) {
+  if constexpr (is_optional<Item>) {
+    return item.has_value();
+  } else {
+    return true;
+  }
+}
+
+template <class Item>
+GRIDFOLD_HOST_DEVICE const present_t<Item>& present(const Item& item) {
+  if constexpr (is_optional<Item>) {
+    return *item;
+  } else {
+    return item;
+  }
+}
+
+// Host code sees a stand-in for an extended __device__ lambda, which reports the wrong return type.
+#if defined(__NVCC__) && defined(__CUDACC_EXTENDED_LAMBDA__)
+template <class F>
+inline constexpr bool is_device_lambda = __nv_is_extended_device_lambda_closure_type(F);
+template <class F>
+inline constexpr bool hides_return_type =
+    is_device_lambda<F> && !__nv_is_extended_device_lambda_with_preserved_return_type(F);
+#else
+template <class F>
+inline constexpr bool is_device_lambda = false;
+template <class F>
+inline constexpr bool hides_return_type = false;
+#endif
+
+// call_with(arguments<Arity>{}, f, item) calls f on the item, or on its elements.
+template <size_t Arity>
+using arguments = cuda::std::make_index_sequence<Arity>;
+
+template <class F, class Item>
+GRIDFOLD_HOST_DEVICE auto call_with(cuda::std::index_sequence<>, F& f, Item&& item)
+    -> decltype(f(static_cast<Item&&>(item))) {
+  return f(static_cast<Item&&>(item));
+}
+
+template <size_t First, size_t... Rest, class F, class Tuple>
+GRIDFOLD_HOST_DEVICE auto call_with(cuda::std::index_sequence<First, Rest...>, F& f, Tuple&& item)
+    -> decltype(f(cuda::std::get<First>(static_cast<Tuple&&>(item)), cuda::std::get<Rest>(static_cast<Tuple&&>(item))...)) {
+  return f(cuda::std::get<First>(static_cast<Tuple&&>(item)), cuda::std::get<Rest>(static_cast<Tuple&&>(item))...);
+}
+
+template <size_t Arity, class F, class Item>
+using call_result_t =
+    cuda::std::decay_t<decltype(detail::call_with(arguments<Arity>{}, cuda::std::declval<F&>(), cuda::std::declval<Item>()))>;
+
+template <size_t Arity, class F, class Item, class = void>
+inline constexpr bool gives_value = false;
+template <size_t Arity, class F, class Item>
+inline constexpr bool gives_value<Arity, F, Item, cuda::std::void_t<call_result_t<Arity, F, Item>>> =
+    !cuda::std::is_void_v<call_result_t<Arity, F, Item>>;
+
+template <size_t... Arity>
+inline constexpr size_t zipped_arity = (max_of<size_t>(Arity, 1) + ...);
+
+template <size_t Arity, class Item>
+GRIDFOLD_HOST_DEVICE auto as_elements(const Item& item) {
+  if constexpr (Arity == 0) {
+    return cuda::std::tuple<Item>(item);
+  } else {
+    return item;
+  }
+}
+
+// One flat tuple of these items, of which some may be zipped themselves.
+template <size_t... Arity, class... Items>
+GRIDFOLD_HOST_DEVICE auto zip_items(cuda::std::index_sequence<Arity...>, const Items&... items) {
+  return cuda::std::tuple_cat(detail::as_elements<Arity>(items)...);
+}
+
+struct no_stage {
+  static constexpr size_t arity = 0;
+  static constexpr bool hides_type = false;
+  template <class Raw>
+  using output = Raw;
+  template <class Raw>
+  GRIDFOLD_HOST_DEVICE Raw operator()(const Raw& raw) const {
+    return raw;
+  }
+};
+
+template <class Before, class F>
+struct map_stage {
+  static constexpr size_t arity = 0;
+  static constexpr bool hides_type = Before::hides_type || hides_return_type<F>;
+  template <class Raw>
+  using input = typename Before::template output<Raw>;
+  template <class Raw>
+  using mapped = call_result_t<Before::arity, F, present_t<input<Raw>>&>;
+  template <class Raw>
+  using output =
+      cuda::std::conditional_t<is_optional<input<Raw>>, cuda::std::optional<present_t<mapped<Raw>>>, mapped<Raw>>;
+
+  Before before;
+  mutable F f;
+
+  template <class Raw>
+  GRIDFOLD_HOST_DEVICE output<Raw> operator()(const Raw& raw) const {
+    auto item = before(raw);
+    if constexpr (is_optional<input<Raw>>) {
+      if (!item) return {};
+      return detail::call_with(arguments<Before::arity>{}, f, *item);
+    } else {
+      return detail::call_with(arguments<Before::arity>{}, f, item);
+    }
+  }
+};
+
+template <class Before, class Predicate>
+struct filter_stage {
+  static constexpr size_t arity = Before::arity;
+  static constexpr bool hides_type = Before::hides_type;
+  template <class Raw>
+  using output = cuda::std::optional<present_t<typename Before::template output<Raw>>>;
+
+  Before before;
+  mutable Predicate keep;
+
+  template <class Raw>
+  GRIDFOLD_HOST_DEVICE output<Raw> operator()(const Raw& raw) const {
+    output<Raw> item = before(raw);
+    if (item && detail::call_with(arguments<arity>{}, keep, *item)) return item;
+    return {};
+  }
+};
+
+// Its raw item is a record of the parts' raw items. Every part's stages run, even where another drops the position.
+template <class... Stages>
+struct zip_stage {
+  static constexpr size_t arity = zipped_arity<Stages::arity...>;
+  static constexpr bool hides_type = (Stages::hides_type || ...);
+  using arities = cuda::std::index_sequence<Stages::arity...>;
+
+  template <class Raw>
+  struct types;
+  template <class Indices, class... Raws>
+  struct types<record_base<Indices, Raws...>> {
+    using staged = record<typename Stages::template output<Raws>...>;
+    using tuple = decltype(detail::zip_items(
+        arities{}, cuda::std::declval<present_t<typename Stages::template output<Raws>>>()...));
+    static constexpr bool drops = (is_optional<typename Stages::template output<Raws>> || ...);
+    using output = cuda::std::conditional_t<drops, cuda::std::optional<tuple>, tuple>;
+  };
+  template <class Raw>
+  using output = typename types<Raw>::output;
+
+  record<Stages...> parts;
+
+  template <size_t... K, class... Raws>
+  GRIDFOLD_HOST_DEVICE auto operator()(const record_base<cuda::std::index_sequence<K...>, Raws...>& raw) const
+      -> output<record<Raws...>> {
+    using own = types<record<Raws...>>;
+    const typename own::staged staged{{detail::part<K>(parts)(detail::part<K>(raw))}...};
+    if constexpr (own::drops) {
+      if (!all_of(detail::is_present(detail::part<K>(staged))...)) return {};
+    }
+    return detail::zip_items(arities{}, detail::present(detail::part<K>(staged))...);
+  }
+};
+
+// Whether F gives a value for each item that Stage lets through. Host code cannot ask a __device__ lambda.
+template <class F, class Stage, class Raw>
+GRIDFOLD_HOST_DEVICE constexpr bool takes_items() {
+  if constexpr (is_device_lambda<F> || Stage::hides_type) {
+    return true;
+  } else {
+    return gives_value<Stage::arity, F, present_t<typename Stage::template output<Raw>>&>;
+  }
+}
+
+} // namespace gridfold::detail

@@ -1,0 +1,24 @@
+// Residual add and RMSNorm with weights, a block for each row. Each array is read once, 16 bytes at a time.
+#pragma once
+
+#include <support/rows.cuh>
+
+namespace rows {
+
+// residual += x, and y = residual / rms(residual) * weight. The block has at least width / N threads.
+template <int N>
+__global__ void add_rms_norm(const bf16* x, bf16* residual, const bf16* weight, bf16* y, int width) {
+  const auto block = cg::this_thread_block();
+  const std::size_t row = std::size_t{blockIdx.x} * width;
+  const auto input = gf::load<N>(block, x + row, width);
+  const auto before = input.load(residual + row);
+  const auto weights = input.load(weight); // every load is under way before anything waits for one
+
+  const auto h = gf::zip(input, before).map([](bf16 a, bf16 b) { return float(a) + float(b); });
+  h.store(residual + row);
+  const float squares = gf::all_reduce(block, h.map([](float v) { return v * v; }), gf::sum{});
+  const float scale = rsqrtf(squares / static_cast<float>(width) + epsilon);
+  gf::zip(h, weights).map([=](float v, bf16 w) { return v * scale * float(w); }).store(y + row);
+}
+
+} // namespace rows
