@@ -15,9 +15,13 @@ endfunction()
 find_program(COMPUTE_SANITIZER compute-sanitizer HINTS ${CUDAToolkit_BIN_DIR})
 function(gridfold_sanitize part)
   foreach(tool IN LISTS ARGN)
+    set(left_out *DeathTest*)
+    if(tool STREQUAL racecheck) # it does not know the barrier of a tile of several warps, which spins on shared memory
+      string(APPEND left_out :Tile.*)
+    endif()
     add_test(NAME ${part}.${tool} CONFIGURATIONS sanitize
              COMMAND ${CMAKE_COMMAND} -E env GRIDFOLD_SHORT_TESTS=1 GRIDFOLD_REQUIRE_GPU=1 ${COMPUTE_SANITIZER} --tool ${tool}
-                     --error-exitcode 1 --report-api-errors no $<TARGET_FILE:gridfold_${part}_tests> --gtest_filter=-*DeathTest*)
+                     --error-exitcode 1 --report-api-errors no $<TARGET_FILE:gridfold_${part}_tests> --gtest_filter=-${left_out})
     set_tests_properties(${part}.${tool} PROPERTIES LABELS sanitize)
   endforeach()
 endfunction()

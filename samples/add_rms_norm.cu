@@ -6,13 +6,14 @@
 
 using rows::bf16;
 
-void check_width(int width) {
+template <class... Promise>
+void check_width(int width, Promise... promise) {
   constexpr std::size_t count = 9;
   const auto x = support::random_values<bf16>(count * width, 5), before = support::random_values<bf16>(x.size(), 3, 1);
   const auto weight = support::random_values<bf16>(width, 2, 2);
   const support::device_array<bf16> device_x(x), residual(before), device_weight(weight), y(x.size());
-  rows::add_rms_norm<16>
-      <<<count, rows::threads_for(width, 16)>>>(device_x.data(), residual.data(), device_weight.data(), y.data(), width);
+  rows::add_rms_norm<16><<<count, rows::threads_for(width, 16)>>>(device_x.data(), residual.data(),
+                                                                  device_weight.data(), y.data(), width, promise...);
 
   const auto after = residual.read(), found = y.read();
   for (std::size_t start = 0; start < x.size(); start += width) {
@@ -32,5 +33,6 @@ int main() {
   return support::run("add_rms_norm", [] {
     support::require_gpu();
     for (const int width : {4096, 2880, 1001, 16384}) check_width(width);
+    check_width(5120, gridfold::aligned);
   });
 }

@@ -6,18 +6,21 @@
 namespace rows {
 
 // residual += x, and y = residual / rms(residual) * weight. The block has at least width / N threads.
-template <int N>
-__global__ void add_rms_norm(const bf16* x, bf16* residual, const bf16* weight, bf16* y, int width) {
+// Pass gf::aligned last if every row starts 16-byte aligned, which saves the code for those that do not.
+template <int N, class... Promise>
+__global__ void add_rms_norm(const bf16* x, bf16* residual, const bf16* weight, bf16* y, int width,
+                             Promise... promise) {
   const auto block = cg::this_thread_block();
   const std::size_t row = std::size_t{blockIdx.x} * width;
-  const auto input = gf::load<N>(block, x + row, width);
+  const auto input = gf::load<N>(block, x + row, width, promise...);
   const auto before = input.load(residual + row);
   const auto weights = input.load(weight); // every load is under way before anything waits for one
+  const float share = 1 / static_cast<float>(width);
 
   const auto h = gf::zip(input, before).map([](bf16 a, bf16 b) { return float(a) + float(b); });
   h.store(residual + row);
   const float squares = gf::all_reduce(block, h.map([](float v) { return v * v; }), gf::sum{});
-  const float scale = rsqrtf(squares / static_cast<float>(width) + epsilon);
+  const float scale = rsqrtf(squares * share + epsilon);
   gf::zip(h, weights).map([=](float v, bf16 w) { return v * scale * float(w); }).store(y + row);
 }
 

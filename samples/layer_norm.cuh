@@ -7,7 +7,8 @@ namespace rows {
 
 // The block has at least width / N threads.
 template <int N>
-__global__ void layer_norm(const bf16* x, const bf16* weight, const bf16* bias, bf16* y, int width) {
+__global__ void __launch_bounds__(1024)
+    layer_norm(const bf16* x, const bf16* weight, const bf16* bias, bf16* y, int width) {
   const auto block = cg::this_thread_block();
   const std::size_t row = std::size_t{blockIdx.x} * width;
   const auto input = gf::load<N>(block, x + row, width);

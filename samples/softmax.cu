@@ -11,7 +11,7 @@ void check_width(int width) {
   const std::vector<int> targets{0, width - 1, width / 3, 7};
   const std::size_t count = targets.size();
   auto logits = support::random_values<bf16>(count * width, 20);
-  std::fill_n(logits.begin() + width, width, bf16(-1e9F));  // a row that is all masked
+  std::fill_n(logits.begin() + width, width, bf16(-1e9F));           // a row that is all masked
   std::fill_n(logits.end() - width / 2, width / 2, bf16(-INFINITY)); // and one that is half masked
   const support::device_array<bf16> in(logits), probabilities(logits.size()), gradient(logits);
   const support::device_array<int> device_targets(targets);

@@ -8,8 +8,8 @@
 namespace rows {
 
 template <int N>
-__global__ void softmax([[maybe_unused]] const bf16* logits, [[maybe_unused]] bf16* probabilities,
-                        [[maybe_unused]] int width) {
+__global__ void __launch_bounds__(1024)
+    softmax([[maybe_unused]] const bf16* logits, [[maybe_unused]] bf16* probabilities, [[maybe_unused]] int width) {
 #ifdef SUPPORT_HAS_CLUSTERS
   const auto cluster = cg::this_cluster();
   const std::size_t row = std::size_t{cg::this_grid().cluster_index().x} * width;
@@ -21,9 +21,9 @@ __global__ void softmax([[maybe_unused]] const bf16* logits, [[maybe_unused]] bf
 
 // The loss of each row, and its gradient with respect to the logits. The gradient may overwrite them.
 template <int N>
-__global__ void cross_entropy([[maybe_unused]] const bf16* logits, [[maybe_unused]] const int* targets,
-                              [[maybe_unused]] float* losses, [[maybe_unused]] bf16* gradient,
-                              [[maybe_unused]] int width) {
+__global__ void __launch_bounds__(1024)
+    cross_entropy([[maybe_unused]] const bf16* logits, [[maybe_unused]] const int* targets,
+                  [[maybe_unused]] float* losses, [[maybe_unused]] bf16* gradient, [[maybe_unused]] int width) {
 #ifdef SUPPORT_HAS_CLUSTERS
   const auto cluster = cg::this_cluster();
   const std::size_t row = cg::this_grid().cluster_index().x;

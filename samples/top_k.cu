@@ -39,12 +39,17 @@ void check_routing() {
   std::printf("%zu tokens have their %zu best of %zu experts\n", tokens, k, experts);
 }
 
-void check_vocabulary(int width, int k) {
+void check_vocabulary(int width, int k, bool by_cluster) {
   constexpr std::size_t count = 3;
   const auto logits = support::random_values<bf16>(count * width, 20);
   const support::device_array<bf16> in(logits);
   const support::device_array<int> tokens(count * k);
-  rows::likeliest_tokens<<<count, 1024>>>(in.data(), width, k, tokens.data());
+  if (by_cluster) {
+    support::launch_clusters(rows::likeliest_tokens_by_cluster<bf16>, count, {8, 256}, nullptr, in.data(), width, k,
+                             tokens.data());
+  } else {
+    rows::likeliest_tokens<<<count, 512>>>(in.data(), width, k, tokens.data());
+  }
   for (std::size_t row = 0; row < count; ++row) {
     support::expect(tokens.read(row * k, k) == largest(&logits[row * width], width, k),
                     "a row's tokens differ from the host's");
@@ -56,7 +61,7 @@ int main() {
   return support::run("top_k", [] {
     support::require_gpu();
     check_routing();
-    check_vocabulary(128256, 32);
-    check_vocabulary(50257, 200);
+    check_vocabulary(50257, 200, false);
+    check_vocabulary(128256, 32, support::gpu().major >= 9);
   });
 }

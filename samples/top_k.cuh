@@ -1,6 +1,7 @@
 // Top-k in two places of a language model: routing each token to its experts, and picking the likeliest next tokens.
 #pragma once
 
+#include <support/clusters.cuh>
 #include <support/rows.cuh>
 
 namespace rows {
@@ -28,6 +29,18 @@ __global__ void __launch_bounds__(1024) likeliest_tokens(const T* logits, int wi
   const std::size_t row = blockIdx.x;
   gf::top_k(cg::this_thread_block(), gf::items(logits + row * width, width), k,
             [=](int rank, gf::indexed<T> best) { tokens[row * k + rank] = static_cast<int>(best.index); });
+}
+
+// The same with a cluster for each row, for when there are too few rows to fill the card.
+template <class T>
+__global__ void __launch_bounds__(512)
+    likeliest_tokens_by_cluster([[maybe_unused]] const T* logits, [[maybe_unused]] int width, [[maybe_unused]] int k,
+                                [[maybe_unused]] int* tokens) {
+#ifdef SUPPORT_HAS_CLUSTERS
+  const std::size_t row = cg::this_grid().cluster_index().x;
+  gf::top_k(cg::this_cluster(), gf::items(logits + row * width, width), k,
+            [=](int rank, gf::indexed<T> best) { tokens[row * k + rank] = static_cast<int>(best.index); });
+#endif
 }
 
 } // namespace rows

@@ -31,9 +31,11 @@ int main() {
     const support::device_array<__nv_fp8_e4m3> codes(values.size());
     const support::device_array<float> scales(tokens);
 
-    constexpr int query_warps = rows::threads_for(query_width, 16) / 32, key_warps = rows::threads_for(key_width, 16) / 32;
+    constexpr int query_warps = rows::threads_for(query_width, 16) / 32,
+                  key_warps = rows::threads_for(key_width, 16) / 32;
     rows::prepare_attention<16><<<tokens, 32 * (query_warps + 2 * key_warps)>>>(
-        {q.data(), k.data(), v.data(), q_weight.data(), k_weight.data(), codes.data(), scales.data(), query_width, key_width},
+        {q.data(), k.data(), v.data(), q_weight.data(), k_weight.data(), codes.data(), scales.data(), query_width,
+         key_width},
         query_warps, key_warps);
 
     check_normalised(q.read(), queries, query_weight);
@@ -46,8 +48,10 @@ int main() {
       support::expect_near(scale, peak / rows::fp8_max, 1e-6 * scale, "a scale");
       const auto found = codes.read(token * key_width, key_width);
       for (std::size_t i = 0; i < key_width; ++i) // the format has three bits of fraction
-        support::expect_near(float(found[i]) * scale, float(row[i]), std::abs(float(row[i])) / 16 + scale / 512, "a value");
+        support::expect_near(float(found[i]) * scale, float(row[i]), std::abs(float(row[i])) / 16 + scale / 512,
+                             "a value");
     }
-    std::printf("%zu tokens match the host, by groups of %d, %d and %d warps\n", tokens, query_warps, key_warps, key_warps);
+    std::printf("%zu tokens match the host, by groups of %d, %d and %d warps\n", tokens, query_warps, key_warps,
+                key_warps);
   });
 }

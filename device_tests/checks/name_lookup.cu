@@ -58,6 +58,13 @@ struct to_float {
   }
 };
 
+struct last {
+  template <class T>
+  __host__ __device__ T operator()(std::int64_t, const T&, const T& value) const {
+    return value;
+  }
+};
+
 struct sink {
   template <class... Args>
   __device__ void operator()(const Args&...) const {}
@@ -100,6 +107,17 @@ __global__ void verbs(one* x, float* floats, cuda::std::complex<float>* z, const
   on_every_group(user::quaternion{}, gf::sum{}, ws);
   gf::atomic_reduce(block, *x, gf::commutative(user::first{}), x);
   gf::atomic_reduce(block, numbers, gf::sum{}, floats);
+  const auto op = gf::with_identity(user::first{}, one{});
+  const auto held = gf::load<4>(block, x, 100);
+  const auto listed = gf::zip(gf::concat(&x, offsets, 1), gf::items(x, 100)).enumerate().map(user::last{});
+  gf::zip(held.enumerate(), held.load(x).filter(user::to_float{})).map(user::last{}).store(x);
+  gf::all_reduce(gf::warp_group<1>(0, 1), listed, op);
+  gf::all_reduce(cg::tiled_partition<64>(block), held, op);
+  gf::all_reduce(block, gf::zip(numbers, gf::items(x, 100)), gf::fuse(gf::moments{}, op));
+  gf::store(block, listed, x);
+  gf::top_k(cg::this_cluster(), listed.map(user::to_float{}), 1, user::sink{});
+  gf::top_k(block, held.map(user::to_float{}), 1, user::sink{});
+  gf::launch_child_reduce(listed, op, x, ws).check();
   gf::load<4>(block, z, 100).store(z);
   gf::load<4>(block, reinterpret_cast<cuda::std::array<float, 2>*>(z), 100)
       .store(reinterpret_cast<cuda::std::array<float, 2>*>(z));
@@ -112,4 +130,5 @@ void launchers(one* x, const int* offsets, gf::workspace_ref ws) {
   gf::launch_segmented_reduce(gf::items(x, 100), gf::offsets(offsets, 9), op, x, ws).check();
   gf::launch_segmented_reduce(gf::items(x, 100), gf::fixed_length(9), op, x, ws).check();
   gf::launch_column_reduce(gf::matrix(x, 10, 10), op, x, ws).check();
+  gf::launch_column_reduce(gf::matrix(x, 10, 10).map(user::to_float{}), gf::moments{}, user::sink{}, ws).check();
 }

@@ -33,6 +33,21 @@ __global__ void verbs(float* x, const __nv_bfloat16* narrow, const int* offsets,
 #endif
 }
 
+__global__ void row_verbs(float* x, __half* narrow, const float* const* list, const int* counts,
+                          gf::indexed<__half>* best) {
+  __shared__ cg::block_tile_memory<256> memory;
+  const auto block = cg::this_thread_block(memory);
+  const auto held = gf::load<8>(block, narrow, 100);
+  const auto kept = gf::zip(held.enumerate(), held.load(x)).filter([](std::int64_t i, __half, float) { return i > 0; });
+  kept.map([](std::int64_t, __half, float v) { return v; }).store(narrow);
+  gf::top_k(block, held, 5, best);
+  gf::top_k(cg::tiled_partition<32>(block), gf::items(narrow, 100), 5, best);
+  x[0] = gf::all_reduce(cg::tiled_partition<64>(block), *x, gf::softmax_stats{}).probability(1);
+  const gf::warp_group<1> warps(0, 2);
+  x[1] = gf::all_reduce(warps, gf::load<4>(warps, x, 100, gf::aligned), gf::moments{}).mean;
+  gf::store(block, gf::concat(list, counts, 3), narrow);
+}
+
 void launchers(float* x, const __nv_bfloat16* narrow, const int* offsets) {
   const gf::workspace ws;
   gf::launch_persistent(verbs, {}, x, narrow, offsets, ws).check();
@@ -56,6 +71,11 @@ void callables(const float* x, float* out, gf::workspace_ref ws) {
           .map([] __device__(float v) -> double { return v; })
           .map(cuda::proclaim_return_type<float>([] __device__(double v) { return static_cast<float>(v); }))
           .map(device_only{});
+  const auto both = gf::zip(gf::items(x, 9), staged).map([] __device__(float a, float b) -> float { return a * b; });
+  gf::launch_reduce(both, gf::sum{}, out, ws).check();
+  const auto cells = gf::matrix(x, 3, 3).enumerate().map(
+      [] __host__ __device__(std::int64_t row, std::int64_t column, float v) { return row == column ? v : 0.0F; });
+  gf::launch_column_reduce(cells, gf::log_sum_exp{}, out, ws).check();
   gf::launch_segmented_reduce(
       staged, gf::fixed_length(3), gf::sum{}, [=] __device__(std::int64_t s, float total) { out[s] = total; }, ws)
       .check();

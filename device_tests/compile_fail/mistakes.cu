@@ -71,6 +71,24 @@ __global__ void kernel(float* x, int n, [[maybe_unused]] gf::workspace_ref ws) {
   gf::single_pass_reduce(block, *x, gf::sum{}, ws);
 #elif MISTAKE == 22 // first argument must be
   gf::load<4>(n, x, n);
+#elif MISTAKE == 31 // from 1 to 15
+  gf::warp_group<0>(0, 1).sync();
+#elif MISTAKE == 32 // from 1 to 15
+  gf::warp_group<16>(0, 1).sync();
+#elif MISTAKE == 33 // first.load(pointer)
+  gf::zip(gf::load<4>(block, x, n), gf::load<8>(block, x, n));
+#elif MISTAKE == 34 // elements of a zipped one
+  static_cast<void>(gf::zip(gf::items(x, n), gf::items(x, n)).map([](float v) { return v; }));
+#elif MISTAKE == 35 // elements of a zipped one
+  gf::load<4>(block, x, n).enumerate().map([](float v) { return v; });
+#elif MISTAKE == 36 // top_k takes a thread_block_tile<32>
+  gf::top_k(cg::this_grid(), *x, 1, [](int, gf::indexed<float>) {});
+#elif MISTAKE == 37 // top_k takes numbers
+  gf::top_k(block, x, 1, [](int, gf::indexed<float>) {});
+#elif MISTAKE == 38 // their own store(pointer)
+  gf::store(block, gf::load<4>(block, x, n), x);
+#elif MISTAKE == 39 // only with held items
+  gf::zip(gf::load<4>(block, x, n), gf::items(x, n));
 #endif
 }
 

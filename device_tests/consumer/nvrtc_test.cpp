@@ -20,6 +20,11 @@ extern "C" __global__ void every_verb(float* x, const int* offsets, gf::workspac
   x[0] = cuda::std::get<0>(gf::all_reduce(grid, items, gf::fuse(gf::log_sum_exp{}, gf::moments{}), ws, gf::relaxed));
   gf::atomic_reduce(grid, gf::load<4>(grid, x, 100), gf::maximum{}, x);
   gf::segmented_reduce(cg::this_thread_block(), items, gf::offsets(offsets, 4), gf::sum{}, x);
+  const gf::warp_group<1> warps(0, 1);
+  const auto held = gf::load<4>(warps, x, 100, gf::aligned);
+  x[2] = gf::all_reduce(warps, gf::zip(held, held.load(offsets)).map([](float v, int n) { return v * n; }), gf::softmax_stats{}).sum;
+  gf::top_k(cg::this_thread_block(), items, 3, [=](int rank, gf::indexed<float> best) { x[rank] = best.value; });
+  gf::store(grid, gf::concat(&x, offsets, 1).enumerate().map([](long long i, float v) { return i * v; }), x);
   if (const auto total = gf::single_pass_reduce(grid, items, gf::exact_sum{}, ws)) x[1] = *total;
 }
 )";

@@ -222,6 +222,34 @@ TEST_F(Child, BadPointersGetAStatus) {
   EXPECT_EQ(count.at(0), 0);
 }
 
+struct multiply {
+  __device__ float operator()(float a, float b) const { return a * b; }
+};
+
+__global__ void zipped_and_listed(const float* x, const float* const* list, const int* counts, float* out, int* codes,
+                                  gf::workspace_ref ws) {
+  __shared__ float shared[4];
+  const auto dot = [&](const float* items, const float* const* pointers) {
+    const auto both = gf::zip(gf::concat(pointers, counts, 2), gf::items(items, 4)).map(multiply{});
+    return gf::launch_child_reduce(both, gf::sum{}, out, ws).code();
+  };
+  const float* local[] = {x, x + counts[0]};
+  codes[0] = dot(x, list);
+  codes[1] = dot(shared, list);
+  codes[2] = dot(x, local);
+}
+
+TEST_F(Child, TakesZipsAndListsUnlessAPartIsPrivate) {
+  const device_array<float> x(std::vector<float>{1, 2, 3, 4}), out(1);
+  const device_array<const float*> list(std::vector<const float*>{x.data() + 3, x.data()});
+  const device_array<int> counts(std::vector<int>{1, 3}), codes(3);
+  const gf::workspace ws;
+  zipped_and_listed<<<1, 1>>>(x.data(), list.data(), counts.data(), out.data(), codes.data(), ws);
+  EXPECT_EQ(codes.read(),
+            (std::vector<int>{cudaSuccess, cudaErrorInvalidDevicePointer, cudaErrorInvalidDevicePointer}));
+  EXPECT_EQ(out.at(0), 4 * 1 + 1 * 2 + 2 * 3 + 3 * 4);
+}
+
 struct four_floats {
   float at[4];
 };

@@ -154,6 +154,15 @@ TEST(Plan, ColumnsCoverTheMatrix) {
   }
 }
 
+TEST(Plan, ColumnsAreCollectedInAtMostTwoSteps) {
+  EXPECT_EQ(detail::choose_fan_in(32, 8), 32);
+  EXPECT_EQ(detail::choose_fan_in(33, 8), 6);
+  for (int splits = 2; splits < 3000; ++splits) {
+    const int fan_in = detail::choose_fan_in(splits, 1);
+    EXPECT_LE(detail::divide_up(splits, fan_in), fan_in);
+  }
+}
+
 TEST(Status, CarriesItsMessage) {
   const gf::status failed = detail::fault(cudaErrorInvalidValue, "from ", -12, " to ", std::size_t{1} << 40);
   gf::status copy;

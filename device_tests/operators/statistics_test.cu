@@ -27,7 +27,8 @@ std::vector<gf::result_t<Op, T>> every_way(const std::vector<T>& items, gf::work
   const guarded<gf::result_t<Op, T>> out(ways);
   in_kernel<Op><<<1, threads>>>(in.data(), count, out.data());
   gf::launch_reduce(gf::items(in.data(), count), Op{}, out.data() + 3, ws).check();
-  gf::launch_column_reduce(gf::matrix(in.data(), count, 1), Op{}, out.data() + 4, ws, gf::launch_options{}.threads(32)).check();
+  gf::launch_column_reduce(gf::matrix(in.data(), count, 1), Op{}, out.data() + 4, ws, gf::launch_options{}.threads(32))
+      .check();
   return out.read();
 }
 
@@ -62,7 +63,8 @@ TEST_F(Statistics, MomentsLoseNoDigits) {
   for (const int count : {1, 2, 3, 37, 1000, threads * held_items}) {
     for (const int place : {0, 1, 999}) {
       SCOPED_TRACE(testing::Message() << count << " items, the odd one at " << place);
-      for (const float value : {0.1F, -3e38F, limits::max(), 1e-30F}) check_moments(std::vector<float>(count, value), ws);
+      for (const float value : {0.1F, -3e38F, limits::max(), 1e-30F})
+        check_moments(std::vector<float>(count, value), ws);
       check_moments(one_among(count, 1e9F, std::nextafter(1e9F, 0.0F), place), ws);
       check_moments(one_among(count, 0.1F, 1e7F, place), ws);
       check_moments(one_among(count, 3e38F, -3e38F, place), ws);
@@ -71,6 +73,15 @@ TEST_F(Statistics, MomentsLoseNoDigits) {
       check_moments(make_items<moments_case<float>>(count, place), ws);
       check_moments(make_items<sum_case<float>>(count, place), ws);
     }
+  }
+}
+
+TEST_F(Statistics, MomentsOfVectorsGoElementByElement) {
+  using pairs = elements_case<moments_case<float>, 2, float2>;
+  const gf::workspace ws;
+  for (const int count : {1, 37, 5000}) {
+    const auto items = make_items<pairs>(count, count);
+    for (const auto& found : every_way<gf::moments>(items, ws)) EXPECT_TRUE(check_slice<pairs>(found, items, 0, count));
   }
 }
 
@@ -106,7 +117,8 @@ TEST_F(Statistics, SoftmaxOfHardRows) {
   for (const int count : {2, 37, 1024, threads * held_items}) {
     for (const int place : {0, 1, 999}) {
       SCOPED_TRACE(testing::Message() << count << " items, the odd one at " << place);
-      for (const float value : {0.0F, -1e9F, -3e38F, 3e38F}) check_softmax(std::vector<float>(count, value), value, count, ws);
+      for (const float value : {0.0F, -1e9F, -3e38F, 3e38F})
+        check_softmax(std::vector<float>(count, value), value, count, ws);
       check_softmax(std::vector<float>(count, -inf), -inf, 0, ws);
       check_softmax(one_among(count, -inf, -3e38F, place), -3e38F, 1, ws);
       check_softmax(one_among(count, -3e38F, 3e38F, place), 3e38F, 1, ws);
@@ -125,7 +137,8 @@ TEST_F(Statistics, SoftmaxOfHardRows) {
 
 template <class T>
 __global__ void probabilities(T* row) {
-  row[threadIdx.x] = gf::all_reduce(cg::this_thread_block(), row[threadIdx.x], gf::softmax_stats{}).probability(row[threadIdx.x]);
+  row[threadIdx.x] =
+      gf::all_reduce(cg::this_thread_block(), row[threadIdx.x], gf::softmax_stats{}).probability(row[threadIdx.x]);
 }
 
 template <class T>
@@ -135,7 +148,8 @@ void check_probabilities() {
     const guarded row(items);
     probabilities<<<1, 1000>>>(row.data());
     const auto found = row.read();
-    for (int k = 0; k < 1000; ++k) ASSERT_NEAR(found[k], k == 5 ? 0 : 1 / 999.0, 4e-3 * std::numeric_limits<T>::epsilon());
+    for (int k = 0; k < 1000; ++k)
+      ASSERT_NEAR(found[k], k == 5 ? 0 : 1 / 999.0, 4e-3 * std::numeric_limits<T>::epsilon());
   }
   const guarded row(std::vector<T>{3, -17});
   probabilities<<<1, 2>>>(row.data());

@@ -15,7 +15,9 @@ class scattered {
   scattered(const std::vector<T>& items, const std::vector<int>& counts, int seed = 0)
       : memory_(items.size() + 8 * counts.size()), counts_(counts), pointers_(place(items, counts, seed)) {}
 
-  [[nodiscard]] auto range() const { return gf::concat(pointers_.data(), counts_.data(), static_cast<int64_t>(counts_.size())); }
+  [[nodiscard]] auto range() const {
+    return gf::concat(pointers_.data(), counts_.data(), static_cast<int64_t>(counts_.size()));
+  }
 
  private:
   [[nodiscard]] std::vector<T*> place(const std::vector<T>& items, const std::vector<int>& counts, int seed) const {
@@ -37,16 +39,19 @@ class scattered {
 
 std::vector<std::vector<int>> cuts() {
   std::vector<int> many(rounds(1) > 1 ? 70 : 700);
-  for (std::size_t k = 0; k < many.size(); ++k) many[k] = static_cast<int>(support::hash(k) % (k % 50 == 7 ? 9000 : 40));
+  for (std::size_t k = 0; k < many.size(); ++k)
+    many[k] = static_cast<int>(support::hash(k) % (k % 50 == 7 ? 9000 : 40));
   return {{}, {0, 0}, {1}, {5, 0, 129, 70001, 3, 128, 0}, many};
 }
 
 std::size_t total_of(const std::vector<int>& counts) { return std::accumulate(counts.begin(), counts.end(), 0); }
 
 template <class Case, class Range>
-__global__ void __launch_bounds__(1024) reduce_list(group_kind kind, Range items, result_of<Case>* out, gf::workspace_ref ws) {
+__global__ void __launch_bounds__(1024)
+    reduce_list(group_kind kind, Range items, result_of<Case>* out, gf::workspace_ref ws) {
   with_group(kind, ws, [&](const auto& group, auto... extra) {
-    if constexpr (sizeof...(extra) < 2) out[cg::this_grid().thread_rank()] = gf::all_reduce(group, items, Case::op(), extra...);
+    if constexpr (sizeof...(extra) < 2)
+      out[cg::this_grid().thread_rank()] = gf::all_reduce(group, items, Case::op(), extra...);
   });
 }
 
@@ -68,7 +73,8 @@ void check_lists() {
         for (const group_launch& launch : group_launches(kernel, seed)) {
           if (launch.kind == group_kind::relaxed_grid) continue;
           const guarded<result_of<Case>> out(launch.size());
-          launch_together(kernel, launch.blocks, launch.threads, launch.cluster, launch.kind, list.range(), out.data(), ws.ref());
+          launch_together(kernel, launch.blocks, launch.threads, launch.cluster, launch.kind, list.range(), out.data(),
+                          ws.ref());
           ASSERT_TRUE(check_slice<Case>(out.read().back(), items, 0, items.size())) << launch;
         }
       }
@@ -82,7 +88,9 @@ TEST_F(Concat, ArgMax) { check_lists<arg_case<float>>(); }
 TEST_F(Concat, ExactSum) { check_lists<exact_case<float>>(); }
 
 struct mix {
-  __host__ __device__ int operator()(int64_t i, int a, short b, int c) const { return static_cast<int>(i % 7) * a + b - 2 * c; }
+  __host__ __device__ int operator()(int64_t i, int a, short b, int c) const {
+    return static_cast<int>(i % 7) * a + b - 2 * c;
+  }
 };
 
 template <class Range>

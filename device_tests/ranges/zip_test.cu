@@ -91,8 +91,8 @@ TEST_F(Zip, WithTheOtherVerbsAndLaunchers) {
     const guarded b(numbers<bfloat16>(count, 2), other * sizeof(bfloat16));
     const auto items = gf::zip(gf::items(a.data(), count), gf::items(b.data(), count)).enumerate().map(weigh{});
     const device_array<int> out(8);
-    ASSERT_OK(gf::launch_persistent(other_verbs<std::remove_const_t<decltype(items)>>, gf::launch_options{}.max_blocks(9),
-                                    items, offsets.data(), out.data(), ws));
+    ASSERT_OK(gf::launch_persistent(other_verbs<std::remove_const_t<decltype(items)>>,
+                                    gf::launch_options{}.max_blocks(9), items, offsets.data(), out.data(), ws));
     EXPECT_EQ(out.read(0, 2), std::vector<int>(2, weighed(0, count)));
     EXPECT_EQ(out.read(2, 3), parts);
     EXPECT_EQ(out.read(5, 3), parts);
@@ -218,7 +218,8 @@ TEST_F(Matrix, MapAndEnumerate) {
     const int rows = shape.x, columns = shape.y, pitch = columns + 3;
     const guarded in(numbers<bfloat16>(int64_t{rows} * pitch, 1), 2);
     const device_array<int> calls(1);
-    const auto matrix = gf::matrix(in.data(), rows, columns, pitch).map(doubled{calls.data()}).enumerate().map(by_place{});
+    const auto matrix =
+        gf::matrix(in.data(), rows, columns, pitch).map(doubled{calls.data()}).enumerate().map(by_place{});
     const guarded<double> sums(columns);
     const guarded<gf::moments_result<float>> stats(columns);
     ASSERT_OK(gf::launch_column_reduce(matrix, gf::sum{}, sums.data(), ws));

@@ -1,6 +1,8 @@
 // Items held in registers.
 #include "../support/groups.cuh"
 
+#include <numeric>
+
 namespace test {
 namespace {
 
@@ -23,7 +25,8 @@ std::vector<int> edge_counts(int threads, int n) {
   std::vector<int> counts;
   for (const int near : {0, 32 * n, threads * n / 3, threads * n}) {
     for (const int step : {-17, -9, -7, -2, -1, 0, 1, 3, 8, 15}) {
-      if (near + step >= 0 && near + step <= threads * n && (rounds(1) == 1 || step % 7 == 0)) counts.push_back(near + step);
+      if (near + step >= 0 && near + step <= threads * n && (rounds(1) == 1 || step % 7 == 0))
+        counts.push_back(near + step);
     }
   }
   return counts;
@@ -103,11 +106,11 @@ __global__ void zip_and_filter(const A* a, const B* b, int count, int* products,
   const auto block = cg::this_thread_block();
   const auto first = gf::load<16>(block, a, count);
   const auto nonzero = first.load(b).filter([](B v) { return static_cast<int>(v) != 0; });
-  const auto product = gf::zip(first.enumerate().filter([](int64_t i, A) { return i % 3 != 0; }), nonzero)
-                           .map([&](int64_t i, A x, B y) {
-                             atomicAdd(&out->maps, 1);
-                             return static_cast<int>(i) + static_cast<int>(x) * static_cast<int>(y);
-                           });
+  const auto product =
+      gf::zip(first.enumerate().filter([](int64_t i, A) { return i % 3 != 0; }), nonzero).map([&](int64_t i, A x, B y) {
+        atomicAdd(&out->maps, 1);
+        return static_cast<int>(i) + static_cast<int>(x) * static_cast<int>(y);
+      });
   product.store(products);
   const auto found = gf::all_reduce(block, gf::zip(product, product, product.map([](int) { return 1; })),
                                     gf::fuse(gf::sum{}, gf::arg_max{}, gf::sum{}));
@@ -138,7 +141,8 @@ void check_zip() {
       }
       const std::size_t shift = seed % 16; // in items. Every other time, the later arrays are aligned like the first
       const std::size_t other = seed % 2 == 0 ? shift : support::hash(seed) % 16;
-      SCOPED_TRACE(testing::Message() << count << " items, " << threads << " threads, shifts " << shift << " " << other);
+      SCOPED_TRACE(testing::Message() << count << " items, " << threads << " threads, shifts " << shift << " "
+                                      << other);
       const guarded<A> in_a(a, shift * sizeof(A));
       const guarded<B> in_b(b, other * sizeof(B));
       const guarded<int> products(count, other * sizeof(int));
@@ -190,7 +194,8 @@ TEST_F(Held, AssignmentCopiesItemsAndPositionsOn1024Threads) {
 // An optional that a map gives is the next map's item, and a verb drops the empty ones.
 __global__ void map_to_optionals(const int* in, int count, int* out) {
   const auto warp = cg::tiled_partition<32>(cg::this_thread_block());
-  const auto even = gf::load<4>(warp, in, count).map([](int v) { return v % 2 == 0 ? cuda::std::optional(v) : cuda::std::nullopt; });
+  const auto even =
+      gf::load<4>(warp, in, count).map([](int v) { return v % 2 == 0 ? cuda::std::optional(v) : cuda::std::nullopt; });
   out[0] = gf::all_reduce(warp, even, gf::sum{});
   out[1] = gf::all_reduce(warp, even.map([](cuda::std::optional<int>&& v) { return v.value_or(100); }), gf::sum{});
 }
@@ -203,7 +208,9 @@ TEST_F(Held, MapsSeeOptionals) {
 
 __global__ void zip_two_loads(float* a, const float* b, int a_count, int b_count) {
   const auto block = cg::this_thread_block();
-  gf::zip(gf::load<4>(block, a, a_count), gf::load<4>(block, b, b_count)).map([](float x, float y) { return x + y; }).store(a);
+  gf::zip(gf::load<4>(block, a, a_count), gf::load<4>(block, b, b_count))
+      .map([](float x, float y) { return x + y; })
+      .store(a);
 }
 
 TEST_F(Held, ZipsLoadsThatAreAlike) {
@@ -212,12 +219,44 @@ TEST_F(Held, ZipsLoadsThatAreAlike) {
   EXPECT_EQ(a.read(), std::vector<float>(100, 3));
 }
 
+__global__ void add_aligned(const bfloat16* a, const float* b, int count, float* sums, float* total) {
+  const auto block = cg::this_thread_block();
+  const auto first = gf::load<16>(block, a, count, gf::aligned);
+  const auto both = gf::zip(first, first.load(b)).map([](bfloat16 x, float y) { return float(x) + y; });
+  both.store(sums);
+  *total = gf::all_reduce(block, both, gf::sum{});
+}
+
+TEST_F(Held, AlignedRows) {
+  for (const int count : {0, 8, 504, 512, 520, 70 * 16}) {
+    const auto a = make_items<sum_case<bfloat16>>(count, summable);
+    const auto b = make_items<sum_case<float>>(count, summable + 2);
+    const guarded in_a(a, 16);
+    const guarded<float> in_b(b), sums(count), total(1);
+    add_aligned<<<1, 70>>>(in_a.data(), in_b.data(), count, sums.data(), total.data());
+    std::vector<float> expected(count);
+    for (int k = 0; k < count; ++k) expected[k] = float(a[k]) + b[k];
+    EXPECT_EQ(sums.read(), expected);
+    EXPECT_EQ(total.read()[0], std::accumulate(expected.begin(), expected.end(), 0.0F));
+  }
+}
+
 using HeldDeathTest = gpu_test;
 
 TEST_F(HeldDeathTest, TooManyToHoldTraps) {
   const device_array<float> data(1000);
   for (const int count : {193, -1})
     expect_trap([&] { hold<sum_case<float>, 6><<<1, 32>>>(data.data(), count, data.data(), data.data()); }, "Raise N");
+}
+
+TEST_F(HeldDeathTest, ABrokenPromiseOfAlignmentTraps) {
+  const device_array<bfloat16> a(100);
+  const device_array<float> b(200);
+  for (const auto wrong : {int3{1, 0, 0}, int3{0, 1, 0}, int3{0, 0, 1}}) {
+    expect_trap(
+        [&] { add_aligned<<<1, 32>>>(a.data() + wrong.x, b.data(), 64 + wrong.y, b.data() + 100 + wrong.z, b.data()); },
+        "gridfold::aligned");
+  }
 }
 
 TEST_F(HeldDeathTest, ZipOfOtherLayoutsTraps) {

@@ -75,7 +75,8 @@ template <where Where, class From, class T>
 __global__ void __launch_bounds__(1024) find(const T* in, int count, int k, gf::indexed<T>* out, int* calls) {
   const auto run = [&](const auto& group) {
 #pragma unroll 1
-    for (int fewer = count > 0 ? 1 : 0; fewer >= 0; --fewer) gf::top_k(group, From::input(group, in, count - fewer, calls), k, out);
+    for (int fewer = count > 0 ? 1 : 0; fewer >= 0; --fewer)
+      gf::top_k(group, From::input(group, in, count - fewer, calls), k, out);
     if (group.thread_rank() == group.num_threads() - 1) out[k] = out[k - 1];
   };
   if constexpr (Where == where::warp) {
@@ -156,8 +157,8 @@ void check_top_k() {
     const int64_t counts[] = {dice(4, k + 2), room, room - dice(5, 9), dice(6, static_cast<int>(room) + 1)};
     const auto count = static_cast<int>(std::clamp<int64_t>(counts[dice(7, 4)], 0, room));
     const int kind = trial % kinds_of_data;
-    SCOPED_TRACE(testing::Message() << "trial " << trial << ": the top " << k << " of " << count << " items of kind " << kind
-                                    << ", " << shape.blocks << " blocks of " << shape.threads);
+    SCOPED_TRACE(testing::Message() << "trial " << trial << ": the top " << k << " of " << count << " items of kind "
+                                    << kind << ", " << shape.blocks << " blocks of " << shape.threads);
     std::vector<T> items;
     items.reserve(count);
     for (int i = 0; i < count; ++i) items.push_back(datum<T>(kind, i, count));
@@ -184,9 +185,11 @@ using TopKDeathTest = gpu_test;
 TEST_F(TopKDeathTest, AKOutsideItsRangeTraps) {
   const device_array<float> in(100);
   const device_array<gf::indexed<float>> out(300);
-  expect_trap([&] { find<where::warp, from_range<float>><<<1, 32>>>(in.data(), 100, 33, out.data(), nullptr); }, "k from 1");
+  expect_trap([&] { find<where::warp, from_range<float>><<<1, 32>>>(in.data(), 100, 33, out.data(), nullptr); },
+              "k from 1");
   for (const int k : {0, 257})
-    expect_trap([&] { find<where::block, from_values<float>><<<1, 64>>>(in.data(), 50, k, out.data(), nullptr); }, "k from 1");
+    expect_trap([&] { find<where::block, from_values<float>><<<1, 64>>>(in.data(), 50, k, out.data(), nullptr); },
+                "k from 1");
 }
 
 } // namespace

@@ -38,7 +38,8 @@ __device__ int rank_in_block() { return static_cast<int>(cg::this_thread_block()
 
 // Warp 0 exits. The next `first_warps` take the first 2000 items, and all but one of the rest take the other 8000.
 template <class Case>
-__global__ void __launch_bounds__(512) two_groups(const typename Case::item* in, int first_warps, result_of<Case>* out) {
+__global__ void __launch_bounds__(512)
+    two_groups(const typename Case::item* in, int first_warps, result_of<Case>* out) {
   const gf::warp_group<1> one(1, first_warps);
   const gf::warp_group<15> other(first_warps + 2, 14 - first_warps);
   if (one.is_member()) reduce_three_ways<Case>(one, in, 2000, out + 3 * rank_in_block());

@@ -39,6 +39,34 @@ __global__ void rms_norm_by_block(const T* x, T* y, int width) {
   plain_rms_norm<N>(cg::this_thread_block(), x + start, y + start, width);
 }
 
+#if defined(__CUDA_ARCH__) && (__CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000)
+constexpr int largest_blocks_per_sm = 2;
+#else
+constexpr int largest_blocks_per_sm = 1;
+#endif
+
+// The bounds and the packed items let two blocks of 1024 share an SM.
+template <int N>
+__global__ void __launch_bounds__(1024, largest_blocks_per_sm)
+    rms_norm_in_few_registers(const bf16* x, bf16* y, int width) {
+  const auto block = cg::this_thread_block();
+  const std::size_t start = std::size_t{blockIdx.x} * width;
+  const auto row = gf::load<N>(block, x + start, width);
+  const float squares = gf::all_reduce(block, row.map([](bf16 v) { return float(v) * float(v); }), gf::sum{});
+  const float scale = rsqrtf(squares / static_cast<float>(width) + rows::epsilon);
+  row.map([=](bf16 v) { return bf16(float(v) * scale); }).store(y + start);
+}
+
+// A NaN is left out of the sum, and where it was.
+__global__ void rms_norm_of_numbers(const bf16* x, bf16* y, int width) {
+  const auto block = cg::this_thread_block();
+  const std::size_t start = std::size_t{blockIdx.x} * width;
+  const auto row = gf::load<16>(block, x + start, width).filter([](bf16 v) { return !isnan(float(v)); });
+  const float squares = gf::all_reduce(block, row.map([](bf16 v) { return float(v) * float(v); }), gf::sum{});
+  const float scale = rsqrtf(squares / static_cast<float>(width) + rows::epsilon);
+  row.map([=](bf16 v) { return float(v) * scale; }).store(y + start);
+}
+
 template <int N, int Size>
 __global__ void __launch_bounds__(256) rms_norm_by_tile(const bf16* x, bf16* y, int width) {
   __shared__ cg::block_tile_memory<256> memory;
@@ -74,9 +102,11 @@ void time_ours(row_job& job, row_shape shape, const KernelFor& kernel_for, const
 }
 
 // Both sides update the residual in place, which lies behind y.
-void add_rms_norm(report& out, const arrays& a, row_shape shape) {
+template <class... Promise>
+void add_rms_norm(report& out, const arrays& a, row_shape shape, Promise... promise) {
   const std::size_t items = shape.items();
-  row_job job("add + RMSNorm, " + shape.name(), 2 * items);
+  row_job job((sizeof...(promise) > 0 ? "add + RMSNorm with gf::aligned, " : "add + RMSNorm, ") + shape.name(),
+              2 * items);
   reference_norm<bf16><<<shape.rows, reference_threads>>>(a.in.data(), a.in.data() + items, a.weight.data(), nullptr,
                                                           a.expected.data(), a.expected.data() + items, shape.width);
   job.expect(a.out.data(), a.expected.data(), 2 * items, bf16_tolerance, a.in.data());
@@ -86,10 +116,11 @@ void add_rms_norm(report& out, const arrays& a, row_shape shape) {
     return peers::norm_args{a.in.data() + at, y + items, a.weight.data(), nullptr, y, y + items, shape.width};
   });
   time_ours<8, 16, 32>(
-      job, shape, [](auto n) { return rows::add_rms_norm<decltype(n)::value>; },
+      job, shape, [](auto n) { return rows::add_rms_norm<decltype(n)::value, Promise...>; },
       [&](auto kernel, unsigned threads, std::size_t at) {
         bf16* y = a.out.data() + at;
-        kernel<<<shape.rows, threads, 0, job.stream>>>(a.in.data() + at, y + items, a.weight.data(), y, shape.width);
+        kernel<<<shape.rows, threads, 0, job.stream>>>(a.in.data() + at, y + items, a.weight.data(), y, shape.width,
+                                                       promise...);
       });
   job.finish(out);
 }
@@ -101,12 +132,14 @@ void layer_norm(report& out, const arrays& a, row_shape shape) {
   job.expect(a.out.data(), a.expected.data(), shape.items(), bf16_tolerance);
   job.copy_as_floor(a.in.data(), a.out.data());
   time_peers(job, shape, {peers::layer_norm<1>, peers::layer_norm<2>, peers::layer_norm<4>}, [&](std::size_t at) {
-    return peers::norm_args{a.in.data() + at, nullptr, a.weight.data(), a.bias.data(), a.out.data() + at, nullptr, shape.width};
+    return peers::norm_args{a.in.data() + at,  nullptr, a.weight.data(), a.bias.data(),
+                            a.out.data() + at, nullptr, shape.width};
   });
   time_ours<8, 16, 32>(
       job, shape, [](auto n) { return rows::layer_norm<decltype(n)::value>; },
       [&](auto kernel, unsigned threads, std::size_t at) {
-        kernel<<<shape.rows, threads, 0, job.stream>>>(a.in.data() + at, a.weight.data(), a.bias.data(), a.out.data() + at, shape.width);
+        kernel<<<shape.rows, threads, 0, job.stream>>>(a.in.data() + at, a.weight.data(), a.bias.data(),
+                                                       a.out.data() + at, shape.width);
       });
   job.finish(out);
 }
@@ -166,14 +199,24 @@ void warp_specialised(report& out, const arrays& a) {
 
 void norms(report& out) {
   const arrays a;
-  for (const row_shape shape : {row_shape{1, 4096}, {128, 4096}, {32768, 1024}, {32768, 4096}, {8192, 16384}, {16384, 5001}})
+  for (const row_shape shape :
+       {row_shape{1, 4096}, {128, 4096}, {32768, 1024}, {32768, 4096}, {8192, 16384}, {16384, 5001}})
     add_rms_norm(out, a, shape);
+  for (const int count : {1, 128}) add_rms_norm(out, a, {count, 4096}, gf::aligned);
   for (const row_shape shape : {row_shape{128, 4096}, {32768, 1024}, {32768, 4096}, {8192, 16384}, {16384, 5001}})
     layer_norm(out, a, shape);
-  for (const int width : {768, 1001, 2880, 4096, 5001, 8192, 12288, 16384}) plain_by_block<16>(out, a.in.data(), a, "", width);
+  for (const int width : {768, 1001, 2880, 4096, 5001, 8192, 12288, 16384})
+    plain_by_block<16>(out, a.in.data(), a, "", width);
+  plain(out, a.in.data(), a, "RMSNorm, N = 16, launch bounds", {4096, 16384},
+        [&](cudaStream_t on, const bf16* x, bf16* y) {
+          rms_norm_in_few_registers<16><<<4096, 1024, 0, on>>>(x, y, 16384);
+        });
+  plain_by_block<32>(out, a.in.data(), a, "", 16384);
   plain_by_block<8>(out, a.in.data(), a, "", 4096);
   plain_by_block<24>(out, a.in.data(), a, "", 4096);
   plain_by_block<32>(out, a.in.data(), a, "", 4096);
+  plain(out, a.in.data(), a, "RMSNorm, N = 16, filtered", {16384, 4096},
+        [&](cudaStream_t on, const bf16* x, bf16* y) { rms_norm_of_numbers<<<16384, 256, 0, on>>>(x, y, 4096); });
   plain_by_tile<16, 8>(out, a);
   plain_by_tile<16, 32>(out, a);
   plain_by_tile<16, 64>(out, a);

@@ -27,7 +27,8 @@ struct bell {
   float scale;
   std::uint64_t seed;
   __device__ T operator()(std::size_t i) const {
-    const double sum = support::uniform(3 * i, seed) + support::uniform(3 * i + 1, seed) + support::uniform(3 * i + 2, seed);
+    const double sum =
+        support::uniform(3 * i, seed) + support::uniform(3 * i + 1, seed) + support::uniform(3 * i + 2, seed);
     return T(static_cast<float>(sum) * scale);
   }
 };
@@ -131,7 +132,8 @@ class row_job {
       support::check(start != nullptr ? cudaMemcpy(found, start, count * sizeof(T), cudaMemcpyDeviceToDevice)
                                       : cudaMemset(found, 0xff, count * sizeof(T)));
     });
-    checks_.emplace_back([=, flag = flag_.data()] { flag_mismatch<<<512, 256>>>(found, expected, count, allowed, flag); });
+    checks_.emplace_back(
+        [=, flag = flag_.data()] { flag_mismatch<<<512, 256>>>(found, expected, count, allowed, flag); });
   }
 
   template <class T>
@@ -162,7 +164,6 @@ class row_job {
     const entry& best = *std::min_element(ours_.begin(), ours_.end(), [](const entry& a, const entry& b) {
       return a.time.microseconds < b.time.microseconds;
     });
-    for (const entry& e : ours_) if (ours_.size() > 1) std::printf("[%s %.4g] ", e.name.c_str(), e.time.microseconds); if (ours_.size() > 1) std::puts(""); // TEMP
     std::string note = best.name;
     if (!peers_.empty())
       note += format("%s%s takes %.4g", note.empty() ? "" : "; ", floor_.name.c_str(), floor_.time.microseconds);

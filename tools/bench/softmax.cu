@@ -42,7 +42,9 @@ void softmax(report& out, const arrays& a, row_shape shape, bool gradient) {
   job.copy_as_floor(a.logits.data(), a.out.data());
   for_each_of<32, 64>([&](auto n) {
     constexpr int count = decltype(n)::value;
-    const auto name = [&](support::cluster_shape cluster) { return format("N = %d, %u blocks", count, cluster.blocks); };
+    const auto name = [&](support::cluster_shape cluster) {
+      return format("N = %d, %u blocks", count, cluster.blocks);
+    };
     if (gradient) {
       for_each_cluster(rows::cross_entropy<count>, shape.width, count, [&](support::cluster_shape cluster) {
         job.ours(name(cluster), [&](std::size_t at) {

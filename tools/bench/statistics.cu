@@ -41,12 +41,16 @@ struct arrays {
 
 struct variance_into {
   float* out;
-  __device__ void operator()(std::int64_t column, gf::moments_result<float> stats) const { out[column] = stats.variance(); }
+  __device__ void operator()(std::int64_t column, gf::moments_result<float> stats) const {
+    out[column] = stats.variance();
+  }
 };
 
 struct less_mean {
   const float* means;
-  __host__ __device__ float operator()(std::int64_t, std::int64_t column, bf16 v) const { return float(v) - means[column]; }
+  __host__ __device__ float operator()(std::int64_t, std::int64_t column, bf16 v) const {
+    return float(v) - means[column];
+  }
 };
 
 void batch_norm(report& out, const arrays& a, row_shape shape, bool mapped) {
@@ -60,7 +64,8 @@ void batch_norm(report& out, const arrays& a, row_shape shape, bool mapped) {
     job.by_hand([&](std::size_t at) {
       peers::batch_norm_partials<<<blocks, peers::batch_norm_threads, 0, job.stream>>>(a.in.data() + at, shape.rows,
                                                                                        channels, a.partials.data());
-      peers::column_sums<<<2 * channels / 32, 256, 0, job.stream>>>(a.partials.data(), blocks, 2 * channels, a.totals.data());
+      peers::column_sums<<<2 * channels / 32, 256, 0, job.stream>>>(a.partials.data(), blocks, 2 * channels,
+                                                                    a.totals.data());
       peers::batch_norm_variance<<<1, 256, 0, job.stream>>>(a.totals.data(), shape.rows, channels, a.found.data());
     });
   }
@@ -95,7 +100,8 @@ void gradient_norm(report& out, const arrays& a, const std::vector<int>& sizes) 
   std::size_t items = 0;
   for (const int size : sizes) {
     pointers.push_back(a.in.data() + items);
-    for (int done = 0; done < size; done += chunk_items) chunks.push_back({pointers.back() + done, std::min(chunk_items, size - done)});
+    for (int done = 0; done < size; done += chunk_items)
+      chunks.push_back({pointers.back() + done, std::min(chunk_items, size - done)});
     items += size;
   }
   const device_array<peers::tensor_chunk> table(chunks);
@@ -109,8 +115,8 @@ void gradient_norm(report& out, const arrays& a, const std::vector<int>& sizes) 
   for (const int threads : {256, 512, 1024}) {
     job.by_hand([&](std::size_t) {
       peers::chunk_squares<<<chunks.size(), threads, 0, job.stream>>>(table.data(), a.partials.data());
-      peers::sum_partials<<<1, peers::sum_partials_threads, 0, job.stream>>>(a.partials.data(),
-                                                                             static_cast<int>(chunks.size()), a.found.data());
+      peers::sum_partials<<<1, peers::sum_partials_threads, 0, job.stream>>>(
+          a.partials.data(), static_cast<int>(chunks.size()), a.found.data());
     });
   }
   job.ours("", [&](std::size_t) {
@@ -133,7 +139,8 @@ template <class T>
 void dot(report& out, const arrays& a, const T* x, const char* type, int shift) {
   constexpr std::size_t half = (1 << 27) / sizeof(T), count = half - 8;
   const auto expected = reference_dot(x, x + half + shift, count);
-  row_job job(format("dot product by zip, 2 x 128 MB of %s%s", type, shift != 0 ? ", aligned differently" : ""), 2 * half, sizeof(T));
+  row_job job(format("dot product by zip, 2 x 128 MB of %s%s", type, shift != 0 ? ", aligned differently" : ""),
+              2 * half, sizeof(T));
   job.expect(a.found.data(), expected.data(), 1, {1e-4F, 1000});
   job.read_as_floor(x);
   job.ours("", [&](std::size_t) {

@@ -3,21 +3,12 @@
 
 #include "rows.cuh"
 
-#include <support/clusters.cuh>
 #include <top_k.cuh>
 
 #include <numeric>
 
 namespace bench {
 namespace {
-
-__global__ void likeliest_by_cluster([[maybe_unused]] const bf16* logits, [[maybe_unused]] int width,
-                                     [[maybe_unused]] int k, [[maybe_unused]] int* tokens) {
-#ifdef SUPPORT_HAS_CLUSTERS
-  gf::top_k(cg::this_cluster(), gf::items(logits, width), k,
-            [=](int rank, gf::indexed<bf16> best) { tokens[rank] = static_cast<int>(best.index); });
-#endif
-}
 
 // By a sort on the host, for the first rows.
 template <class T>
@@ -47,7 +38,8 @@ void routing(report& out) {
   job.read_as_floor(scores.data());
   for (const int warps : {2, 4, 8}) {
     job.by_hand([&](std::size_t at) {
-      peers::warp_top8_of_256<<<shape.rows / warps, 32 * warps, 0, job.stream>>>(scores.data() + at, shape.rows, found.data());
+      peers::warp_top8_of_256<<<shape.rows / warps, 32 * warps, 0, job.stream>>>(scores.data() + at, shape.rows,
+                                                                                 found.data());
     });
     job.ours(format("%d warps a block", warps), [&](std::size_t at) {
       rows::route<8><<<shape.rows / warps, 32 * warps, 0, job.stream>>>(scores.data() + at, shape.rows, shape.width, k,
@@ -77,7 +69,8 @@ void vocabulary(report& out, const device_array<bf16>& logits, const char* data,
   job.read_as_floor(logits.data());
   if (k == 32 && *data == '\0') {
     job.by_hand([&](std::size_t at) {
-      peers::block_top_k<32><<<shape.rows, peers::top_k_threads, 0, job.stream>>>(logits.data() + at, shape.width, found.data());
+      peers::block_top_k<32>
+          <<<shape.rows, peers::top_k_threads, 0, job.stream>>>(logits.data() + at, shape.width, found.data());
     });
   }
   for (const int threads : {256, 512, 1024}) {
@@ -85,9 +78,11 @@ void vocabulary(report& out, const device_array<bf16>& logits, const char* data,
       rows::likeliest_tokens<<<shape.rows, threads, 0, job.stream>>>(logits.data() + at, shape.width, k, found.data());
     });
   }
-  if (shape.rows == 1 && support::gpu().major >= 9) {
-    job.ours("a cluster of 8", [&](std::size_t) {
-      support::launch_clusters(likeliest_by_cluster, 1, {8, 512}, job.stream, logits.data(), shape.width, k, found.data());
+  for (const support::cluster_shape cluster : {support::cluster_shape{8, 256}, {8, 512}, {16, 256}}) {
+    if (shape.rows > 1 || support::gpu().major < 9) break;
+    job.ours(format("%u blocks of %u", cluster.blocks, cluster.threads), [&](std::size_t) {
+      support::launch_clusters(rows::likeliest_tokens_by_cluster<bf16>, 1, cluster, job.stream, logits.data(),
+                               shape.width, k, found.data());
     });
   }
   job.finish(out);
@@ -101,7 +96,8 @@ void top_k(report& out) {
   for (const int k : {32, 256}) {
     for (const int rows : {1, 256}) vocabulary(out, logits, "", {rows, width}, k);
   }
-  for (const auto& [kind, name] : {std::pair{order::rising, " of rising items"}, {order::falling, " of falling items"},
+  for (const auto& [kind, name] : {std::pair{order::rising, " of rising items"},
+                                   {order::falling, " of falling items"},
                                    {order::equal, " of equal items"}}) {
     support::fill(logits.data(), logits.size(), ordered_logits{kind, width});
     for (const int k : {32, 256}) vocabulary(out, logits, name, {256, width}, k);

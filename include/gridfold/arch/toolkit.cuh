@@ -36,5 +36,16 @@ GRIDFOLD_DEVICE unsigned mask_of(const cg::coalesced_group& group) {
   return cg::details::_coalesced_group_data_access::get_mask(group);
 }
 
+// The barrier of a tile of several warps, in which the last warp to arrive runs last() before any leaves.
+template <unsigned Size, class Parent, class Last>
+GRIDFOLD_DEVICE void sync_tile_after(const cg::thread_block_tile<Size, Parent>& tile, const Last& last) {
+  auto* barrier = cg::details::multi_warp_sync_location_getter(tile);
+  const unsigned rank = cg::details::cta::thread_rank();
+  if (!cg::details::sync_warps_last_releases(barrier, rank, Size / warp_size)) return;
+  last();
+  __syncwarp();
+  cg::details::sync_warps_release(barrier, rank % warp_size == 0, rank, Size / warp_size);
+}
+
 } // namespace gridfold::detail
 #endif

@@ -35,6 +35,13 @@
 #define GRIDFOLD_NO_UNROLL
 #endif
 
+// Declares an empty constant that host and device code can both pass.
+#ifdef __CUDA_ARCH__
+#define GRIDFOLD_DETAIL_TAG __device__ constexpr
+#else
+#define GRIDFOLD_DETAIL_TAG constexpr
+#endif
+
 // Before a host-and-device template whose argument exists on one side only, and which is called only on that side.
 #if defined(__NVCC__)
 #define GRIDFOLD_ONE_SIDED _Pragma("nv_exec_check_disable")

@@ -17,7 +17,7 @@ GRIDFOLD_DEVICE bool is_below(const pack<uint32_t, Words>& a, const pack<uint32_
   bool below = Words % 2 != 0 && a[0] < b[0];
   GRIDFOLD_UNROLL
   for (int k = Words % 2; k < Words; k += 2) {
-    below = pair(a, k) == pair(b, k) ? below : pair(a, k) < pair(b, k);
+    below = static_cast<bool>(unsigned{pair(a, k) < pair(b, k)} | unsigned{all_of(pair(a, k) == pair(b, k), below)});
   }
   return below;
 }
@@ -86,13 +86,16 @@ class contenders {
 
   // A key that one of the items reaches, or zero.
   [[nodiscard]] GRIDFOLD_DEVICE key assured() const {
-    key found{};
+    value best = best_[Runs - 1];
+    int leader = -1;
     GRIDFOLD_UNROLL
-    for (int run = 0; run < Runs; ++run) {
-      const key own = ranking<R>::key_of(best_[run], index_bound<wanted::largest>(run));
-      found = select(all_of((present_ >> run * Run & run_bits) != 0, is_below(found, own)), own, found);
+    for (int run = Runs - 1; run >= 0; --run) { // any run would do, but the earliest of equals has the highest key
+      const bool leads = all_of((present_ >> run * Run & run_bits) != 0,
+                                leader < 0 || is_nan(best_[run]) || beats_or_ties<wanted::largest>(best_[run], best));
+      best = leads ? best_[run] : best;
+      leader = leads ? run : leader;
     }
-    return found;
+    return select(leader >= 0, ranking<R>::key_of(best, index_bound<wanted::largest>(leader)), key{});
   }
 
   // A bit for each item that may reach the threshold.
@@ -101,12 +104,14 @@ class contenders {
     uint32_t bits = 0;
     GRIDFOLD_UNROLL
     for (int run = 0; run < Runs; ++run) {
+      if (beats<wanted::largest>(least, best_[run])) continue;
       key limit = ranking<R>::key_of(best_[run], index_bound<wanted::smallest>(run));
       limit[0] |= 1; // the item there may be -0
       if (is_below(limit, threshold)) continue;
       // Unpacked ahead of the caller's loop, the numbers would take a register each.
       const item_run<number, count> numbers{make_pack<size_of<decltype(numbers_.words)>>([&](int k) {
-        return sizeof(number) < 4 && k * 4 / (Run * sizeof(number)) == run ? opaque(numbers_.words[k]) : numbers_.words[k];
+        return sizeof(number) < 4 && k * 4 / (Run * sizeof(number)) == run ? opaque(numbers_.words[k])
+                                                                           : numbers_.words[k];
       })};
       GRIDFOLD_UNROLL
       for (int k = run * Run; k < (run + 1) * Run; ++k) {
@@ -152,12 +157,15 @@ class contenders {
   template <wanted Wanted>
   [[nodiscard]] GRIDFOLD_DEVICE int64_t index_bound(int run) const {
     if constexpr (R::keeps_own_index) {
-      int64_t bound = indices_[run * Run];
-      GRIDFOLD_UNROLL
-      for (int k = 1; k < Run; ++k) {
-        bound = extreme_of<Wanted, nans::win>(bound, indices_[run * Run + k]);
-      }
-      return bound;
+      const auto bound_of = [&](int each) {
+        int64_t bound = indices_[each * Run];
+        GRIDFOLD_UNROLL
+        for (int k = 1; k < Run; ++k) {
+          bound = extreme_of<Wanted, nans::win>(bound, indices_[each * Run + k]);
+        }
+        return bound;
+      };
+      return detail::pick<Runs>(bound_of, run);
     } else {
       return position_of_(run * Run + (Wanted == wanted::largest ? Run - 1 : 0));
     }
@@ -180,7 +188,9 @@ template <class Key>
 struct keyed_contender {
   Key own;
   [[nodiscard]] GRIDFOLD_DEVICE Key assured() const { return own; }
-  [[nodiscard]] GRIDFOLD_DEVICE uint32_t reaching(const Key& threshold) const { return is_below(own, threshold) ? 0 : 1; }
+  [[nodiscard]] GRIDFOLD_DEVICE uint32_t reaching(const Key& threshold) const {
+    return is_below(own, threshold) ? 0 : 1;
+  }
   [[nodiscard]] GRIDFOLD_DEVICE Key key_at(unsigned) const { return own; }
 };
 

@@ -95,11 +95,13 @@ class digit_columns {
     bool fresh = true;
     detail::each_piece<teams::scopes>(
         group, range, count, [&](const readers<Lanes>& team, const auto& piece, int64_t first, int64_t items) {
-          const int64_t slab = team.size * (static_cast<unsigned>(adds_per_cell) / warp_count(scope_) - items_above_share);
+          const int64_t slab =
+              team.size * (static_cast<unsigned>(adds_per_cell) / warp_count(scope_) - items_above_share);
           GRIDFOLD_NO_UNROLL
           for (int64_t done = 0; done < items; done += slab, fresh = false) {
             if (!fresh) drain();
-            extremes = extremes.with(detail::fold_range(team, piece, depositor(), first + done, min_of(slab, items - done)));
+            extremes =
+                extremes.with(detail::fold_range(team, piece, depositor(), first + done, min_of(slab, items - done)));
           }
         });
     return total_with(extremes);

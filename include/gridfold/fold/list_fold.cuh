@@ -19,14 +19,22 @@ GRIDFOLD_DEVICE int64_t listed_count(const Lanes& lanes, const Range& range) {
   return detail::read_count(range.count, [&](const auto& list) {
     if (list.arrays < 0 || list.arrays != first.arrays) return int64_t{-1};
     int64_t total = 0;
-    bool bad = false;
-    for (int64_t k = lanes.rank(); k < list.arrays; k += lanes.size()) {
-      const auto count = static_cast<int64_t>(list.counts[k]);
-      bad |= count < 0 || count != static_cast<int64_t>(first.counts[k]);
-      total += count;
+    int64_t signs = 0;
+    constexpr int batch = 6; // the lists have usually left the caches
+    const auto step = static_cast<int>(lanes.size());
+    GRIDFOLD_NO_UNROLL
+    for (auto start = static_cast<int>(lanes.rank()); start < list.arrays; start += batch * step) {
+      const auto counts = make_pack<batch>([&](int k) { return list.count_at(start + k * step); });
+      GRIDFOLD_UNROLL
+      for (int k = 0; k < batch; ++k) {
+        signs |= counts[k];
+        if constexpr (!cuda::std::is_same_v<decltype(range.count), cuda::std::remove_const_t<decltype(first)>>)
+          signs |= counts[k] == first.count_at(start + k * step) ? 0 : -1;
+        total += counts[k];
+      }
     }
-    total = detail::warp_fold(lanes, arithmetic_reducer<int64_t, arithmetic::add>{}, total);
-    return __any_sync(lanes.mask(), bad) != 0 ? -1 : total;
+    total = sum_of_counts(lanes, total);
+    return __any_sync(lanes.mask(), signs < 0) != 0 ? -1 : total;
   });
 }
 
@@ -39,29 +47,33 @@ GRIDFOLD_DEVICE void each_piece(const readers<Lanes>& group, const Range& whole,
   if constexpr (!is_listed<Range>) {
     take(group, whole, int64_t{0}, total);
   } else {
-    const readers<Lanes> team =
-        Teams == teams::warps
-            ? lane_readers(group.lanes)
-            : readers<Lanes>{group.scope_rank, group.scope_size, group.scope_rank, group.scope_size, group.lanes};
+    const readers<Lanes> team = Teams == teams::warps ? lane_readers(group.lanes)
+                                                      : readers<Lanes>{group.scope_rank, group.scope_size,
+                                                                       group.scope_rank, group.scope_size, group.lanes};
     const auto list = detail::first_list(whole.count);
-    const auto count_at = [&](int64_t k) { return k < list.arrays ? static_cast<int64_t>(list.counts[k]) : 0; };
     const int64_t lead = (Teams == teams::warps ? warp_size : group.scope_size) * tuning::array_lead_items;
     const int64_t length = total + list.arrays * lead;
     const int64_t from = share_start(length, group.rank - team.rank, group.size);
     const int64_t to = share_start(length, group.rank - team.rank + team.size, group.size);
 
-    int64_t array = 0;
+    int array = 0;
     int64_t origin = 0; // the position of that array's first item
     GRIDFOLD_NO_UNROLL
-    for (const int64_t step = group.lanes.size(); array + step < list.arrays; array += step) {
-      const int64_t items = detail::warp_fold(group.lanes, arithmetic_reducer<int64_t, arithmetic::add>{},
-                                              count_at(array + group.lanes.rank()));
+    for (const auto step = static_cast<int>(group.lanes.size()); array + step < list.arrays; array += step) {
+      const int64_t items = sum_of_counts(group.lanes, list.count_at(array + static_cast<int>(group.lanes.rank())));
       if (origin + items + (array + step) * lead > from) break;
       origin += items;
     }
     GRIDFOLD_NO_UNROLL
+    for (int64_t before = from - origin - array * lead; array < list.arrays; ++array) {
+      const auto count = static_cast<int64_t>(list.counts[array]);
+      before -= count + lead;
+      if (before < 0) break;
+      origin += count;
+    }
+    GRIDFOLD_NO_UNROLL
     for (; array < list.arrays && origin + array * lead < to; ++array) {
-      const int64_t count = count_at(array);
+      const int64_t count = list.count_at(array);
       const auto cut_at = [&](int64_t place) {
         const int64_t offset = max_of<int64_t>(place - origin - (array + 1) * lead, 0);
         return offset >= count ? count : offset & -tuning::piece_alignment;
@@ -81,7 +93,8 @@ GRIDFOLD_DEVICE void each_piece(const readers<Lanes>& group, const Range& whole,
 
 // This thread's state for a listed range. Folding those in rank order gives the total.
 template <class Lanes, class Range, class R>
-GRIDFOLD_DEVICE state_t<R> fold_listed(const readers<Lanes>& group, const Range& whole, const R& reducer, int64_t total) {
+GRIDFOLD_DEVICE state_t<R> fold_listed(const readers<Lanes>& group, const Range& whole, const R& reducer,
+                                       int64_t total) {
   running_total<R> running(select(total == 0, detail::empty_state(reducer), reducer.identity()));
   detail::each_piece<R::commutative ? teams::scopes : teams::warps>(
       group, whole, total, [&](const readers<Lanes>& team, const auto& piece, int64_t begin, int64_t count) {

@@ -121,7 +121,8 @@ GRIDFOLD_DEVICE state_t<R> fold_any_order(const readers<Lanes, Index>& group, co
 
   // An edge item is requested before the chunks and used after them, so that a short range waits for memory once.
   words_of<raw> early{};
-  if (group.rank < edge_items) early = detail::to_words(reader.range.source(reader.begin + reader.edge_offset(group.rank)));
+  if (group.rank < edge_items)
+    early = detail::to_words(reader.range.source(reader.begin + reader.edge_offset(group.rank)));
 
   const int scope_chunks = batch * group.scope_size;
   running_total<R, compensates<R> && Rounds == rounds::many> running(state);
@@ -141,7 +142,8 @@ GRIDFOLD_DEVICE state_t<R> fold_any_order(const readers<Lanes, Index>& group, co
   GRIDFOLD_NO_UNROLL
   for (Index k = group.rank; k < edge_items; k += group.size) {
     if (k != group.rank) early = detail::to_words(reader.range.source(reader.begin + reader.edge_offset(k)));
-    state = detail::absorb_raw(reader.range, reducer, state, detail::bit_cast<raw>(early), origin + reader.edge_offset(k));
+    state =
+        detail::absorb_raw(reader.range, reducer, state, detail::bit_cast<raw>(early), origin + reader.edge_offset(k));
     if constexpr (Rounds == rounds::one) break;
   }
   return state;

@@ -37,7 +37,8 @@ struct block_scope {
   }
 };
 
-// Consecutive whole warps, on a named barrier. Runs that work at once have different barriers, and so different scratch.
+// Consecutive whole warps, on a named barrier. Runs that work at once have different barriers, and so different
+// scratch.
 template <int Barrier>
 struct warp_run_scope {
   unsigned first_thread, threads;
@@ -58,15 +59,15 @@ struct warp_run_scope {
 template <class Use, unsigned Size>
 struct tile_buffer;
 
-// One of the equal tiles of several warps into which a block is cut. It takes no named barrier, since one that is
-// chosen at run time would reserve all 16, and so limit the blocks on an SM.
+// One of the equal tiles of several warps into which a block is cut. Its barrier is that of cooperative groups, which
+// tile_fold passes itself: a named barrier that is chosen at run time would reserve all 16, and so limit the blocks on
+// an SM.
 template <unsigned Size, class Tile>
 struct tile_scope {
   const Tile& tile;
 
   GRIDFOLD_DEVICE static unsigned rank() { return block_scope::rank() % Size; }
   GRIDFOLD_DEVICE static unsigned size() { return Size; }
-  GRIDFOLD_DEVICE void sync() const { tile.sync(); }
 
   template <class Use, class T, int Count = 1>
   GRIDFOLD_DEVICE static T* scratch() {

@@ -1,6 +1,7 @@
 // Folds one state per thread across a scope.
 #pragma once
 
+#include <gridfold/arch/toolkit.cuh>
 #include <gridfold/fold/scope.cuh>
 #include <gridfold/fold/warp_fold.cuh>
 #include <gridfold/operators/runs.cuh>
@@ -110,17 +111,24 @@ GRIDFOLD_DEVICE state_t<R> scope_fold_by_redux(const Scope& scope, const R& redu
   return fold_by_redux<R>(all_lanes, detail::fold_slots<1>(reducer, totals, rank % warp_size, warp_count(scope)));
 }
 
-// A tile has few warps, and little shared memory each, so every warp finishes the reduction itself.
+// A tile's barrier spins on shared memory, and is slow, so this has only one. The last warp to reach it turns every
+// warp's total into the tile's, and each warp then reads only its own place.
 template <unsigned Size, class Tile, class R>
 GRIDFOLD_DEVICE state_t<R> tile_fold(const tile_scope<Size, Tile>& scope, const R& reducer, state_t<R> state) {
   constexpr int count = Size / warp_size;
   auto* totals = scope.template scratch<warp_totals_buffer, state_t<R>, count>();
-  const unsigned rank = scope.rank();
+  const unsigned lane = scope.rank() % warp_size;
+  state_t<R>& own = totals[scope.rank() / warp_size];
   state = detail::warp_fold(full_warp{}, reducer, state);
-  scope.sync(); // the last call's readers are done with `totals`
-  if (rank % warp_size == 0) totals[rank / warp_size] = state;
-  scope.sync(); // every warp's total is written
-  return detail::warp_fold(tile_lanes<count>{}, reducer, totals[rank % count]);
+  if (lane == 0) own = state;
+  detail::sync_tile_after(scope.tile, [&] {
+    const state_t<R> total = detail::warp_fold(tile_lanes<count>{}, reducer, totals[lane % count]);
+    __syncwarp(); // the warps' totals are read
+    if (lane < count) totals[lane] = total;
+  });
+  state = own;
+  __syncwarp(); // the next call may write `own`
+  return state;
 }
 
 // For symmetric reducers and up to MaxThreads threads in whole warps. The states go to shared memory, and the first

@@ -68,13 +68,39 @@ class warp_top_list {
   key own_{};
 };
 
-// Sorts the first `size` keys, largest first, by a bitonic network, and pads them with zeros up to `least`. The caller
+// Sorts the first `size` keys, largest first, and pads them with zeros up to `least`. The caller
 // has passed a barrier since they were written, and this ends with one.
 template <class Key>
 GRIDFOLD_COLD void sort_keys(Key* keys, unsigned size, unsigned least) {
   const unsigned rank = block_scope::rank();
   const unsigned threads = block_scope::size();
-  const unsigned padded = size > 1 ? 2U << (31 - __clz(static_cast<int>(size - 1))) : 1;
+  if (size <= 1 || all_of(size <= min_of(threads, tuning::max_counted_keys), has_whole_warps(block_scope{}))) {
+    // A key's place is the number of keys before it. The warps take turns at the keys, and count with all their lanes.
+    const unsigned lane = rank % warp_size;
+    const unsigned warps = warp_count(block_scope{});
+    const unsigned own_index = rank / warp_size + lane * warps;
+    const Key own = keys[own_index];
+    unsigned place = 0;
+    GRIDFOLD_NO_UNROLL
+    for (unsigned first = 0; first < size && size > 1; first += warp_size) {
+      const Key other = keys[first + lane];
+      GRIDFOLD_NO_UNROLL
+      for (unsigned index = rank / warp_size, holder = 0; index < size; index += warps, ++holder) {
+        const Key counted = keys[index];
+        const bool before = first + lane < index ? !is_below(other, counted) : is_below(counted, other);
+        const unsigned lanes = __ballot_sync(all_lanes, all_of(before, first + lane < size));
+        place += lane == holder ? __popc(lanes) : 0;
+      }
+    }
+    block_scope::sync(); // the keys are read
+    if (own_index < size) keys[place] = own;
+    for (unsigned k = size + rank; k < least; k += threads) keys[k] = {};
+    block_scope::sync(); // and written
+    return;
+  }
+
+  // A bitonic network.
+  const unsigned padded = 2U << (31 - __clz(static_cast<int>(size - 1)));
   for (unsigned k = size + rank; k < max_of(padded, least); k += threads) keys[k] = {};
   block_scope::sync(); // the padding is written
   for (unsigned length = 2; length <= padded; length *= 2) {
@@ -114,7 +140,7 @@ class block_top_list {
   template <class Contenders>
   GRIDFOLD_DEVICE void offer(const Contenders& items) {
     // A sort takes as long as several offers, and raises the threshold for all that follow.
-    if (size_ >= max_of(3 * k_, tuning::min_sorted_keys)) cut();
+    if (size_ >= max_of((2 * k_ <= tuning::max_counted_keys ? 2 : 3) * k_, tuning::min_sorted_keys)) cut();
     const key assured = items.assured();
     // This barrier also parts the last reading of `appended` from the next append.
     if (too_many_pass(block_scope::sync_count(!is_below(assured, threshold_)), block_scope::size(), k_))
@@ -160,20 +186,24 @@ class block_top_list {
   [[nodiscard]] GRIDFOLD_DEVICE key bisect(const key& own) const {
     const unsigned enough = min_of(k_ + k_ / 4, block_scope::size() - 1);
     key found{};
+    bool above = false; // by the words that are settled
+    bool below = false;
     GRIDFOLD_UNROLL
     for (int word = key::size - 1; word >= 0; --word) {
+      const uint32_t value = above ? ~0U : (below ? 0 : own[word]);
       // An index's upper word is usually the same in all keys, and all ones.
-      const bool tries_whole = sizeof(typename R::index_type) == 8 && word == 1;
-      GRIDFOLD_NO_UNROLL
-      for (uint32_t bits = tries_whole ? ~0U : 1U << 31; bits != 0; bits = bits == ~0U ? 1U << 31 : bits / 2) {
-        key tried = found;
-        tried[word] |= bits;
-        const unsigned passing = block_scope::sync_count(!is_below(own, tried));
-        if (passing < k_) continue;
-        if (passing <= enough) return tried;
-        found = tried;
-        if (bits == ~0U) break;
+      if (sizeof(typename R::index_type) == 8 && word == 1 && block_scope::sync_count(value == ~0U) >= k_) {
+        found[word] = ~0U;
+      } else {
+        GRIDFOLD_NO_UNROLL
+        for (uint32_t bit = 1U << 31; bit != 0; bit /= 2) {
+          const unsigned passing = block_scope::sync_count(value >= (found[word] | bit));
+          found[word] |= passing >= k_ ? bit : 0;
+          if (passing >= k_ && passing <= enough) return found;
+        }
       }
+      above |= value > found[word];
+      below |= value < found[word];
     }
     return found;
   }

@@ -28,6 +28,9 @@ inline constexpr int64_t piece_alignment = 128;
 
 // top_k: the keys that a block collects before it must sort them, and the fewest that are worth a sort.
 inline constexpr unsigned top_capacity = 1024;
-inline constexpr unsigned min_sorted_keys = 96;
+inline constexpr unsigned min_sorted_keys = 64;
+
+// top_k: up to this many keys are sorted sooner by counting than by a network, with its barriers.
+inline constexpr unsigned max_counted_keys = 160;
 
 } // namespace gridfold::detail::tuning

@@ -127,6 +127,15 @@ struct transposition {
 template <class Lanes, class R>
 GRIDFOLD_DEVICE state_t<R> warp_fold(const Lanes& lanes, const R& reducer, const state_t<R>& state);
 
+// The lanes' sum of counts, if it is below 2^58. Words have the fastest sum, and 32 of the low parts fit one.
+template <class Lanes>
+GRIDFOLD_DEVICE int64_t sum_of_counts(const Lanes& lanes, int64_t count) {
+  constexpr int low_bits = 26;
+  const arithmetic_reducer<unsigned, arithmetic::add> add{};
+  return detail::warp_fold(lanes, add, static_cast<unsigned>(count) % (1U << low_bits)) +
+         (int64_t{detail::warp_fold(lanes, add, static_cast<unsigned>(count >> low_bits))} << low_bits);
+}
+
 template <class Lanes, class R>
 GRIDFOLD_DEVICE state_t<R> fold_elements(const Lanes& lanes, const state_t<R>& state) {
   using inner = typename R::inner;
@@ -154,7 +163,13 @@ GRIDFOLD_DEVICE state_t<R> warp_fold(const Lanes& lanes, const R& reducer, const
   } else if constexpr (R::kind == family::elementwise) {
     return fold_elements<Lanes, R>(lanes, state);
   } else if constexpr (R::kind == family::statistic) {
-    return R::across(state, [&](const auto& part, const auto& value) { return detail::warp_fold(lanes, part, value); });
+    return R::across(state, [&](const auto& part, const auto& value) {
+      if constexpr (cuda::std::is_same_v<decltype(value), const int64_t&>) {
+        return sum_of_counts(lanes, value);
+      } else {
+        return detail::warp_fold(lanes, part, value);
+      }
+    });
   } else if constexpr (has_key<R>) {
     return keys<R>::decode(detail::warp_fold(lanes, typename keys<R>::reducer{}, keys<R>::encode(state)));
   } else if constexpr (uses_redux<R> && (width == 0 || width >= tuning::min_redux_lanes)) {

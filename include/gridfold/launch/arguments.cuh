@@ -56,7 +56,7 @@ GRIDFOLD_HOST_DEVICE fault check_part(const count_in_memory<Integer>& count) {
 
 template <class Integer>
 GRIDFOLD_HOST_DEVICE fault check_part(const listed_counts<Integer>& list) {
-  return list.arrays < 0 ? fault(cudaErrorInvalidValue, "concat's array count is negative: ", list.arrays) : fault();
+  return list.arrays < 0 ? fault(cudaErrorInvalidValue, "concat's array count is negative, or above 2^30") : fault();
 }
 
 // `count` is negative if only the device knows it.
@@ -70,7 +70,8 @@ GRIDFOLD_HOST_DEVICE fault check_part(const pointer_source<T>& source, int64_t c
   if (source.first == nullptr && count != 0)
     return fault(cudaErrorInvalidValue, "the items' pointer is null, and their count is not zero");
   if (reinterpret_cast<cuda::std::uintptr_t>(source.first) % alignof(T) != 0)
-    return fault(cudaErrorMisalignedAddress, "the items' pointer is not aligned to their type's ", alignof(T), " bytes");
+    return fault(cudaErrorMisalignedAddress, "the items' pointer is not aligned to their type's ", alignof(T),
+                 " bytes");
   return {};
 }
 

@@ -9,20 +9,29 @@
 namespace gridfold {
 namespace detail {
 
+#ifndef PREFETCH
+#define PREFETCH summarizes<reducer>
+#endif
+#ifndef GF_WORDS
+#define GF_WORDS 32
+#endif
 namespace tuning {
 
 // Estimates for an H100 SXM.
 inline constexpr int column_threads = 512;
-inline constexpr int max_split_strip = 64; // one block collects a strip's parts, so a split strip stays narrow
+inline constexpr int summarizing_threads = 1024; // their states are large, so fewer blocks leave less to collect
+inline constexpr int max_split_strip = 64;       // one block collects a strip's parts, so a split strip stays narrow
 inline constexpr int min_rows_per_thread = 16;
-inline constexpr int summarized_bytes = 128; // of registers, for the rows that a thread summarizes at once
+inline constexpr int max_collected_rows = 4;      // blocks' totals for each thread of a lone collector
+inline constexpr int summarized_words = GF_WORDS; // the registers for the rows that a thread summarizes at once
 
 } // namespace tuning
 
 // A block is `depth` rows of `width` threads, and reduces a strip of `width` columns. If there are too few strips to
-// fill the card, each is split by rows among `splits` blocks.
+// fill the card, each is split by rows among `splits` blocks. Their totals are collected `fan_in` blocks at a time, and
+// then those of the collectors.
 struct column_plan {
-  int width, depth, splits;
+  int width, depth, splits, fan_in;
   int64_t strips;
   launch_shape shape;
 };
@@ -41,7 +50,15 @@ GRIDFOLD_HOST_DEVICE column_plan plan_columns(int64_t rows, int64_t columns, int
   const auto splits = static_cast<int>(clamp<int64_t>(rows / (int64_t{depth} * tuning::min_rows_per_thread), 1,
                                                       max_of<int64_t>(blocks / max_of<int64_t>(strips, 1), 1)));
   const auto grid = static_cast<int>(clamp<int64_t>(strips * splits, 1, blocks));
-  return {static_cast<int>(width), depth, splits, strips, {grid, static_cast<int>(width) * depth}};
+  return {static_cast<int>(width), depth, splits, splits, strips, {grid, static_cast<int>(width) * depth}};
+}
+
+// One SM takes several microseconds over the totals of a whole card. Two steps of equal size are shortest.
+inline int choose_fan_in(int splits, int depth) {
+  if (splits <= tuning::max_collected_rows * depth) return splits;
+  int fan_in = 1;
+  while (fan_in * fan_in < splits) ++fan_in;
+  return fan_in;
 }
 
 template <class Matrix>
@@ -75,13 +92,18 @@ class column_job {
   template <class Limits>
   fault plan(const launch_request& request, const Limits& limits, workspace_ref workspace, launch_shape& shape) {
     GRIDFOLD_DETAIL_TRY(detail::check_request(request, limits));
-    const int threads = request.threads > 0 ? request.threads : min_of(tuning::column_threads, limits.max_threads);
+    const int threads =
+        request.threads > 0
+            ? request.threads
+            : min_of(summarizes<reducer> ? tuning::summarizing_threads : tuning::column_threads, limits.max_threads);
     int blocks = granted_blocks(request, limits.resident_blocks(threads));
     tiling = plan_columns(matrix.rows, matrix.columns, threads, blocks);
     if (tiling.splits > 1) {
       GRIDFOLD_DETAIL_TRY(fit_workspace(1, workspace, slots_per_block(), blocks));
       tiling.splits = clamp(static_cast<int>(blocks / tiling.strips), 1, tiling.splits);
       tiling.shape.blocks = static_cast<int>(tiling.strips) * tiling.splits;
+      tiling.fan_in = choose_fan_in(tiling.splits, tiling.depth);
+      if (!workspace_layout(workspace).holds(tiling.strips * slots_per_strip())) tiling.fan_in = tiling.splits;
     }
     shape = tiling.shape;
     return {};
@@ -93,31 +115,45 @@ class column_job {
     const int split = static_cast<int>(blockIdx.x / tiling.strips);
     GRIDFOLD_NO_UNROLL
     for (int64_t strip = blockIdx.x % tiling.strips; strip < tiling.strips; strip += gridDim.x) {
-      const workspace_layout layout(workspace);
-      const size_t slot = strip * tiling.splits * slots_per_block();
-      const collection strip_blocks(layout, reinterpret_cast<uint32_t&>(layout.clean(slot)), tiling.splits);
       const int64_t column = strip * tiling.width + x();
       const bool exists = column < matrix.columns;
-
       state total = fold_down(bound, exists ? fold_rows(bound, column, split) : bound.identity());
-      if (tiling.splits > 1) {
-        const collected_column at{slot + 1, static_cast<unsigned>(x()), static_cast<unsigned>(tiling.width),
-                                  static_cast<unsigned>(y()), static_cast<unsigned>(tiling.depth)};
-        if (!strip_blocks.leave(split, at, total)) return;
-        total = fold_down(bound, strip_blocks.collect(bound, at));
-      }
+      if (tiling.splits > 1 && !collect(bound, workspace_layout(workspace), strip, split, total)) return;
       if (exists && y() == 0) detail::deliver(out, column, bound.finish(total));
     }
   }
 
  private:
   static constexpr int batch =
-      summarizes<reducer>
-          ? clamp<int>(tuning::summarized_bytes / max_of(word_count<T>, word_count<staged>) / 4, 1, 32)
-          : clamp<int>(tuning::bytes_in_flight / max_of(sizeof(T), sizeof(state) / 2), 1, 16);
+      summarizes<reducer> ? clamp<int>(tuning::summarized_words / max_of(word_count<T>, word_count<staged>), 1, 32)
+                          : clamp<int>(tuning::bytes_in_flight / max_of(sizeof(T), sizeof(state) / 2), 1, 16);
 
   // A block of a split strip needs a slot for each word of each column. One more holds the strip's ticket.
   [[nodiscard]] GRIDFOLD_HOST_DEVICE size_t slots_per_block() const { return 1 + tiling.width * block_slots<reducer>; }
+
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE size_t slots_per_strip() const {
+    const int collectors = tiling.fan_in < tiling.splits ? divide_up(tiling.splits, tiling.fan_in) : 0;
+    return (tiling.splits + collectors) * slots_per_block();
+  }
+
+  // True in the one block of a split strip that ends with its total.
+  GRIDFOLD_DEVICE bool collect(const reducer& bound, workspace_layout layout, int64_t strip, int block,
+                               state& total) const {
+    size_t step_slot = strip * slots_per_strip();
+    GRIDFOLD_NO_UNROLL
+    for (int blocks = tiling.splits; blocks > 1; blocks = divide_up(blocks, tiling.fan_in), block /= tiling.fan_in) {
+      const int first = block - block % tiling.fan_in;
+      const size_t slot = step_slot + first * slots_per_block();
+      const collection team(layout, reinterpret_cast<uint32_t&>(layout.clean(slot)),
+                            min_of(tiling.fan_in, blocks - first));
+      const collected_column at{slot + 1, static_cast<unsigned>(x()), static_cast<unsigned>(tiling.width),
+                                static_cast<unsigned>(y()), static_cast<unsigned>(tiling.depth)};
+      if (!team.leave(block - first, at, total)) return false;
+      total = fold_down(bound, team.collect(bound, at));
+      step_slot += blocks * slots_per_block();
+    }
+    return true;
+  }
 
   [[nodiscard]] GRIDFOLD_DEVICE int x() const { return static_cast<int>(threadIdx.x % tiling.width); }
   [[nodiscard]] GRIDFOLD_DEVICE int y() const { return static_cast<int>(threadIdx.x / tiling.width); }
@@ -135,15 +171,27 @@ class column_job {
     running_total<reducer> running(select(matrix.rows == 0, detail::empty_state(bound), bound.identity()));
     GRIDFOLD_NO_UNROLL
     for (; row + (batch - 1) * step < end; row += batch * step, next += batch * jump) {
+      if constexpr (PREFETCH) { // DRAM would idle while the warps compute. Between them, the lanes ask for the next
+                                // batch
+        const int ahead = batch + static_cast<int>(lane_id() % batch);
+        if (row + ahead * step < end) detail::prefetch(next + ahead * jump);
+      }
       running.settle();
-      running.recent = absorb_rows<batch>(bound, running.recent, {next, jump, row, step, column}, [](int) { return true; });
+      running.recent =
+          absorb_rows<batch>(bound, running.recent, {next, jump, row, step, column}, [](int) { return true; });
     }
     state total = running.total();
-    constexpr int short_batch = min_of(batch, summarizes<reducer> ? 16 : 4);
+    constexpr int short_batch = summarizes<reducer> ? batch : min_of(batch, 4);
+    // The rows that are left, counted without a division.
+    int left = 0;
+    GRIDFOLD_UNROLL
+    for (int bit = 16; bit > 0; bit /= 2) {
+      if (bit < batch && row + (left + bit - 1) * step < end) left += bit;
+    }
     GRIDFOLD_NO_UNROLL
-    for (; row < end; row += short_batch * step, next += short_batch * jump) {
+    for (; left > 0; left -= short_batch, row += short_batch * step, next += short_batch * jump) {
       total = absorb_rows<short_batch>(bound, total, {next, jump, row, step, column},
-                                       [&](int k) { return row + k * step < end; });
+                                       [&](int k) { return k == 0 || k < left; });
     }
     return total;
   }
@@ -158,12 +206,18 @@ class column_job {
   template <int N, class Exists>
   [[nodiscard]] GRIDFOLD_DEVICE state absorb_rows(const reducer& bound, const state& before, const row_batch& at,
                                                   const Exists& exists) const {
-    const auto loaded = make_pack<N>([&](int k) { return exists(k) ? detail::to_words(at.first[k * at.jump]) : words_of<T>{}; });
+    const T* next = at.first;
+    const auto loaded = make_pack<N>([&](int k) { // past the last row it reads that again, which needs no branch
+      if (k > 0 && exists(k)) next += at.jump;
+      return detail::to_words(*next);
+    });
     const auto item_at = [&](int k) {
       return matrix.stage(cell<T>{at.row + k * at.step, at.column, detail::bit_cast<T>(loaded[k])});
     };
     if constexpr (summarizes<reducer>) {
-      const auto items = make_pack<N>([&](int k) { return exists(k) ? detail::to_words(item_at(k)) : words_of<staged>{}; });
+      constexpr bool is_plain = cuda::std::is_same_v<typename Matrix::stage_type, value_stage>;
+      const auto items = make_pack<N>(
+          [&](int k) { return is_plain || exists(k) ? detail::to_words(item_at(k)) : words_of<staged>{}; });
       return detail::absorb_runs<so_far::some_items>(bound, before, [&](const auto& take) {
         GRIDFOLD_UNROLL
         for (int k = 0; k < N; ++k) {

@@ -124,15 +124,28 @@ template <class R>
 inline constexpr bool summarizes = R::kind == family::statistic;
 template <class Indices, class... Rs>
 inline constexpr bool summarizes<fused_reducer<Indices, Rs...>> = (summarizes<Rs> || ...);
+template <class Inner, class Item>
+inline constexpr bool summarizes<elementwise_reducer<Inner, Item>> = summarizes<Inner>;
 
-template <size_t K, class Item>
-GRIDFOLD_DEVICE auto feed_if_present(const Item& item) {
+template <class Item, class PartOf>
+GRIDFOLD_DEVICE auto part_if_present(const Item& item, const PartOf& part_of) {
   if constexpr (is_optional<Item>) {
-    using fed = cuda::std::optional<present_t<fed_t<K, present_t<Item>>>>;
-    return item ? fed(detail::feed<K>(*item)) : fed();
+    using part = cuda::std::optional<present_t<decltype(part_of(*item))>>;
+    return item ? part(part_of(*item)) : part();
   } else {
-    return detail::feed<K>(item);
+    return part_of(item);
   }
+}
+
+// The same runs, of part_of(item).
+template <class Runs, class PartOf>
+GRIDFOLD_DEVICE auto runs_of_part(const Runs& runs, PartOf part_of) {
+  return [&runs, part_of](const auto& take) {
+    runs([&](const auto& run, int64_t position) {
+      take(make_pack<size_of<decltype(run)>>([&](int k) { return detail::part_if_present(run[k], part_of); }),
+           position);
+    });
+  };
 }
 
 enum class so_far : unsigned char { no_items, some_items };
@@ -151,15 +164,18 @@ GRIDFOLD_DEVICE state_t<R> absorb_runs(const R& reducer, state_t<R> state, const
       });
     });
     return Before == so_far::no_items ? own : reducer.combine(state, own);
+  } else if constexpr (summarizes<R> && R::kind == family::elementwise) {
+    return make_pack<R::count>([&](int k) {
+      return detail::absorb_runs<Before>(
+          typename R::inner{}, state[k],
+          detail::runs_of_part(runs, [k](const auto& item) { return detail::element(item, k); }));
+    });
   } else if constexpr (summarizes<R>) {
     return reducer.each([&](const auto& each, auto index) {
       using which = decltype(index);
-      return detail::absorb_runs<Before>(each, detail::part<which::value>(state), [&](const auto& take) {
-        runs([&](const auto& run, int64_t position) {
-          take(make_pack<size_of<decltype(run)>>([&](int k) { return detail::feed_if_present<which::value>(run[k]); }),
-               position);
-        });
-      });
+      return detail::absorb_runs<Before>(
+          each, detail::part<which::value>(state),
+          detail::runs_of_part(runs, [](const auto& item) { return detail::feed<which::value>(item); }));
     });
   } else {
     runs([&](const auto& run, int64_t position) { state = detail::absorb(reducer, state, run, position); });

@@ -4,7 +4,7 @@
 // a centre or a peak, after which only sums are left:
 //
 //   summarize(visit)    the state of up to 1024 items. visit(f) calls f on each, and may be called again
-//   across(own, fold)   the total of one state in each lane. fold(reducer, value) reduces a number over the lanes
+//   across(own, fold)   the total of one state in each lane. fold(reducer, value) reduces a real or sums a count
 #pragma once
 
 #include <gridfold/operators/arithmetic.cuh>
@@ -83,7 +83,7 @@ struct moments_reducer : reducer_defaults {
     if (fewer.count == 0) return more;
 
     const int64_t count = more.count + fewer.count;
-    const real weight = static_cast<real>(fewer.count) / static_cast<real>(count);
+    const real weight = static_cast<real>(fewer.count) * quick_inverse(static_cast<real>(count));
     const real gap = (fewer.mean - more.mean) + (fewer.mean_error - more.mean_error);
     // The weight is at most a half, so the weighted means have a finite gap even if the means do not.
     const real shift = is_infinite(gap) ? fewer.mean * weight - more.mean * weight : gap * weight;
@@ -121,9 +121,7 @@ struct moments_reducer : reducer_defaults {
 
   template <class Fold>
   GRIDFOLD_HOST_DEVICE static state across(const state& own, const Fold& fold) {
-    constexpr int low_bits = 26; // 32 such parts fit a word, and words have the fastest sum
-    const int64_t count = fold(plain_sum<unsigned>{}, static_cast<unsigned>(own.count) % (1U << low_bits)) +
-                          (int64_t{fold(plain_sum<unsigned>{}, static_cast<unsigned>(own.count >> low_bits))} << low_bits);
+    const int64_t count = fold(plain_sum<int64_t>{}, own.count);
     const bool any = own.count > 0;
     const real half_peak = fold(plain_maximum<real>{}, any ? own.mean : -infinity<real>()) / 2;
     const auto weight = static_cast<real>(own.count);

@@ -42,13 +42,33 @@ struct item_run {
       memcpy(reinterpret_cast<char*>(&words) + k * sizeof(T), own.at, sizeof(T));
     }
   }
+
+  // For rolled loops, which cannot index registers.
+  [[nodiscard]] GRIDFOLD_DEVICE item_run shifted_up(const T& first) const {
+    item_run moved{};
+    moved.set(0, first);
+    GRIDFOLD_UNROLL
+    for (int k = 1; k < Run; ++k) {
+      moved.set(k, (*this)[k - 1]);
+    }
+    return moved;
+  }
+  [[nodiscard]] GRIDFOLD_DEVICE item_run shifted_down() const {
+    item_run moved{};
+    GRIDFOLD_UNROLL
+    for (int k = 1; k < Run; ++k) {
+      moved.set(k - 1, (*this)[k]);
+    }
+    return moved;
+  }
 };
 
 // item_at(0) to item_at(Run - 1), converted. One instruction turns two floats into halves.
 template <class To, int Run, class ItemAt>
 GRIDFOLD_DEVICE item_run<To, Run> make_run(const ItemAt& item_at) {
   item_run<To, Run> run{};
-  if constexpr (cuda::std::is_same_v<decltype(item_at(0)), float> && is_one_of<To, __half, __nv_bfloat16> && Run % 2 == 0) {
+  if constexpr (cuda::std::is_same_v<decltype(item_at(0)), float> && is_one_of<To, __half, __nv_bfloat16> &&
+                Run % 2 == 0) {
     GRIDFOLD_UNROLL
     for (int k = 0; k < Run / 2; ++k) {
       if constexpr (cuda::std::is_same_v<To, __half>) {
@@ -113,6 +133,25 @@ struct wide_run {
   }
 };
 
+// The runs from first + k * stride, where exists(k). One test serves them all: with a test for each, a wide load would
+// wait for the one before.
+template <int Run, int Batch, reuse Reuse = reuse::unknown, class T, class Exists>
+GRIDFOLD_DEVICE pack<item_run<T, Run>, Batch> load_runs(const T* first, bool fits, int stride, const Exists& exists) {
+  pack<item_run<T, Run>, Batch> runs{};
+  if (GRIDFOLD_LIKELY(fits)) {
+    GRIDFOLD_UNROLL
+    for (int k = 0; k < Batch; ++k) {
+      if (exists(k)) runs[k] = wide_run<T, Run>::template load<Reuse>(first + k * stride);
+    }
+  } else {
+    GRIDFOLD_UNROLL
+    for (int k = 0; k < Batch; ++k) {
+      if (exists(k)) runs[k] = detail::make_run<T, Run>([&](int j) { return first[k * stride + j]; });
+    }
+  }
+  return runs;
+}
+
 // Writes item_at(0) to item_at(Run - 1), converted: at once if `whole`, which needs an address that fits; and otherwise
 // those that are kept.
 template <int Run, class U, class ItemAt, class Kept>
@@ -169,7 +208,8 @@ struct run_source {
     GRIDFOLD_UNROLL
     for (int k = 0; k < Batch; ++k) {
       if (at.exists(k))
-        runs[k] = detail::make_run<typename Source::raw, Run>([&](int j) { return source(at.position + k * at.stride + j); });
+        runs[k] =
+            detail::make_run<typename Source::raw, Run>([&](int j) { return source(at.position + k * at.stride + j); });
     }
     return runs;
   }
@@ -195,23 +235,10 @@ struct run_source<pointer_source<T>> {
   template <int Run>
   using run = item_run<T, Run>;
 
-  // One test serves the whole batch. With a test for each run, a wide load would wait for the one before.
   template <int Run, int Batch, reuse Reuse, class Exists>
   GRIDFOLD_DEVICE static pack<run<Run>, Batch> load(const pointer_source<T>& source, const strided_runs<Exists>& at) {
     const T* first = source.first + at.position;
-    pack<run<Run>, Batch> runs{};
-    if (GRIDFOLD_LIKELY((wide_run<T, Run>::fits(first)))) {
-      GRIDFOLD_UNROLL
-      for (int k = 0; k < Batch; ++k) {
-        if (at.exists(k)) runs[k] = wide_run<T, Run>::template load<Reuse>(first + k * at.stride);
-      }
-    } else {
-      GRIDFOLD_UNROLL
-      for (int k = 0; k < Batch; ++k) {
-        if (at.exists(k)) runs[k] = detail::make_run<T, Run>([&](int j) { return first[k * at.stride + j]; });
-      }
-    }
-    return runs;
+    return detail::load_runs<Run, Batch, Reuse>(first, wide_run<T, Run>::fits(first), at.stride, at.exists);
   }
 };
 

@@ -17,7 +17,11 @@ struct count_in_memory {
 template <class Integer>
 struct listed_counts {
   const Integer* counts;
-  int64_t arrays;
+  int arrays; // negative if the caller's number is outside 0 to max_int_items
+
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE int64_t count_at(int k) const {
+    return static_cast<int64_t>(k < arrays ? counts[k] : Integer{0});
+  }
 };
 
 // The counts of two zipped ranges.
@@ -71,7 +75,7 @@ struct serial_list_sum {
   GRIDFOLD_HOST_DEVICE int64_t operator()(const listed_counts<Integer>& list) const {
     int64_t total = 0;
     int64_t signs = list.arrays;
-    for (int64_t k = 0; k < list.arrays; ++k) {
+    for (int k = 0; k < list.arrays; ++k) {
       total += static_cast<int64_t>(list.counts[k]);
       signs |= static_cast<int64_t>(list.counts[k]);
     }

@@ -115,7 +115,8 @@ template <class T, class Integer>
 GRIDFOLD_HOST_DEVICE auto concat(T* const* pointers, const Integer* counts, int64_t array_count) {
   static_assert(cuda::std::is_integral_v<Integer>, "gridfold: concat takes a list of pointers, and one of integers");
   using source = detail::list_source<cuda::std::remove_const_t<T>, Integer>;
-  const detail::listed_counts<Integer> list{counts, array_count};
+  const detail::listed_counts<Integer> list{
+      counts, static_cast<int>(array_count < 0 || array_count > detail::max_int_items ? -1 : array_count)};
   return detail::range<source, detail::listed_counts<Integer>, detail::no_stage>{{pointers, list}, list, {}};
 }
 

@@ -84,8 +84,8 @@ struct chunk_reader {
     pack<loaded, Batch> chunks{}; // left unset, they would hold their registers all through the caller's loop
     if constexpr (reading_of<Range> == reading::zipped_arrays) {
       chunks = run_source_of<Range>::template load<items, Batch, Reuse>(
-          range.source, detail::runs_at(begin + plan.head + first * items, stride * items,
-                                        [&](int k) { return k * stride < left; }));
+          range.source,
+          detail::runs_at(begin + plan.head + first * items, stride * items, [&](int k) { return k * stride < left; }));
     } else if constexpr (reading_of<Range> == reading::one_array) {
       const raw_t<Range>* place = range.source.first + begin + plan.head + first * items;
       const unsigned skew = format::may_skew ? plan.skew : 0;

@@ -73,13 +73,14 @@ GRIDFOLD_HOST_DEVICE auto call_with(cuda::std::index_sequence<>, F& f, Item&& it
 
 template <size_t First, size_t... Rest, class F, class Tuple>
 GRIDFOLD_HOST_DEVICE auto call_with(cuda::std::index_sequence<First, Rest...>, F& f, Tuple&& item)
-    -> decltype(f(cuda::std::get<First>(static_cast<Tuple&&>(item)), cuda::std::get<Rest>(static_cast<Tuple&&>(item))...)) {
+    -> decltype(f(cuda::std::get<First>(static_cast<Tuple&&>(item)),
+                  cuda::std::get<Rest>(static_cast<Tuple&&>(item))...)) {
   return f(cuda::std::get<First>(static_cast<Tuple&&>(item)), cuda::std::get<Rest>(static_cast<Tuple&&>(item))...);
 }
 
 template <size_t Arity, class F, class Item>
-using call_result_t =
-    cuda::std::decay_t<decltype(detail::call_with(arguments<Arity>{}, cuda::std::declval<F&>(), cuda::std::declval<Item>()))>;
+using call_result_t = cuda::std::decay_t<decltype(detail::call_with(arguments<Arity>{}, cuda::std::declval<F&>(),
+                                                                    cuda::std::declval<Item>()))>;
 
 template <size_t Arity, class F, class Item, class = void>
 inline constexpr bool gives_value = false;

@@ -47,8 +47,7 @@ class tile_walker {
   static constexpr int run = Memory::run;
   static constexpr bool vectorized = has_vector_loads<Range> && run % format::items == 0;
   // Where stream() takes every long run of tiles, only its loop needs the registers that compensate a float sum.
-  using lane_total_type =
-      running_total<R, compensates<R> && !(R::commutative && vectorized && !format::may_skew)>;
+  using lane_total_type = running_total<R, compensates<R> && !(R::commutative && vectorized && !format::may_skew)>;
 
  public:
   GRIDFOLD_DEVICE tile_walker(const Lanes& lanes, Memory& memory, const Range& range, const Path& path,

@@ -13,7 +13,7 @@ GRIDFOLD_DEVICE bool is_known_empty([[maybe_unused]] const Input& input) {
   if constexpr (is_range<Input>) {
     return detail::count_of(input) == 0;
   } else if constexpr (is_held<Input>) {
-    return input.layout.group_count == 0;
+    return input.layout.is_empty();
   } else {
     return false;
   }

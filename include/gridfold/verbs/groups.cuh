@@ -9,10 +9,7 @@ namespace gridfold {
 
 /// Passed last to all_reduce, it gives up the barrier on exit from a cluster or grid call, for speed.
 struct relaxed_t {};
-#ifdef __CUDA_ARCH__
-__device__
-#endif
-    constexpr relaxed_t relaxed{};
+GRIDFOLD_DETAIL_TAG relaxed_t relaxed{};
 
 namespace detail {
 
@@ -27,8 +24,7 @@ inline constexpr level level_of = level::unsupported;
 template <>
 inline constexpr level level_of<plain_grid> = level::grid;
 template <unsigned Size, class Parent>
-inline constexpr level level_of<cg::thread_block_tile<Size, Parent>> =
-    Size <= warp_size ? level::warp : level::tile;
+inline constexpr level level_of<cg::thread_block_tile<Size, Parent>> = Size <= warp_size ? level::warp : level::tile;
 template <int Barrier>
 inline constexpr level level_of<warp_group<Barrier>> = level::warp_run;
 template <>
@@ -44,9 +40,10 @@ inline constexpr level level_of<cg::cluster_group> = level::cluster;
 
 template <class Group>
 GRIDFOLD_DEVICE constexpr bool check_group() {
-  static_assert(level_of<Group> != level::unsupported,
-                "gridfold: the first argument must be a thread_block_tile, a coalesced_group, a gridfold::warp_group, a "
-                "thread_block, a cluster_group or a grid_group. The order of arguments is (group, input, operator)");
+  static_assert(
+      level_of<Group> != level::unsupported,
+      "gridfold: the first argument must be a thread_block_tile, a coalesced_group, a gridfold::warp_group, a "
+      "thread_block, a cluster_group or a grid_group. The order of arguments is (group, input, operator)");
   return level_of<Group> != level::unsupported;
 }
 

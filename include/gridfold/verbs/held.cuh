@@ -44,6 +44,7 @@ using zipped_values = zipped_values_base<cuda::std::index_sequence_for<Parts...>
 // Which of a thread's items the filters have kept.
 struct all_kept {
   GRIDFOLD_DEVICE static constexpr bool has(int, int = 1) { return true; }
+  GRIDFOLD_DEVICE static constexpr bool has_within(int, int) { return true; }
 };
 
 template <int N>
@@ -53,6 +54,10 @@ struct some_kept {
   // Whether it has every one of `count` items of a run.
   [[nodiscard]] GRIDFOLD_DEVICE bool has(int k, int count = 1) const {
     return (~bits[k / 32] & ((1U << count) - 1) << k % 32) == 0;
+  }
+  // Item k of the run from `first`, for a k that is only known at run time.
+  [[nodiscard]] GRIDFOLD_DEVICE bool has_within(int first, int k) const {
+    return (bits[first / 32] >> (first % 32 + k) & 1) != 0;
   }
 };
 
@@ -84,10 +89,13 @@ struct held {
   /// The items of another array at the same positions. It is read widest if it is aligned like the first.
   template <class T>
   [[nodiscard]] GRIDFOLD_DEVICE held<values_of<T>, Layout, Kept> load(const T* source) const {
-    values_of<T> loaded{run_source<pointer_source<T>>::template load<Layout::run, Layout::slots, reuse::unknown>(
-        {source}, detail::runs_at(layout.run_position(0), layout.stride(), [&](int slot) { return layout.has_run(slot); }))};
-    layout.with_edges([&](const auto& position_of) {
-      loaded.slots[Layout::slots - 1] = detail::make_run<T, Layout::run>([&](int k) { return source[position_of(k)]; });
+    const T* first = source + layout.run_position(0);
+    values_of<T> loaded{detail::load_runs<Layout::run, Layout::slots>(first, layout.fits(first), layout.stride(),
+                                                                      [&](int slot) { return layout.has_run(slot); })};
+    layout.with_edges([&](const auto& edges) {
+      auto& last = loaded.slots[Layout::slots - 1];
+      GRIDFOLD_NO_UNROLL
+      for (int k = edges.count - 1; k >= 0; --k) last = last.shifted_up(source[edges.position(k)]);
     });
     return {layout, loaded, kept};
   }
@@ -133,13 +141,18 @@ struct held {
             [&](int k) { return kept.has(slot * run + k); });
       }
     };
-    if (GRIDFOLD_LIKELY((wide_run<U, run>::fits(first)))) {
+    if (GRIDFOLD_LIKELY(layout.fits(first))) {
       store_slots(true);
     } else {
       store_slots(false);
     }
-    layout.each_edge([&](int k, int64_t position) {
-      if (kept.has(k)) destination[position] = detail::convert<U>(values.at(k, position));
+    layout.with_edges([&](const auto& edges) {
+      constexpr int last = Layout::items - run;
+      auto rest = detail::make_run<item, run>([&](int k) { return values.at(last + k, edges.position(k)); });
+      GRIDFOLD_NO_UNROLL
+      for (int k = 0; k < edges.count; ++k, rest = rest.shifted_down()) {
+        if (kept.has_within(last, k)) destination[edges.position(k)] = detail::convert<U>(rest[0]);
+      }
     });
   }
 
@@ -167,7 +180,7 @@ struct held {
       if (!layout.has_run(slot)) continue;
       GRIDFOLD_UNROLL
       for (int k = 0; k < Layout::run; ++k) {
-        if_kept(slot * Layout::run + k, layout.run_position(slot) + k);
+        if_kept(slot * Layout::run + k, int64_t{layout.run_position(slot)} + k);
       }
     }
     layout.each_edge(if_kept);
@@ -184,7 +197,8 @@ inline constexpr bool has_layout = false;
 template <class Values, class Layout, class Kept>
 inline constexpr bool has_layout<held<Values, Layout, Kept>, Layout> = true;
 
-// Calls take(k, items, position) with a pack of the slot's items, if it holds a run; or with each that a filter has kept.
+// Calls take(k, items, position) with a pack of the slot's items, if it holds a run; or with each that a filter has
+// kept.
 template <class Values, class Layout, class Kept, class Take>
 GRIDFOLD_DEVICE void take_run(const held<Values, Layout, Kept>& input, int slot, const Take& take) {
   if (!input.layout.has_run(slot)) return;
@@ -192,7 +206,7 @@ GRIDFOLD_DEVICE void take_run(const held<Values, Layout, Kept>& input, int slot,
   GRIDFOLD_UNROLL
   for (int first = 0; first < Layout::run; first += together) {
     const int k = slot * Layout::run + first;
-    const int64_t position = input.layout.run_position(slot) + first;
+    const int64_t position = int64_t{input.layout.run_position(slot)} + first;
     if (input.kept.has(k))
       take(k, make_pack<together>([&](int j) { return input.values.at(k + j, position + j); }), position);
   }
@@ -210,9 +224,9 @@ GRIDFOLD_DEVICE void take_edges(const Held& input, const Take& take) {
 template <class Values, class Layout, class Kept, class R>
 GRIDFOLD_DEVICE state_t<R> fold_held(const held<Values, Layout, Kept>& input, const R& reducer) {
   const Layout& layout = input.layout;
-  state_t<R> state = select(layout.group_count == 0, detail::empty_state(reducer), reducer.identity());
+  state_t<R> state = select(layout.is_empty(), detail::empty_state(reducer), reducer.identity());
   if constexpr (R::commutative) {
-    return detail::absorb_runs<so_far::no_items>(reducer, state, [&](const auto& absorb_one) {
+    state = detail::absorb_runs<so_far::no_items>(reducer, state, [&](const auto& absorb_one) {
       const auto take = [&](int, const auto& run, int64_t position) { absorb_one(run, position); };
       GRIDFOLD_UNROLL
       for (int slot = 0; slot < Layout::slots; ++slot) {
@@ -222,13 +236,16 @@ GRIDFOLD_DEVICE state_t<R> fold_held(const held<Values, Layout, Kept>& input, co
     });
   } else { // the lanes fold the head, each slot and the tail in turn, and the first keeps their total
     state_t<R> own = reducer.identity();
-    const auto take = [&](int, const auto& run, int64_t position) { own = detail::absorb(reducer, own, run, position); };
+    const auto take = [&](int, const auto& run, int64_t position) {
+      own = detail::absorb(reducer, own, run, position);
+    };
     const auto fold_lanes = [&] {
-      const state_t<R> row = detail::warp_fold(layout.lanes, reducer, own);
-      if (layout.lanes.rank() == 0) state = reducer.combine(state, row);
+      const state_t<R> row = detail::warp_fold(layout.lanes(), reducer, own);
+      if (layout.lanes().rank() == 0) state = reducer.combine(state, row);
       own = reducer.identity();
     };
-    if (layout.head > 0) {
+    const bool has_edges = Layout::run > 1 && __any_sync(layout.lanes().mask(), layout.has_edges()) != 0;
+    if (has_edges) {
       detail::take_edges<ends::head>(input, take);
       fold_lanes();
     }
@@ -237,41 +254,57 @@ GRIDFOLD_DEVICE state_t<R> fold_held(const held<Values, Layout, Kept>& input, co
       detail::take_run(input, slot, take);
       fold_lanes();
     }
-    if (layout.tail > 0) {
+    if (has_edges) {
       detail::take_edges<ends::tail>(input, take);
       fold_lanes();
     }
-    return state;
   }
+  return state;
 }
 
-} // namespace detail
-
-/// Reads `count` items into the group's registers, at most N to a thread, and traps if they do not fit.
-/// The result is input for any verb on the same group. Its address decides which thread holds which position.
-template <int N, class Group, class T>
+template <int N, row_kind Rows, class Group, class T>
 GRIDFOLD_DEVICE auto load(const Group& group, const T* source, int64_t count) {
   static_assert(N > 0 && N <= 1024, "gridfold: load<N> needs N from 1 to 1024");
-  if constexpr (detail::check_group<Group>()) {
-    constexpr int run =
-        static_cast<int>(detail::min_of<size_t>(detail::common_alignment(N), detail::chunking<T>::items));
-    const auto readers = detail::readers_of(group);
+  if constexpr (check_group<Group>()) {
+    constexpr int run = static_cast<int>(min_of<size_t>(common_alignment(N), chunking<T>::items));
+    const auto readers = readers_of(group);
     if (GRIDFOLD_UNLIKELY(static_cast<uint64_t>(count) > static_cast<uint64_t>(readers.size) * N)) {
-      detail::fail(
+      fail(
           "gridfold: load<N> holds from 0 to N items for each thread of the group, and the count is outside "
           "that. Raise N or the group's size, or reduce gridfold::items(pointer, count) instead\n");
     }
-    using index = cuda::std::conditional_t<detail::level_of<Group> == detail::level::grid, int64_t, int>;
-    using layout = detail::held_layout<N, run, cuda::std::remove_const_t<decltype(readers.lanes)>, index>;
-    const layout where = layout::of(readers, source, static_cast<index>(count));
-    return detail::held<detail::position_values, layout, detail::all_kept>{where, {}, {}}.load(source);
+    using index = cuda::std::conditional_t<level_of<Group> == level::grid, int64_t, int>;
+    using layout = held_layout<N, run, cuda::std::remove_const_t<decltype(readers.lanes)>, index, Rows>;
+    const layout where(readers, source, static_cast<index>(count));
+    return held<position_values, layout, all_kept>{where, {}, {}}.load(source);
   } else {
     return T(*source);
   }
 }
 
-/// Held items of one layout, as tuples. The next map, and any filter before it, gets the elements as separate arguments.
-/// A position is dropped if any part drops it. Layouts that differ trap: get the later parts by `first.load(pointer)`.
+} // namespace detail
+
+/// Passed last to load, it promises rows of whole, aligned accesses.
+struct aligned_t {};
+GRIDFOLD_DETAIL_TAG aligned_t aligned{};
+
+/// Reads `count` items into the group's registers, at most N to a thread, and traps if they do not fit.
+/// The result is input for any verb on the same group. Its address decides which thread holds which position.
+template <int N, class Group, class T>
+GRIDFOLD_DEVICE auto load(const Group& group, const T* source, int64_t count) {
+  return detail::load<N, detail::row_kind::any>(group, source, count);
+}
+
+/// The same, in fewer instructions and registers, for rows that are whole accesses: the count is a multiple of an
+/// access's items, and this and every later array is aligned for one. Anything else traps.
+template <int N, class Group, class T>
+GRIDFOLD_DEVICE auto load(const Group& group, const T* source, int64_t count, aligned_t) {
+  return detail::load<N, detail::row_kind::aligned>(group, source, count);
+}
+
+/// Held items of one layout, as tuples. The next map, and any filter before it, gets the elements as separate
+/// arguments. A position is dropped if any part drops it. Layouts that differ trap: get the later parts by
+/// `first.load(pointer)`.
 template <class Values, class Layout, class Kept, class... Rest>
 GRIDFOLD_DEVICE auto zip(const detail::held<Values, Layout, Kept>& first, const Rest&... rest) {
   if constexpr ((detail::has_layout<Rest, Layout> && ...)) {

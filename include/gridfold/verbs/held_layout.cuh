@@ -1,104 +1,142 @@
 // Where a thread's held items lie.
 //
-// Each warp holds one stretch of the array, of up to N items for each of its lanes. The stretch is cut like a range: edge
-// items up to the first vector's edge, whole runs, and edge items again. The lanes take turns at the runs, each keeping
-// them in its slots. There is always room for the edge items in the last slots of the last two lanes. So one 32-bit test
-// serves a whole run, and only those slots are ever handled item by item.
+// Each warp holds one stretch of the array, of up to N items for each of its lanes. The stretch is cut like a range:
+// edge items up to the first vector's edge, whole runs, and edge items again. The lanes take turns at the runs, each
+// keeping them in its slots. There is always room for the edge items in the last slots of the last two lanes. So one
+// 32-bit test serves a whole run, and only those slots are ever handled item by item.
 //
 // If the group has room to spare, the first stretch is shortened so that the others start on a vector's edge. Then only
 // the first and the last warp have edge items.
 #pragma once
 
+#include <gridfold/core/contracts.cuh>
 #include <gridfold/fold/range_fold.cuh>
 
 namespace gridfold::detail {
 
 enum class ends : unsigned char { head, tail, both };
 
+// Aligned rows are whole runs in every array, so they need no code for edge items or narrow accesses.
+enum class row_kind : unsigned char { any, aligned };
+
 // Index is an integer type that holds the positions. Item k of a thread is item k % Run of slot k / Run.
-template <int N, int Run, class Lanes, class Index>
-struct held_layout {
+template <int N, int Run, class Lanes, class Index, row_kind Rows>
+class held_layout {
+ public:
   static constexpr int items = N;
   static constexpr int run = Run;
   static constexpr int slots = N / Run;
 
-  Lanes lanes;
-  Index group_count;
-  Index first_run; // the position of the warp's first run
-  int in_runs;     // the items in the warp's runs
-  int head, tail;  // the edge items before and after them
-
   template <class T>
-  GRIDFOLD_DEVICE static held_layout of(const readers<Lanes>& group, const T* source, Index count) {
-    const auto lanes = static_cast<int>(group.lanes.size());
-    const int aligned_from = detail::head_of(source) & (Run - 1);
-    const int spare = -aligned_from & (Run - 1);
-    const int shift = all_of(group.size > 1, count + spare <= static_cast<Index>(group.size) * N) ? spare : 0;
-    const Index unclipped = (static_cast<Index>(group.rank) - static_cast<Index>(group.lanes.rank())) * N - shift;
-    const Index start = max_of<Index>(unclipped, 0);
-    const auto own = static_cast<int>(max_of<Index>(min_of<Index>(unclipped + lanes * N, count) - start, 0));
-    // One lane has only one last slot, so it goes without a head.
-    const int head = lanes > 1 ? min_of(static_cast<int>(aligned_from - start) & (Run - 1), own) : 0;
-    return {group.lanes, count, start + head, (own - head) & -Run, head, (own - head) & (Run - 1)};
+  GRIDFOLD_DEVICE held_layout(const readers<Lanes>& group, [[maybe_unused]] const T* source, Index count)
+      : lanes_(group.lanes), is_empty_(count == 0) {
+    const int lane = group.scope_rank & (warp_size - 1);
+    const int lanes = Lanes::fixed_size > 0 ? Lanes::fixed_size
+                                            : min_of<int>(group.scope_size - (group.scope_rank - lane), warp_size);
+    const Index start = (static_cast<Index>(group.rank) - lane) * N;
+    stride_ = lanes * Run;
+    position_ = start + lane * Run;
+    left_ = static_cast<int>(clamp<Index>(count - start, 0, lanes * N)) - lane * Run;
+    if constexpr (Rows == row_kind::aligned) {
+      if (GRIDFOLD_UNLIKELY(count % Run != 0)) fail_unaligned();
+    } else if constexpr (Run > 1) {
+      const int aligned_from = detail::head_of(source) & (Run - 1);
+      if (GRIDFOLD_UNLIKELY((aligned_from | (left_ & (Run - 1))) != 0))
+        place_edges(static_cast<Index>(group.size), count, start, lane, aligned_from);
+    }
   }
 
   [[nodiscard]] GRIDFOLD_DEVICE bool matches(const held_layout& other) const {
-    return all_of(group_count == other.group_count, first_run == other.first_run, in_runs == other.in_runs,
-                  head == other.head, tail == other.tail, stride() == other.stride());
+    return all_of(position_ == other.position_, stride_ == other.stride_, left_ == other.left_, edges_ == other.edges_);
   }
 
-  [[nodiscard]] GRIDFOLD_DEVICE int stride() const { return static_cast<int>(lanes.size()) * Run; }
-  [[nodiscard]] GRIDFOLD_DEVICE bool has_run(int slot) const { return run_offset(slot) < in_runs; }
-  [[nodiscard]] GRIDFOLD_DEVICE Index run_position(int slot) const { return first_run + run_offset(slot); }
+  [[nodiscard]] GRIDFOLD_DEVICE const Lanes& lanes() const { return lanes_; }
+  [[nodiscard]] GRIDFOLD_DEVICE bool is_empty() const { return is_empty_; } // in the whole group
+  [[nodiscard]] GRIDFOLD_DEVICE bool has_edges() const { return edges_ != 0; }
+  [[nodiscard]] GRIDFOLD_DEVICE int stride() const { return stride_; }
+  [[nodiscard]] GRIDFOLD_DEVICE Index run_position(int slot) const { return position_ + slot * stride_; }
+
+  [[nodiscard]] GRIDFOLD_DEVICE bool has_run(int slot) const { return slot * stride_ < left_; }
+
+  // Whether the runs of the array with this thread's first at `first` can be accessed whole.
+  template <class T>
+  [[nodiscard]] GRIDFOLD_DEVICE bool fits(const T* first) const {
+    const bool wide = wide_run<T, Run>::fits(first);
+    if (Rows == row_kind::aligned && GRIDFOLD_UNLIKELY(!wide)) fail_unaligned();
+    return Rows == row_kind::aligned || wide;
+  }
 
   // Calls take(k, position) for each of this thread's edge items in the chosen ends of the stretch.
   template <ends Which = ends::both, class Take>
   GRIDFOLD_DEVICE void each_edge(const Take& take) const {
-    if constexpr (Run > 1) {
-      if (GRIDFOLD_LIKELY(first_edge() < 0)) return;
-      const auto first = static_cast<int>(opaque(first_edge()));
-      const int in_head = head - first;
-      const int in_both = head + tail - first;
-      const Index from_head = first_run - in_head;
+    with_edges([&](const edge_items& own) {
       GRIDFOLD_UNROLL
       for (int k = 0; k < Run; ++k) {
-        const bool is_head = k < in_head;
-        if (k < in_both && (Which == ends::both || is_head == (Which == ends::head)))
-          take(N - Run + k, int64_t{is_head ? from_head : from_head + in_runs} + k);
+        if (k < own.count && (Which == ends::both || (own.first + k < 0) == (Which == ends::head)))
+          take(N - Run + k, own.position(k));
       }
-    }
+    });
   }
 
-  // Calls take(position_of) if this thread has edge items. Past the last of them, position_of(k) repeats that one's
-  // position, so loads need no tests, and can all be under way at once.
+  // The head's items are numbered below zero, and the tail's from it.
+  struct edge_items {
+    int first, count;
+    Index before_runs, after_runs;
+    [[nodiscard]] GRIDFOLD_DEVICE Index position(int k) const {
+      return (first + k < 0 ? before_runs : after_runs) + first + k;
+    }
+  };
+
+  // Calls take(edge_items) if this thread has any.
   template <class Take>
-  GRIDFOLD_DEVICE void with_edges(const Take& take) const {
-    if constexpr (Run > 1) {
-      if (GRIDFOLD_LIKELY(first_edge() < 0)) return;
-      const int first = static_cast<int>(opaque(first_edge())) - head;
-      take([&](int k) { return edge_position(min_of(first + k, tail - 1)); });
+  GRIDFOLD_DEVICE void with_edges([[maybe_unused]] const Take& take) const {
+    if constexpr (Run > 1 && Rows == row_kind::any) {
+      if (GRIDFOLD_UNLIKELY(edges_ != 0)) take(unpack(static_cast<int>(opaque(edges_))));
     }
   }
 
   // For a k that is only known at run time.
-  [[nodiscard]] GRIDFOLD_DEVICE Index position(int k) const {
-    const int edge = first_edge() + (k & (Run - 1)) - head;
-    const bool is_edge = Run > 1 && k >= N - Run && first_edge() >= 0;
-    return is_edge ? edge_position(edge) : run_position(k / Run) + (k & (Run - 1));
+  [[nodiscard]] GRIDFOLD_DEVICE Index position(unsigned k) const {
+    const auto within = static_cast<int>(k % Run);
+    const bool is_edge = Run > 1 && k + Run >= N && edges_ != 0;
+    return is_edge ? unpack(edges_).position(within) : run_position(static_cast<int>(k / Run)) + within;
   }
 
  private:
-  // The head's items are numbered below zero, and the tail's from it.
-  [[nodiscard]] GRIDFOLD_DEVICE Index edge_position(int edge) const { return first_run + edge + (edge < 0 ? 0 : in_runs); }
-
-  [[nodiscard]] GRIDFOLD_DEVICE int run_offset(int slot) const {
-    return static_cast<int>(lanes.rank()) * Run + slot * stride();
+  // `start` is where the stretch of an aligned array would.
+  GRIDFOLD_DEVICE void place_edges(Index threads, Index count, Index start, int lane, int aligned_from) {
+    const int spare = -aligned_from & (Run - 1);
+    const int shift = all_of(threads > 1, count + spare <= threads * N) ? spare : 0;
+    const Index end = min_of<Index>(start - shift + stride_ * slots, count);
+    start = max_of<Index>(start - shift, 0);
+    const auto own = static_cast<int>(max_of<Index>(end - start, 0));
+    // One lane has only one last slot, so it goes without a head.
+    const int head = stride_ > Run ? min_of(static_cast<int>(aligned_from - start) & (Run - 1), own) : 0;
+    const int in_runs = (own - head) & -Run;
+    const int edges = own - in_runs;
+    const int first_edge = ((edges + Run - 1) & -Run) + lane * Run - stride_;
+    position_ = start + head + lane * Run;
+    left_ = in_runs - lane * Run;
+    if (first_edge >= 0) edges_ = (first_edge - head) * 256 + min_of(edges - first_edge, Run);
   }
 
-  // The number of this lane's first edge item among the warp's. It is negative if the lane has none.
-  [[nodiscard]] GRIDFOLD_DEVICE int first_edge() const {
-    return ((head + tail + Run - 1) & -Run) + run_offset(0) - stride();
+  GRIDFOLD_DEVICE static void fail_unaligned() {
+    fail(
+        "gridfold: with gridfold::aligned, the count must be a multiple of the items of one access, and every array "
+        "must "
+        "be aligned for it. Leave out gridfold::aligned for other rows\n");
   }
+
+  [[nodiscard]] GRIDFOLD_DEVICE edge_items unpack(int edges) const {
+    return {edges >> 8, edges & 255, position_ - static_cast<int>(lanes_.rank()) * Run, position_ + left_};
+  }
+
+  Lanes lanes_;
+  bool is_empty_;
+  Index position_ = 0; // of the first slot's run
+  int stride_ = 0;     // from one slot's run to the next
+  int left_ = 0;       // items from `position_` to the end of the warp's runs
+  int edges_ = 0;      // the first number and the count of the edge items, in one register
 };
 
 } // namespace gridfold::detail

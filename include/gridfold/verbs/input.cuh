@@ -82,7 +82,8 @@ GRIDFOLD_DEVICE int64_t checked_count([[maybe_unused]] const Group& group, const
     count = detail::count_of(range);
   }
   if constexpr (!cuda::std::is_same_v<Group, plain_grid> || is_count_in_memory<typename Range::count_type>) {
-    if (GRIDFOLD_UNLIKELY(count < 0)) fail("gridfold: a range's count is negative, or zipped ranges differ in their counts\n");
+    if (GRIDFOLD_UNLIKELY(count < 0))
+      fail("gridfold: a range's count is negative, or zipped ranges differ in their counts\n");
   }
   return count;
 }

@@ -62,11 +62,10 @@ GRIDFOLD_DEVICE void store(const Group& group, const Items& items, U* destinatio
   static_assert(detail::is_range<Items>,
                 "gridfold: store takes a group, a range and a pointer. Held items have their own store(pointer)");
   if constexpr (detail::check_group<Group>() && detail::is_range<Items>) {
-    detail::each_piece<detail::teams::scopes>(
-        detail::readers_of(group), items, detail::checked_count(group, items),
-        [&](const auto& team, const auto& piece, int64_t begin, int64_t count) {
-          detail::store_items(team, piece, begin, count, destination);
-        });
+    detail::each_piece<detail::teams::scopes>(detail::readers_of(group), items, detail::checked_count(group, items),
+                                              [&](const auto& team, const auto& piece, int64_t begin, int64_t count) {
+                                                detail::store_items(team, piece, begin, count, destination);
+                                              });
   }
 }
 

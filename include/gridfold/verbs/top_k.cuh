@@ -37,8 +37,8 @@ GRIDFOLD_DEVICE void offer_held(List& list, const Held& input) {
   if constexpr (First + runs < layout::slots) detail::offer_held<R, First + runs>(list, input);
 }
 
-// The scopes take turns at tiles of a batch for each thread. Each takes its first tile, then its last, and then the rest
-// in bit-reversed order. In rising order, every tile of sorted items would replace the whole list.
+// The scopes take turns at tiles of a batch for each thread. Each takes its first tile, then its last, and then the
+// rest in bit-reversed order. In rising order, every tile of sorted items would replace the whole list.
 template <class R, class List, class Lanes, class Range>
 GRIDFOLD_DEVICE void offer_range(List& list, const readers<Lanes>& group, const Range& range, int64_t begin,
                                  int64_t count) {
@@ -49,7 +49,8 @@ GRIDFOLD_DEVICE void offer_range(List& list, const readers<Lanes>& group, const 
   const int64_t chunks = reader.plan.chunks;
   const int64_t own_first = (group.rank - group.scope_rank) * runs;
   const auto round = static_cast<unsigned>(group.size) * runs;
-  const int64_t tiles = chunks <= own_first + round ? (chunks > own_first ? 1 : 0) : divide_up<int64_t>(chunks - own_first, round);
+  const int64_t tiles =
+      chunks <= own_first + round ? (chunks > own_first ? 1 : 0) : divide_up<int64_t>(chunks - own_first, round);
   const int bits = tiles > 2 ? 64 - __clzll(tiles - 2) : 0;
 
   GRIDFOLD_NO_UNROLL
@@ -75,7 +76,8 @@ GRIDFOLD_DEVICE void offer_range(List& list, const readers<Lanes>& group, const 
     GRIDFOLD_NO_UNROLL
     for (int64_t edge = group.rank; edge - group.scope_rank < edge_items; edge += group.size) {
       const int64_t position = begin + reader.edge_offset(edge);
-      detail::offer_one<R>(list, edge < edge_items, [&](int) { return detail::staged_item(range, position); }, position);
+      detail::offer_one<R>(
+          list, edge < edge_items, [&](int) { return detail::staged_item(range, position); }, position);
     }
   }
 }

@@ -73,8 +73,9 @@ static __global__ void __launch_bounds__(1024) log_sum_exp(const bf16* x, int wi
   if (thread == 0) out[blockIdx.x] = result;
 }
 
-// One cluster of up to 16 blocks per row, with 8 * Packs * (threads in the cluster) >= width; x and y are aligned alike.
-// Fast because the cluster's registers hold the row, so it is read once, and the blocks trade (max, sum) in one exchange.
+// One cluster of up to 16 blocks per row, with 8 * Packs * (threads in the cluster) >= width; x and y are aligned
+// alike. Fast because the cluster's registers hold the row, so it is read once, and the blocks trade (max, sum) in one
+// exchange.
 template <int Packs>
 __global__ void cluster_softmax([[maybe_unused]] const bf16* x, [[maybe_unused]] int width, [[maybe_unused]] bf16* y) {
 #ifdef SUPPORT_HAS_CLUSTERS
@@ -104,7 +105,7 @@ __global__ void cluster_softmax([[maybe_unused]] const bf16* x, [[maybe_unused]]
   const float part_max = block_max(maximum, scratch);
   const float part_sum = block_sum(sum * __expf(maximum - part_max), scratch + 32);
 
-  cluster.barrier_wait();  // every block has started, so its mailbox may be written
+  cluster.barrier_wait(); // every block has started, so its mailbox may be written
   if (thread < blocks) cluster.map_shared_rank(mailbox, thread)[cluster.block_rank()] = {part_max, part_sum};
   cluster.sync();
   const int lane = thread & 31;

@@ -5,8 +5,8 @@
 
 namespace peers {
 
-// The grid sums the columns of a float matrix. A block takes strips of 32 columns, eight threads across; 32 divides width.
-// Fast because narrow strips spread even a small matrix over several blocks, in whole 128-byte lines.
+// The grid sums the columns of a float matrix. A block takes strips of 32 columns, eight threads across; 32 divides
+// width. Fast because narrow strips spread even a small matrix over several blocks, in whole 128-byte lines.
 static __global__ void column_sums(const float* matrix, int rows, int width, float* out) {
   __shared__ float4 staged[1024];
   const int quad = threadIdx.x % 8, first_row = threadIdx.x / 8, row_step = blockDim.x / 8, blocks = gridDim.x;
@@ -31,11 +31,11 @@ static __global__ void column_sums(const float* matrix, int rows, int width, flo
   }
 }
 
-
 inline constexpr int batch_norm_threads = 512;
 
 // NHWC, where channels / 8 divides the block size. Each block writes `channels` sums, then `channels` sums of squares.
-// Fast because a thread keeps its eight channels throughout, and shifting by row 0 is stable without a division per item.
+// Fast because a thread keeps its eight channels throughout, and shifting by row 0 is stable without a division per
+// item.
 static __global__ void __launch_bounds__(batch_norm_threads)
     batch_norm_partials(const bf16* x, int rows, int channels, float* partials) {
   __shared__ float staged[batch_norm_threads * 16];
@@ -74,13 +74,13 @@ static __global__ void batch_norm_variance(const float* totals, int rows, int ch
   }
 }
 
-
 struct tensor_chunk {
   const bf16* data;
   int size;
 };
 
-// One block per chunk. Fast because tensors of all sizes are cut into chunks beforehand, so one launch covers them evenly.
+// One block per chunk. Fast because tensors of all sizes are cut into chunks beforehand, so one launch covers them
+// evenly.
 static __global__ void chunk_squares(const tensor_chunk* chunks, float* partials) {
   __shared__ float scratch[32];
   const tensor_chunk chunk = chunks[blockIdx.x];

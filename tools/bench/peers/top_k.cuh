@@ -12,7 +12,7 @@ static __global__ void warp_top8_of_256(const float* x, int rows, int* out) {
   float held[8];
 #pragma unroll
   for (int j = 0; j < 8; ++j) held[j] = x[row * 256 + j * 32 + lane];
-  int result = 0;  // lane k keeps the winner of round k
+  int result = 0; // lane k keeps the winner of round k
 #pragma unroll
   for (int round = 0; round < 8; ++round) {
     float best = held[0];
@@ -51,7 +51,8 @@ __device__ __forceinline__ unsigned long long ranking_key(bf16 value, int column
 inline constexpr int top_k_threads = 1024;
 
 // One block per row. Fast because the K-th largest of the 32 warp maxima is a threshold that few items reach, and only
-// those are ranked. There is no fallback: the result is wrong if more than `capacity` reach it, as in a row of equal items.
+// those are ranked. There is no fallback: the result is wrong if more than `capacity` reach it, as in a row of equal
+// items.
 template <int K>
 __global__ void __launch_bounds__(top_k_threads) block_top_k(const bf16* x, int width, int* out) {
   static_assert(K <= top_k_threads / 32, "the threshold needs K warps");
@@ -87,7 +88,8 @@ __global__ void __launch_bounds__(top_k_threads) block_top_k(const bf16* x, int 
 #pragma unroll
         for (int j = 0; j < 8; ++j)
           if (values.at[j] >= threshold)
-            candidates[atomicAdd(&gathered, 1) & (capacity - 1)] = ranking_key(__float2bfloat16(values.at[j]), i * 8 + j);
+            candidates[atomicAdd(&gathered, 1) & (capacity - 1)] =
+                ranking_key(__float2bfloat16(values.at[j]), i * 8 + j);
       }
     }
   }

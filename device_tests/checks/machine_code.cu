@@ -1,0 +1,50 @@
+// Kernels whose machine code is checked, as instructions.cu's PTX is. None has launch bounds.
+#include <gridfold/gridfold.cuh>
+
+namespace gf = gridfold;
+namespace cg = cooperative_groups;
+using bf16 = __nv_bfloat16;
+
+template <class... Promise>
+__device__ void add_and_scale(const bf16* x, bf16* residual, const bf16* weight, bf16* y, int width,
+                              Promise... promise) {
+  const auto block = cg::this_thread_block();
+  const auto input = gf::load<16>(block, x, width, promise...);
+  const auto h = gf::zip(input, input.load(residual)).map([](bf16 a, bf16 b) { return float(a) + float(b); });
+  h.store(residual);
+  const float scale = rsqrtf(gf::all_reduce(block, h.map([](float v) { return v * v; }), gf::sum{}));
+  gf::zip(h, h.load(weight)).map([=](float v, bf16 w) { return v * scale * float(w); }).store(y);
+}
+
+extern "C" {
+
+// Two vectors of each array, nothing by bytes, and no register from R64 on, so that 1024 threads can launch.
+// SASS any_rows: 6 LDG?.E.128, 4 STG?.E.128, 0 [.][US]8, 0 R(6[4-9]|[7-9][0-9]|[12][0-9][0-9])
+__global__ void any_rows(const bf16* x, bf16* residual, const bf16* weight, bf16* y, int width) {
+  add_and_scale(x, residual, weight, y, width);
+}
+
+// SASS aligned_rows: 6 LDG?.E.128, 4 STG?.E.128, 0 [.]E[.][US]16, 0 R(6[4-9]|[7-9][0-9]|[12][0-9][0-9])
+__global__ void aligned_rows(const bf16* x, bf16* residual, const bf16* weight, bf16* y, int width) {
+  add_and_scale(x, residual, weight, y, width, gf::aligned);
+}
+
+// SASS widening_store: 2 LDG?.E.128, 4 STG?.E.128
+__global__ void widening_store(const bf16* x, float* y, int width) {
+  gf::load<16>(cg::this_thread_block(), x, width).store(y);
+}
+
+// A batch is one vector of the halves and two of the floats.
+// SASS zipped_range: 3 LDG?.E.128, 0 CONSTANT
+__global__ void zipped_range(const bf16* __restrict__ x, const float* __restrict__ y, int count, float* out) {
+  const auto products =
+      gf::zip(gf::items(x, count), gf::items(y, count)).map([](bf16 a, float b) { return float(a) * b; });
+  *out = gf::all_reduce(cg::this_thread_block(), products, gf::sum{});
+}
+
+// A batch is two runs of four items.
+// SASS stored_range: 4 LDG?.E.128, 2 STG?.E.128
+__global__ void stored_range(const double* x, int count, float* y) {
+  gf::store(cg::this_thread_block(), gf::items(x, count), y);
+}
+}
