@@ -57,7 +57,7 @@ class device_array {
   }
 
   explicit device_array(const std::vector<T>& values) : device_array(values.size()) {
-    check(cudaMemcpy(data(), values.data(), bytes(), cudaMemcpyHostToDevice));
+    check(cudaMemcpy(memory_.get(), static_cast<const void*>(values.data()), bytes(), cudaMemcpyHostToDevice));
     check(cudaStreamSynchronize(nullptr));
   }
 

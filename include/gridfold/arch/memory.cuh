@@ -34,9 +34,6 @@ GRIDFOLD_DEVICE void store_vector(void* address, uint4 words) {
                : "memory");
 }
 
-// Starts to bring this address of global memory into L2.
-GRIDFOLD_DEVICE void prefetch(const void* address) { asm volatile("prefetch.L2 [%0];" ::"l"(address)); }
-
 // Whether the memory ends with the calling grid.
 GRIDFOLD_DEVICE bool is_private(const void* pointer) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900

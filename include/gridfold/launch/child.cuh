@@ -38,7 +38,7 @@ GRIDFOLD_DEVICE bool reads_private(const pointer_source<T>& source) {
 }
 template <class T, class Integer>
 GRIDFOLD_DEVICE bool reads_private(const list_source<T, Integer>& source) {
-  return detail::is_private(source.pointers) || detail::is_private(source.list.counts);
+  return detail::is_private(static_cast<const void*>(source.pointers)) || detail::is_private(source.list.counts);
 }
 template <class Integer>
 GRIDFOLD_DEVICE bool reads_private(const count_in_memory<Integer>& count) {

@@ -9,21 +9,15 @@
 namespace gridfold {
 namespace detail {
 
-#ifndef PREFETCH
-#define PREFETCH summarizes<reducer>
-#endif
-#ifndef GF_WORDS
-#define GF_WORDS 32
-#endif
 namespace tuning {
 
-// Estimates for an H100 SXM.
+// For an H100 SXM. Those for statistics were chosen by timing, and the others are estimates.
 inline constexpr int column_threads = 512;
 inline constexpr int summarizing_threads = 1024; // their states are large, so fewer blocks leave less to collect
 inline constexpr int max_split_strip = 64;       // one block collects a strip's parts, so a split strip stays narrow
 inline constexpr int min_rows_per_thread = 16;
-inline constexpr int max_collected_rows = 4;      // blocks' totals for each thread of a lone collector
-inline constexpr int summarized_words = GF_WORDS; // the registers for the rows that a thread summarizes at once
+inline constexpr int max_collected_rows = 4; // blocks' totals for each thread of a lone collector
+inline constexpr int summarized_words = 16;  // the registers for the rows that a thread summarizes at once
 
 } // namespace tuning
 
@@ -125,7 +119,7 @@ class column_job {
 
  private:
   static constexpr int batch =
-      summarizes<reducer> ? clamp<int>(tuning::summarized_words / max_of(word_count<T>, word_count<staged>), 1, 32)
+      summarizes<reducer> ? clamp<int>(tuning::summarized_words / max_of(word_count<T>, word_count<staged>), 1, 16)
                           : clamp<int>(tuning::bytes_in_flight / max_of(sizeof(T), sizeof(state) / 2), 1, 16);
 
   // A block of a split strip needs a slot for each word of each column. One more holds the strip's ticket.
@@ -158,24 +152,21 @@ class column_job {
   [[nodiscard]] GRIDFOLD_DEVICE int x() const { return static_cast<int>(threadIdx.x % tiling.width); }
   [[nodiscard]] GRIDFOLD_DEVICE int y() const { return static_cast<int>(threadIdx.x / tiling.width); }
 
-  // The threads of a column take turns at its rows or, to keep their order, a stretch each.
+  // The blocks take turns at tiles of a batch of rows for each thread, so only the last tile is short. To keep the
+  // rows' order, each thread takes a stretch instead.
   [[nodiscard]] GRIDFOLD_DEVICE state fold_rows(const reducer& bound, int64_t column, int split) const {
     const int64_t threads = int64_t{tiling.splits} * tiling.depth;
     const int64_t rank = int64_t{split} * tiling.depth + y();
-    const int64_t step = reducer::commutative ? threads : 1;
+    const int64_t step = reducer::commutative ? tiling.depth : 1;
+    const int64_t advance = reducer::commutative ? batch * threads : batch;
     const int64_t end = reducer::commutative ? matrix.rows : share_start(matrix.rows, rank + 1, threads);
-    int64_t row = reducer::commutative ? rank : share_start(matrix.rows, rank, threads);
+    int64_t row = reducer::commutative ? split * step * batch + y() : share_start(matrix.rows, rank, threads);
     const int64_t jump = step * matrix.pitch;
     const T* next = matrix.first + row * matrix.pitch + column;
 
     running_total<reducer> running(select(matrix.rows == 0, detail::empty_state(bound), bound.identity()));
     GRIDFOLD_NO_UNROLL
-    for (; row + (batch - 1) * step < end; row += batch * step, next += batch * jump) {
-      if constexpr (PREFETCH) { // DRAM would idle while the warps compute. Between them, the lanes ask for the next
-                                // batch
-        const int ahead = batch + static_cast<int>(lane_id() % batch);
-        if (row + ahead * step < end) detail::prefetch(next + ahead * jump);
-      }
+    for (; row + (batch - 1) * step < end; row += advance, next += advance * matrix.pitch) {
       running.settle();
       running.recent =
           absorb_rows<batch>(bound, running.recent, {next, jump, row, step, column}, [](int) { return true; });
@@ -185,7 +176,7 @@ class column_job {
     // The rows that are left, counted without a division.
     int left = 0;
     GRIDFOLD_UNROLL
-    for (int bit = 16; bit > 0; bit /= 2) {
+    for (int bit = 8; bit > 0; bit /= 2) {
       if (bit < batch && row + (left + bit - 1) * step < end) left += bit;
     }
     GRIDFOLD_NO_UNROLL

@@ -1,8 +1,8 @@
 // Reads a range a chunk at a time: 16-byte loads from pointers, zipped or not, and single items from anything else.
 #pragma once
 
-#include <gridfold/ranges/access.cuh>
 #include <gridfold/ranges/range.cuh>
+#include <gridfold/ranges/run_source.cuh>
 #include <gridfold/ranges/tuning.cuh>
 
 namespace gridfold::detail {

@@ -39,7 +39,7 @@ GRIDFOLD_HOST_DEVICE bool is_present([[maybe_unused]] const Item& item) {
 }
 
 template <class Item>
-GRIDFOLD_HOST_DEVICE const present_t<Item>& present(const Item& item) {
+GRIDFOLD_HOST_DEVICE present_t<Item> present(const Item& item) {
   if constexpr (is_optional<Item>) {
     return *item;
   } else {

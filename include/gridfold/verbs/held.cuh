@@ -4,76 +4,10 @@
 #include <gridfold/core/contracts.cuh>
 #include <gridfold/verbs/groups.cuh>
 #include <gridfold/verbs/held_layout.cuh>
+#include <gridfold/verbs/held_values.cuh>
 
 namespace gridfold {
 namespace detail {
-
-// A thread's values. Each kind has `item`, `arity` as a stage has, and at(k, position).
-template <class T, int Run, int Slots>
-struct slot_values {
-  using item = T;
-  static constexpr size_t arity = 0;
-  pack<item_run<T, Run>, Slots> slots;
-
-  [[nodiscard]] GRIDFOLD_DEVICE T at(int k, int64_t) const { return slots[k / Run][k % Run]; }
-  GRIDFOLD_DEVICE void set(int k, const T& value) { slots[k / Run].set(k % Run, value); }
-};
-
-struct position_values {
-  using item = int64_t;
-  static constexpr size_t arity = 0;
-  GRIDFOLD_DEVICE static int64_t at(int, int64_t position) { return position; }
-};
-
-template <class Indices, class... Parts>
-struct zipped_values_base;
-template <size_t... K, class... Parts>
-struct zipped_values_base<cuda::std::index_sequence<K...>, Parts...> {
-  using arities = cuda::std::index_sequence<Parts::arity...>;
-  using item = decltype(detail::zip_items(arities{}, cuda::std::declval<typename Parts::item>()...));
-  static constexpr size_t arity = zipped_arity<Parts::arity...>;
-  record<Parts...> parts;
-
-  [[nodiscard]] GRIDFOLD_DEVICE item at(int k, int64_t position) const {
-    return detail::zip_items(arities{}, detail::part<K>(parts).at(k, position)...);
-  }
-};
-template <class... Parts>
-using zipped_values = zipped_values_base<cuda::std::index_sequence_for<Parts...>, Parts...>;
-
-// Which of a thread's items the filters have kept.
-struct all_kept {
-  GRIDFOLD_DEVICE static constexpr bool has(int, int = 1) { return true; }
-  GRIDFOLD_DEVICE static constexpr bool has_within(int, int) { return true; }
-};
-
-template <int N>
-struct some_kept {
-  pack<uint32_t, (N + 31) / 32> bits;
-
-  // Whether it has every one of `count` items of a run.
-  [[nodiscard]] GRIDFOLD_DEVICE bool has(int k, int count = 1) const {
-    return (~bits[k / 32] & ((1U << count) - 1) << k % 32) == 0;
-  }
-  // Item k of the run from `first`, for a k that is only known at run time.
-  [[nodiscard]] GRIDFOLD_DEVICE bool has_within(int first, int k) const {
-    return (bits[first / 32] >> (first % 32 + k) & 1) != 0;
-  }
-};
-
-template <class First, class... Rest>
-GRIDFOLD_DEVICE auto kept_by_all(const First& first, const Rest&... rest) {
-  if constexpr (sizeof...(Rest) == 0) {
-    return first;
-  } else if constexpr (cuda::std::is_same_v<First, all_kept>) {
-    return detail::kept_by_all(rest...);
-  } else if constexpr ((cuda::std::is_same_v<Rest, all_kept> && ...)) {
-    return first;
-  } else {
-    const First others = detail::kept_by_all(rest...);
-    return First{make_pack<size_of<decltype(first.bits)>>([&](int k) { return first.bits[k] & others.bits[k]; })};
-  }
-}
 
 template <class Values, class Layout, class Kept>
 struct held {
@@ -197,71 +131,6 @@ inline constexpr bool has_layout = false;
 template <class Values, class Layout, class Kept>
 inline constexpr bool has_layout<held<Values, Layout, Kept>, Layout> = true;
 
-// Calls take(k, items, position) with a pack of the slot's items, if it holds a run; or with each that a filter has
-// kept.
-template <class Values, class Layout, class Kept, class Take>
-GRIDFOLD_DEVICE void take_run(const held<Values, Layout, Kept>& input, int slot, const Take& take) {
-  if (!input.layout.has_run(slot)) return;
-  constexpr int together = cuda::std::is_same_v<Kept, all_kept> ? Layout::run : 1;
-  GRIDFOLD_UNROLL
-  for (int first = 0; first < Layout::run; first += together) {
-    const int k = slot * Layout::run + first;
-    const int64_t position = int64_t{input.layout.run_position(slot)} + first;
-    if (input.kept.has(k))
-      take(k, make_pack<together>([&](int j) { return input.values.at(k + j, position + j); }), position);
-  }
-}
-
-// The same for each of this thread's edge items.
-template <ends Which = ends::both, class Held, class Take>
-GRIDFOLD_DEVICE void take_edges(const Held& input, const Take& take) {
-  input.layout.template each_edge<Which>([&](int k, int64_t position) {
-    if (input.kept.has(k)) take(k, pack<typename Held::item, 1>{{input.values.at(k, position)}}, position);
-  });
-}
-
-// This thread's state. Folding those in rank order gives the total.
-template <class Values, class Layout, class Kept, class R>
-GRIDFOLD_DEVICE state_t<R> fold_held(const held<Values, Layout, Kept>& input, const R& reducer) {
-  const Layout& layout = input.layout;
-  state_t<R> state = select(layout.is_empty(), detail::empty_state(reducer), reducer.identity());
-  if constexpr (R::commutative) {
-    state = detail::absorb_runs<so_far::no_items>(reducer, state, [&](const auto& absorb_one) {
-      const auto take = [&](int, const auto& run, int64_t position) { absorb_one(run, position); };
-      GRIDFOLD_UNROLL
-      for (int slot = 0; slot < Layout::slots; ++slot) {
-        detail::take_run(input, slot, take);
-      }
-      detail::take_edges(input, take);
-    });
-  } else { // the lanes fold the head, each slot and the tail in turn, and the first keeps their total
-    state_t<R> own = reducer.identity();
-    const auto take = [&](int, const auto& run, int64_t position) {
-      own = detail::absorb(reducer, own, run, position);
-    };
-    const auto fold_lanes = [&] {
-      const state_t<R> row = detail::warp_fold(layout.lanes(), reducer, own);
-      if (layout.lanes().rank() == 0) state = reducer.combine(state, row);
-      own = reducer.identity();
-    };
-    const bool has_edges = Layout::run > 1 && __any_sync(layout.lanes().mask(), layout.has_edges()) != 0;
-    if (has_edges) {
-      detail::take_edges<ends::head>(input, take);
-      fold_lanes();
-    }
-    GRIDFOLD_UNROLL
-    for (int slot = 0; slot < Layout::slots; ++slot) {
-      detail::take_run(input, slot, take);
-      fold_lanes();
-    }
-    if (has_edges) {
-      detail::take_edges<ends::tail>(input, take);
-      fold_lanes();
-    }
-  }
-  return state;
-}
-
 template <int N, row_kind Rows, class Group, class T>
 GRIDFOLD_DEVICE auto load(const Group& group, const T* source, int64_t count) {
   static_assert(N > 0 && N <= 1024, "gridfold: load<N> needs N from 1 to 1024");
@@ -295,7 +164,7 @@ GRIDFOLD_DEVICE auto load(const Group& group, const T* source, int64_t count) {
   return detail::load<N, detail::row_kind::any>(group, source, count);
 }
 
-/// The same, in fewer instructions and registers, for rows that are whole accesses: the count is a multiple of an
+/// The same, in fewer instructions, for rows that are whole accesses: the count is a multiple of an
 /// access's items, and this and every later array is aligned for one. Anything else traps.
 template <int N, class Group, class T>
 GRIDFOLD_DEVICE auto load(const Group& group, const T* source, int64_t count, aligned_t) {

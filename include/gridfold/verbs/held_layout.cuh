@@ -122,9 +122,8 @@ class held_layout {
 
   GRIDFOLD_DEVICE static void fail_unaligned() {
     fail(
-        "gridfold: with gridfold::aligned, the count must be a multiple of the items of one access, and every array "
-        "must "
-        "be aligned for it. Leave out gridfold::aligned for other rows\n");
+        "gridfold: with gridfold::aligned, the count must be a multiple of the items of one access, and every "
+        "array must be aligned for it. Leave out gridfold::aligned for other rows\n");
   }
 
   [[nodiscard]] GRIDFOLD_DEVICE edge_items unpack(int edges) const {

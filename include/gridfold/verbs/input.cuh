@@ -5,7 +5,7 @@
 #include <gridfold/fold/digit_columns.cuh>
 #include <gridfold/operators/operators.cuh>
 #include <gridfold/verbs/groups.cuh>
-#include <gridfold/verbs/held.cuh>
+#include <gridfold/verbs/held_fold.cuh>
 
 namespace gridfold::detail {
 
