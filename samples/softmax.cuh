@@ -8,8 +8,8 @@
 namespace rows {
 
 template <int N>
-__global__ void __launch_bounds__(1024)
-    softmax([[maybe_unused]] const bf16* logits, [[maybe_unused]] bf16* probabilities, [[maybe_unused]] int width) {
+__global__ void softmax([[maybe_unused]] const bf16* logits, [[maybe_unused]] bf16* probabilities,
+                        [[maybe_unused]] int width) {
 #ifdef SUPPORT_HAS_CLUSTERS
   const auto cluster = cg::this_cluster();
   const std::size_t row = std::size_t{cg::this_grid().cluster_index().x} * width;

@@ -131,26 +131,21 @@ struct wide_run {
   }
 };
 
-// A run at an address that a wide load does not fit. Loaded one by one, 16-bit items would keep the L1 cache busier
-// than DRAM, so all but the outer two come as words.
+// A run of 16-bit items at any address: the whole words within it, and the two items outside them. `odd` tells that it
+// starts in the middle of a word.
 template <int Run, class T>
-GRIDFOLD_DEVICE item_run<T, Run> load_narrow(const T* first) {
-  if constexpr (sizeof(T) == 2 && alignof(T) == 2 && Run >= 4) {
-    constexpr int count = Run / 2;
-    const bool odd = reinterpret_cast<cuda::std::uintptr_t>(first) % 4 != 0;
-    const auto* words = reinterpret_cast<const uint32_t*>(first + (odd ? 1 : 0));
-    const auto loaded = make_pack<count + 1>([&](int k) -> uint32_t {
-      if (k == 0) return odd ? detail::to_words(first[0])[0] << 16 : 0;
-      return k == count && odd ? detail::to_words(first[Run - 1])[0] : words[k - 1];
-    });
-    return {make_pack<count>([&](int k) { return __funnelshift_rc(loaded[k], loaded[k + 1], odd ? 16 : 32); })};
-  } else {
-    return detail::make_run<T, Run>([&](int k) { return first[k]; });
-  }
+GRIDFOLD_DEVICE pack<uint32_t, Run / 2> load_halves(const T* items, bool odd) {
+  const uint32_t first = detail::to_words(items[0])[0];
+  const uint32_t other = detail::to_words(items[odd ? Run - 1 : 1])[0];
+  const auto* whole = reinterpret_cast<const uint32_t*>(items + (odd ? 1 : 2));
+  const auto words = make_pack<Run / 2>([&](int k) { return k < Run / 2 - 1 ? whole[k] : other; });
+  return make_pack<Run / 2>([&](int k) {
+    return k == 0 ? first | (odd ? words[0] : other) << 16 : __funnelshift_r(words[k - 1], words[k], odd ? 16 : 0);
+  });
 }
 
-// The runs from first + k * stride, where exists(k). One test serves them all: with a test for each, a wide load would
-// wait for the one before.
+// The runs from first + k * stride, where exists(k), which holds up to some k. One test serves them all: with a test
+// for each, a wide load would wait for the one before.
 template <int Run, int Batch, reuse Reuse = reuse::unknown, class T, class Exists>
 GRIDFOLD_DEVICE pack<item_run<T, Run>, Batch> load_runs(const T* first, bool fits, int stride, const Exists& exists) {
   pack<item_run<T, Run>, Batch> runs{};
@@ -159,10 +154,17 @@ GRIDFOLD_DEVICE pack<item_run<T, Run>, Batch> load_runs(const T* first, bool fit
     for (int k = 0; k < Batch; ++k) {
       if (exists(k)) runs[k] = wide_run<T, Run>::template load<Reuse>(first + k * stride);
     }
+  } else if constexpr (sizeof(T) == 2 && alignof(T) == 2 && Run >= 4) {
+    const bool odd = reinterpret_cast<cuda::std::uintptr_t>(first) % 4 != 0;
+    if (exists(
+            0)) { // a missing run is read from the first one's place, since a branch would wait for the loads before it
+      runs = make_pack<Batch>(
+          [&](int k) { return item_run<T, Run>{detail::load_halves<Run>(first + (exists(k) ? k * stride : 0), odd)}; });
+    }
   } else {
     GRIDFOLD_UNROLL
     for (int k = 0; k < Batch; ++k) {
-      if (exists(k)) runs[k] = detail::load_narrow<Run>(first + k * stride);
+      if (exists(k)) runs[k] = detail::make_run<T, Run>([&](int j) { return first[k * stride + j]; });
     }
   }
   return runs;
