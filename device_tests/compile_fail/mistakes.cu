@@ -49,8 +49,8 @@ __global__ void kernel(float* x, int n, [[maybe_unused]] gf::workspace_ref ws) {
   gf::all_reduce(*x, block, gf::sum{});
 #elif MISTAKE == 11 // order of arguments
   gf::all_reduce(block, gf::sum{}, *x);
-#elif MISTAKE == 12 // up to 32 threads
-  gf::all_reduce(cg::tiled_partition<64>(block), *x, gf::sum{});
+#elif MISTAKE == 12 // thread_block_tile<32>
+  gf::segmented_reduce(cg::tiled_partition<64>(block), gf::items(x, n), gf::fixed_length(3), gf::sum{}, x);
 #elif MISTAKE == 13 // single_pass_reduce
   gf::atomic_reduce(block, *x, gf::arg_max{}, x);
 #elif MISTAKE == 14 // result_t
