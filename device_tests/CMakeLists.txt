@@ -28,7 +28,8 @@ endfunction()
 
 # Each file is a part.
 foreach(source operators/numbers operators/compound operators/exact_sum operators/fast_math verbs/conversions
-               operators/widening operators/long_sums operators/statistics fold/block exchange/grid ranges/range
+               operators/widening operators/long_sums operators/statistics fold/block exchange/grid
+               exchange/grid_parts verbs/start verbs/across ranges/range
                ranges/zip ranges/concat exchange/single_pass verbs/held verbs/warp_group verbs/top_k
                verbs/atomic segments/segmented launch/reduce launch/segments launch/dispatch)
   get_filename_component(part ${source} NAME)
@@ -43,7 +44,8 @@ gridfold_gtest(pytorch_flags gpu verbs/conversions_test.cu)
 target_compile_options(gridfold_pytorch_flags_tests PRIVATE ${pytorch_flags})
 
 # PTX for the oldest architecture runs the fallbacks on any newer card.
-gridfold_gtest(sm75 gpu operators/numbers_test.cu fold/block_test.cu exchange/grid_test.cu exchange/single_pass_test.cu
+gridfold_gtest(sm75 gpu operators/numbers_test.cu fold/block_test.cu exchange/grid_test.cu exchange/grid_parts_test.cu
+  exchange/single_pass_test.cu
   verbs/atomic_test.cu verbs/top_k_test.cu segments/segmented_test.cu launch/reduce_test.cu launch/segments_test.cu)
 set_target_properties(gridfold_sm75_tests PROPERTIES CUDA_ARCHITECTURES 75-virtual)
 
@@ -62,7 +64,7 @@ target_link_libraries(gridfold_soak_debug PRIVATE Threads::Threads)
 target_compile_options(gridfold_soak_debug PRIVATE -G)
 
 gridfold_gtest(host host operators/host_test.cpp operators/ordered_key_test.cpp ranges/chunks_test.cpp
-  segments/merge_path_test.cpp launch/plan_test.cu)
+  exchange/addends_test.cpp segments/merge_path_test.cpp launch/plan_test.cu)
 
 gridfold_gtest(protocol host exchange/protocol_test.cpp)
 target_compile_options(gridfold_protocol_tests PRIVATE -fsanitize=thread -g)

@@ -71,7 +71,7 @@ __device__ void random_call(const Group& group, const job& j, std::uint64_t dice
   const int rank = static_cast<int>(group.thread_rank());
   const int size = static_cast<int>(group.num_threads());
   const int count = static_cast<int>((dice >> 16) % (1 + min(j.count, 64 * size)));
-  switch (dice % 5) {
+  switch (dice % 7) {
     case 0:
       return j.check(gf::all_reduce(group, 1.0F, gf::sum{}, extra...) == static_cast<float>(size));
     case 1:
@@ -83,16 +83,53 @@ __device__ void random_call(const Group& group, const job& j, std::uint64_t dice
       const run_of all = gf::all_reduce(group, run_of{rank, rank}, join_runs{}, extra...);
       return j.check(all.first == 0 && all.last == size - 1);
     }
+    case 4: {
+      const double2 totals = gf::all_reduce(group, double2{0.5, -1.0 * rank}, gf::sum{}, extra...);
+      return j.check(totals.x == size / 2.0 && totals.y == size * (1.0 - size) / 2);
+    }
+    case 5: {
+      const auto [total, most] =
+          gf::all_reduce(group, int64_t{rank} << 20, gf::fuse(gf::sum{}, gf::maximum{}), extra...);
+      return j.check(total == (size * (size - 1LL) << 19) && most == (size - 1LL) << 20);
+    }
     default:
       return j.check(gf::all_reduce(group, rank % 2 == 0 ? 1e30F : -1e30F, gf::exact_sum{}, extra...) ==
                      (size % 2 == 0 ? 0 : 1e30F));
   }
 }
 
+// A block's call comes between the start and the wait.
+template <class... Relaxed>
+__device__ void started_call(const job& j, std::uint64_t dice, Relaxed... relaxed) {
+  const auto grid = cg::this_grid();
+  const auto size = static_cast<int>(grid.num_threads()), rank = static_cast<int>(grid.thread_rank());
+  const auto wait_for = [&](auto started) {
+    j.lag(-2);
+    j.check(gf::all_reduce(cg::this_thread_block(), 1.0, gf::sum{}) == blockDim.x);
+    return started.wait();
+  };
+  if (dice % 2 == 0)
+    return j.check(wait_for(gf::start_all_reduce(grid, 0.25, gf::sum{}, j.ws, relaxed...)) == size / 4.0);
+  const run_of all = wait_for(gf::start_all_reduce(grid, run_of{rank, rank}, join_runs{}, j.ws, relaxed...));
+  j.check(all.first == 0 && all.last == size - 1);
+}
+
+// Block b's vector is the items from b on.
+template <class Group>
+__device__ void across_call(const Group& group, const job& j, std::uint64_t dice) {
+  const auto vector = gf::items(j.items + group.block_rank(), (dice >> 16) % 9000 >> (dice >> 32) % 10);
+  const auto out = [&](int64_t k, int total) {
+    j.check(static_cast<unsigned>(total) == sum_between(k, k + group.num_blocks()));
+  };
+  if (dice % 3 == 0) gf::reduce_across(group, vector, gf::sum{}, out, j.ws);
+  if (dice % 3 == 1) gf::all_reduce_across(group, vector, gf::sum{}, out, j.ws);
+  if (dice % 3 == 2) gf::all_reduce_across(group, vector, gf::sum{}, out, j.ws, gf::relaxed);
+}
+
 __global__ void __launch_bounds__(1024) cooperative(job j) {
   for (int step = 0; step < 40; ++step) {
     const std::uint64_t dice = support::hash(step, j.seed);
-    const auto where = (dice >> 8) % 16;
+    const auto where = (dice >> 8) % 22;
     j.lag(step);
     if (where < 2) random_call(cg::coalesced_threads(), j, dice);
     if (where >= 2 && where < 5) random_call(cg::this_thread_block(), j, dice);
@@ -103,6 +140,9 @@ __global__ void __launch_bounds__(1024) cooperative(job j) {
     };
     if (where == 14) by_segments(gf::spans(j.offsets, j.lengths, j.segments));
     if (where == 15) by_segments(gf::offsets(j.offsets, j.segments));
+    if (where == 16 || where == 17) started_call(j, dice);
+    if (where == 18) started_call(j, dice, gf::relaxed);
+    if (where > 18) across_call(cg::this_grid(), j, dice);
   }
 }
 
@@ -111,6 +151,7 @@ __global__ void __launch_bounds__(1024) ordinary(job j) {
   for (int step = 0; step < 10; ++step) {
     j.lag(step);
     random_call(cg::this_cluster(), j, support::hash(step, j.seed));
+    if (step % 4 == 0) across_call(cg::this_cluster(), j, support::hash(~step, j.seed));
   }
 #endif
   j.lag(-1);

@@ -64,7 +64,7 @@ int main(int argc, char** argv) {
       }
       support::expect(!chosen, "give one matrix: a file, or --poisson");
     }
-    const support::linear_system system(path.empty() ? support::poisson_3d(side != 0 ? side : 48)
+    const support::linear_system system(path.empty() ? support::poisson(side != 0 ? side : 48, 3)
                                                      : support::read_matrix_market(path));
     std::printf("matrix:            %s, %d rows, %zu entries\n", path.empty() ? "3D Poisson" : path.c_str(),
                 system.matrix.rows, system.matrix.values.size());

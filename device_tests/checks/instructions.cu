@@ -79,10 +79,21 @@ __global__ void grid_relaxed(float* x, gf::workspace_ref ws) {
   OWN = gf::all_reduce(cg::this_grid(), OWN, gf::sum{}, ws, gf::relaxed);
 }
 
-// PTX grid_barrier: some atom.acq_rel.gpu.global.add.u64, some ld.acquire.gpu.global.b64, 0 atom.relaxed.gpu.global.add
+// PTX grid_barrier: some atom.acq_rel.gpu.global.add.u32, some atom.acq_rel.gpu.global.add.u64, some
+// ld.acquire.gpu.global.b64
 __global__ void grid_barrier(float* x, gf::workspace_ref ws) {
   OWN = gf::all_reduce(cg::this_grid(), OWN, gf::sum{}, ws);
 }
+
+// PTX grid_started: some atom.release.gpu.global.add.u32, some ld.acquire.gpu.global.b32
+__global__ void grid_started(double* x, gf::workspace_ref ws) {
+  OWN = gf::start_all_reduce(cg::this_grid(), OWN, gf::sum{}, ws).wait();
+}
+
+#if __CUDA_ARCH__ == 900
+// PTX warp_double_sum: 2 mma.sync, 0 shfl.sync
+__global__ void warp_double_sum(double* x) { OWN = gf::all_reduce(WARP, OWN, gf::sum{}); }
+#endif
 
 // PTX grid_arg_max: some red.relaxed.gpu.global.max.u64
 __global__ void grid_arg_max(double* x, gf::workspace_ref ws) {

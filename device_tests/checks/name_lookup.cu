@@ -115,6 +115,9 @@ __global__ void verbs(one* x, float* floats, cuda::std::complex<float>* z, const
   gf::all_reduce(cg::tiled_partition<64>(block), held, op);
   gf::all_reduce(block, gf::zip(numbers, gf::items(x, 100)), gf::fuse(gf::moments{}, op));
   gf::store(block, listed, x);
+  gf::start_all_reduce(cg::this_grid(), *x, user::first{}, ws).wait();
+  gf::all_reduce_across(cg::this_grid(), held, user::first{}, x, ws);
+  gf::reduce_across(cg::this_cluster(), listed, op, user::sink{});
   gf::top_k(cg::this_cluster(), listed.map(user::to_float{}), 1, user::sink{});
   gf::top_k(block, held.map(user::to_float{}), 1, user::sink{});
   gf::launch_child_reduce(listed, op, x, ws).check();

@@ -23,7 +23,10 @@ __global__ void verbs(float* x, const __nv_bfloat16* narrow, const int* offsets,
   x[3] = gf::all_reduce(grid, positive, gf::arg_max{}, ws, gf::relaxed).value;
   x[4] = gf::reduce(grid, *x, cg::plus<float>{}, ws).value_or(0);
   x[5] = static_cast<float>(gf::single_pass_reduce(grid, *offsets, gf::bit_xor{}, ws).value_or(0));
+  x[7] = static_cast<float>(gf::start_all_reduce(grid, double2{*x, 1}, gf::sum{}, ws).wait().x);
+  gf::all_reduce_across(grid, gf::load<4>(block, narrow, 100), gf::sum{}, x, ws);
 #if __CUDA_ARCH__ >= 900
+  gf::reduce_across(cg::this_cluster(), positive, gf::maximum{}, x);
   x[6] = gf::all_reduce(cg::this_cluster(), *x, gf::sum{});
 #endif
   gf::atomic_reduce(block, *x, gf::minimum{}, x);

@@ -89,6 +89,14 @@ __global__ void kernel(float* x, int n, [[maybe_unused]] gf::workspace_ref ws) {
   gf::store(block, gf::load<4>(block, x, n), x);
 #elif MISTAKE == 39 // only with held items
   gf::zip(gf::load<4>(block, x, n), gf::items(x, n));
+#elif MISTAKE == 40 // Use all_reduce for any other group
+  gf::start_all_reduce(block, *x, gf::sum{}, ws).wait();
+#elif MISTAKE == 41 // take a cluster_group or a grid_group
+  gf::reduce_across(block, gf::items(x, n), gf::sum{}, x);
+#elif MISTAKE == 42 // each block brings a vector
+  gf::all_reduce_across(cg::this_grid(), x, gf::sum{}, x, ws);
+#elif MISTAKE == 43 // needs a workspace
+  gf::reduce_across(cg::this_grid(), gf::items(x, n), gf::sum{}, x);
 #endif
 }
 

@@ -64,16 +64,19 @@ TEST_F(Grid, OneWorkspaceAcrossShapes) {
   }
 }
 
-TEST_F(Grid, TurnCounterJustBelowItsWrap) {
-  for (const unsigned before : {1U, 2U, 3U}) {
+// Each of a round's seven calls takes one tally, and is in turn the last of its epoch.
+TEST_F(Grid, EveryCallEndsAnEpoch) {
+  using gf::detail::turn_number;
+  unsigned limit = 0;
+  while (!gf::detail::exchange::needs_new_epoch(limit)) limit += turn_number::tally;
+  for (unsigned before = 1; before <= 7; ++before) {
     const gf::workspace ws;
-    const unsigned turn = gf::detail::tuning::turns_per_epoch - before;
-    auto* counter = gf::detail::epoch_of(gf::detail::workspace_layout(ws)).grid_turns;
-    support::check(cudaMemcpy(counter, &turn, sizeof turn, cudaMemcpyHostToDevice));
+    gf::detail::grid_record record{limit - before * turn_number::tally, 0};
+    auto* kept = gf::detail::epoch_of(gf::detail::workspace_layout(ws)).grid_turn;
+    support::check(cudaMemcpy(kept, &record, sizeof record, cudaMemcpyHostToDevice));
     run_rounds(20, 64, 1, ws);
-    unsigned after = 0;
-    support::check(cudaMemcpy(&after, counter, sizeof after, cudaMemcpyDeviceToHost));
-    EXPECT_EQ(after, 7 - before);
+    support::check(cudaMemcpy(&record, kept, sizeof record, cudaMemcpyDeviceToHost));
+    EXPECT_EQ(record.next() / turn_number::tally, 7 - before);
   }
 }
 
@@ -99,74 +102,125 @@ TEST_F(Grid, GraphReplaysOnTheCallersOwnMemory) {
 }
 
 // Each block's first thread gives one value, so these reach the exchange as they are.
-__global__ void sum_per_block(const float* in, float* out, gf::workspace_ref ws) {
-  const float total = gf::all_reduce(cg::this_grid(), threadIdx.x == 0 ? in[blockIdx.x] : -0.0F, gf::sum{}, ws);
+template <class T>
+__global__ void sum_per_block(const T* in, T* out, gf::workspace_ref ws) {
+  const T total = gf::all_reduce(cg::this_grid(), threadIdx.x == 0 ? in[blockIdx.x] : -T{0}, gf::sum{}, ws);
   if (const auto again = gf::reduce(cg::this_grid(), total, gf::maximum{}, ws)) *out = *again;
 }
 
-TEST_F(Grid, FloatSumOverTheWholeRange) {
+// Further blocks bring -0. The shapes take each form of the adding exchange.
+template <class T>
+void check_whole_range() {
+  using limits = std::numeric_limits<T>;
+  const T tiny = limits::denorm_min(), huge = limits::max() * T{0.75}, inf = limits::infinity(),
+          nan = limits::quiet_NaN();
+  const std::vector<std::pair<std::vector<T>, T>> cases = {{{-T{0}, -T{0}}, -T{0}},
+                                                           {{-T{0}, 0}, 0},
+                                                           {{1, -1}, 0},
+                                                           {{tiny, 2 * tiny}, 3 * tiny},
+                                                           {{limits::min(), -tiny}, limits::min() - tiny},
+                                                           {{huge, huge, -huge}, huge},
+                                                           {{huge, huge}, inf},
+                                                           {{-huge, -huge}, -inf},
+                                                           {{limits::max()}, limits::max()},
+                                                           {{1, -inf}, -inf},
+                                                           {{inf, -huge, -huge}, inf},
+                                                           {{inf, -inf}, nan},
+                                                           {{1, -nan, 2}, nan},
+                                                           {{nan, -nan}, nan},
+                                                           {{huge, tiny, -huge}, tiny}};
   const gf::workspace ws;
-  const std::vector<std::pair<std::vector<float>, float>> cases = {
-      {{-0.0F, -0.0F}, -0.0F},          {{-0.0F, 0.0F}, 0.0F},           {{1, -1}, 0.0F},
-      {{1e-45F, 3e-45F}, 4e-45F},       {{3e38F, 3e38F, -3e38F}, 3e38F}, {{3e38F, 3e38F}, INFINITY},
-      {{1, -INFINITY}, -INFINITY},      {{INFINITY, -INFINITY}, NAN},    {{1, -NAN, 2}, NAN},
-      {{1e30F, 1e-30F, -1e30F}, 1e-30F}};
-  for (const auto& [values, expected] : cases) {
-    const device_array<float> in(values), out(1);
-    launch_together(sum_per_block, values.size(), 32, 0, in.data(), out.data(), ws.ref());
-    EXPECT_TRUE(near(out.at(0), expected));
+  for (const auto& [blocks, threads] : {std::pair{3, 32}, {5, 64}, {4, 512}, {170, 64}}) {
+    for (const auto& [given, expected] : cases) {
+      std::vector<T> values(std::min(blocks, most_blocks(sum_per_block<T>, threads)), -T{0});
+      std::copy(given.begin(), given.end(), values.begin());
+      const device_array<T> in(values), out(1);
+      launch_together(sum_per_block<T>, values.size(), threads, 0, in.data(), out.data(), ws.ref());
+      EXPECT_TRUE(near(out.at(0), expected)) << blocks << " blocks of " << threads << ", from " << values[0];
+    }
   }
 }
 
-TEST_F(Grid, SameBitsOnEveryRun) {
+TEST_F(Grid, FloatSumOverTheWholeRange) { check_whole_range<float>(); }
+TEST_F(Grid, DoubleSumOverTheWholeRange) { check_whole_range<double>(); }
+
+template <class T>
+void check_same_bits() {
   const gf::workspace ws;
-  const auto items = make_items<exact_case<float>>(100, 1);
-  const guarded in(items);
-  const guarded<float> out(rounds(300));
-  for (int k = 0; k < rounds(300); ++k) launch_together(sum_per_block, 100, 64, 0, in.data(), out.data() + k, ws.ref());
-  const std::vector<float> found = out.read();
-  EXPECT_EQ(found, std::vector<float>(found.size(), found[0]));
-  EXPECT_TRUE(check_slice<sum_case<float>>(found[0], items, 0, 100));
+  for (const std::uint64_t seed : {0, 1, 2, 3}) {
+    const auto items = make_items<exact_case<T>>(100, seed);
+    const guarded in(items);
+    const guarded<T> out(rounds(100));
+    for (int k = 0; k < rounds(100); ++k)
+      launch_together(sum_per_block<T>, 100, 64, 0, in.data(), out.data() + k, ws.ref());
+    const std::vector<T> found = out.read();
+    EXPECT_EQ(found, std::vector<T>(found.size(), found[0]));
+    EXPECT_TRUE(check_slice<sum_case<T>>(found[0], items, 0, 100));
+  }
 }
 
-template <class T, class... Relaxed>
-__global__ void __launch_bounds__(64, 24) count_threads(T* out, gf::workspace_ref ws) {
-  out[cg::this_grid().thread_rank()] = gf::all_reduce(cg::this_grid(), T{1}, gf::sum{}, ws, Relaxed{}...);
+TEST_F(Grid, SameFloatBitsOnEveryRun) { check_same_bits<float>(); }
+TEST_F(Grid, SameDoubleBitsOnEveryRun) { check_same_bits<double>(); }
+
+template <class T, class Op, class... Relaxed>
+__global__ void __launch_bounds__(64, 24) reduce_ones(T* out, gf::workspace_ref ws) {
+  out[cg::this_grid().thread_rank()] = gf::all_reduce(cg::this_grid(), T{1}, Op{}, ws, Relaxed{}...);
 }
 
-// Makes one call on a new workspace, and tells its exchange by what it left there.
-template <class T, class... Relaxed>
-std::string exchange_of(int blocks) {
-  const auto kernel = count_threads<T, Relaxed...>;
-  const device_array<char> memory(gf::workspace_bytes<gf::sum, T>(blocks));
-  const guarded<T> out(std::size_t{32} * blocks);
-  launch_together(kernel, blocks, 32, 0, out.data(), gf::workspace_ref(memory.data(), memory.size()));
-  EXPECT_EQ(out.read(), std::vector<T>(std::size_t{32} * blocks, static_cast<T>(32 * blocks)));
+// Makes one call on a new workspace of `slots`, and tells its exchange by what it left there.
+template <class T, class Op = gf::sum, class... Relaxed>
+std::string exchange_of(int blocks, int threads = 32, std::size_t slots = 8192) {
+  const tight_workspace ws(slots);
+  const guarded<T> out(static_cast<std::size_t>(threads) * blocks);
+  launch_together(reduce_ones<T, Op, Relaxed...>, blocks, threads, 0, out.data(), ws.ref());
+  const std::vector<T> found = out.read();
+  const auto expected = static_cast<T>(std::is_same_v<Op, gf::sum> ? threads * blocks : 1);
+  EXPECT_EQ(std::count(found.begin(), found.end(), expected), threads * blocks);
+  ws.check_bands();
 
-  std::vector<char> copy = memory.read();
+  std::vector<char> copy(ws.ref().size());
+  support::check(cudaMemcpy(copy.data(), ws.ref().data(), copy.size(), cudaMemcpyDeviceToHost));
   const gf::detail::workspace_layout layout({copy.data(), copy.size()});
   const auto& epoch = gf::detail::epoch_of(layout);
   const auto used = [](const auto& words) {
-    return std::count(std::begin(words), std::end(words), 0) < std::end(words) - words;
+    return std::any_of(std::begin(words), std::end(words), [](auto word) { return word != 0; });
   };
-  if (used(epoch.tagged[0][0])) return "tagged";
-  if (!used(epoch.counters[0][0])) return "none";
-  const bool counted = layout.dirty(0, (gf::detail::word_count<T> - 1) * blocks) != 0;
-  return std::string(counted ? "counted" : "adding") + (used(epoch.counters[1][0]) ? ", copies" : "");
+  const auto next = gf::detail::bit_cast<gf::detail::grid_record>(epoch.grid_turn[0]).next();
+  const std::string copies = next / gf::detail::turn_number::tally > 1 ? ", copies" : "";
+  if (next == 0) return "none";
+  if (used(epoch.tagged)) return "tagged";
+  return (layout.dirty(0, 0) != 0 || layout.dirty(0, 1) != 0 || layout.dirty(0, 32) != 0 ? "counted" : "adding") +
+         copies;
 }
 
 TEST_F(Grid, EachExchangeOnBothSidesOfItsThresholds) {
-  if (rounds(1) > 1 || most_blocks(count_threads<float>, 32) < 2048) GTEST_SKIP() << "needs 2048 blocks, at full speed";
+  if (rounds(1) > 1 || most_blocks(reduce_ones<double, gf::sum>, 32) < 2048)
+    GTEST_SKIP() << "needs 2048 blocks, at full speed";
   EXPECT_EQ(exchange_of<float>(1), "none");
-  EXPECT_EQ(exchange_of<float>(2), "adding");
-  EXPECT_EQ(exchange_of<float>(160), "adding");
-  EXPECT_EQ(exchange_of<float>(161), "adding, copies");
+  EXPECT_EQ(exchange_of<float>(2, 64), "adding");
+  EXPECT_EQ(exchange_of<float>(2), "adding, copies");
+  EXPECT_EQ(exchange_of<float>(160, 64), "adding");
+  EXPECT_EQ(exchange_of<float>(161, 64), "adding, copies");
   EXPECT_EQ(exchange_of<float>(2047), "adding, copies");
   EXPECT_EQ(exchange_of<float>(2048), "counted, copies");
   EXPECT_EQ(exchange_of<int>(2048), "adding, copies");
-  EXPECT_EQ(exchange_of<double>(2), "counted");
-  EXPECT_EQ((exchange_of<double, gf::relaxed_t>(288)), "tagged");
-  EXPECT_EQ((exchange_of<double, gf::relaxed_t>(289)), "counted, copies");
+  EXPECT_EQ(exchange_of<long long>(2048), "adding, copies");
+  EXPECT_EQ(exchange_of<double>(160), "adding");
+  EXPECT_EQ(exchange_of<double>(2047), "adding, copies");
+  EXPECT_EQ(exchange_of<double>(2048), "counted, copies");
+  EXPECT_EQ((exchange_of<double, gf::product>(64, 64)), "tagged");
+  EXPECT_EQ((exchange_of<double, gf::product>(65, 64)), "counted");
+  EXPECT_EQ((exchange_of<double, gf::product, gf::relaxed_t>(288)), "tagged");
+  EXPECT_EQ((exchange_of<double, gf::product, gf::relaxed_t>(289)), "counted, copies");
+  EXPECT_EQ((exchange_of<float, gf::maximum>(160, 64)), "tagged");
+  EXPECT_EQ((exchange_of<float, gf::maximum>(161, 64)), "counted, copies");
+}
+
+// A slot for each word of each block has always been enough.
+TEST_F(Grid, WorkspaceWithNoRoomToSpare) {
+  EXPECT_EQ(exchange_of<double>(16, 64, 32), "adding");
+  EXPECT_EQ((exchange_of<double, gf::product>(16, 64, 32)), "counted");
+  EXPECT_EQ((exchange_of<double, gf::product>(16, 64, 64)), "tagged");
 }
 
 using GridDeathTest = gpu_test;
@@ -174,7 +228,8 @@ using GridDeathTest = gpu_test;
 TEST_F(GridDeathTest, OrdinaryLaunchTraps) {
   const gf::workspace ws;
   const device_array<float> data(100000);
-  expect_trap([&] { sum_per_block<<<4, 64>>>(data.data(), data.data(), ws); }, "launch_persistent.*single_pass_reduce");
+  expect_trap([&] { sum_per_block<float><<<4, 64>>>(data.data(), data.data(), ws); },
+              "launch_persistent.*single_pass_reduce");
 }
 
 TEST_F(GridDeathTest, OversizedOrdinaryLaunchTrapsAfterACooperativeOne) {
@@ -182,16 +237,27 @@ TEST_F(GridDeathTest, OversizedOrdinaryLaunchTrapsAfterACooperativeOne) {
   const device_array<float> data(100000);
   expect_trap(
       [&] {
-        launch_together(sum_per_block, 4, 64, 0, data.data(), data.data(), ws.ref());
-        sum_per_block<<<20000, 64>>>(data.data(), data.data(), ws);
+        launch_together(sum_per_block<float>, 4, 64, 0, data.data(), data.data(), ws.ref());
+        sum_per_block<float><<<20000, 64>>>(data.data(), data.data(), ws);
       },
       "launch_persistent.*single_pass_reduce");
+}
+
+// Each exchange looks only once it has sent its total, and a block of one warp has no other to do it meanwhile.
+TEST_F(GridDeathTest, OrdinaryLaunchTrapsInEveryExchange) {
+  const gf::workspace ws;
+  const device_array<double> out(1000);
+  expect_trap([&] { reduce_ones<double, gf::sum><<<4, 32>>>(out.data(), ws); }, "launch_persistent");
+  expect_trap([&] { reduce_ones<double, gf::product><<<4, 32>>>(out.data(), ws); }, "launch_persistent");
+  expect_trap([&] { reduce_ones<double, gf::product><<<4, 64>>>(out.data(), ws); }, "launch_persistent");
 }
 
 TEST_F(GridDeathTest, SmallWorkspaceTraps) {
   const device_array<float> data(1000);
   expect_trap(
-      [&] { launch_together(sum_per_block, 4, 64, 0, data.data(), data.data(), gf::workspace_ref(data.data(), 4000)); },
+      [&] {
+        launch_together(sum_per_block<float>, 4, 64, 0, data.data(), data.data(), gf::workspace_ref(data.data(), 4000));
+      },
       "workspace_bytes");
 }
 

@@ -16,18 +16,11 @@ namespace {
 namespace detail = gridfold::detail;
 using detail::exchange;
 using detail::ordering;
+using detail::packing;
+using detail::waiting;
 using two_words = detail::pack<std::uint32_t, 2>;
 
-struct lone_team {
-  static constexpr unsigned stride = 1;
-  [[nodiscard]] static unsigned lane() { return 0; }
-  [[nodiscard]] static unsigned size() { return 1; }
-  static void sync() {}
-  [[nodiscard]] static std::uint32_t sum(std::uint32_t value) { return value; }
-  [[nodiscard]] static double add_in_order(double total, double value, bool counts) {
-    return counts ? total + value : total;
-  }
-};
+constexpr detail::lone_team team;
 
 class Protocol : public testing::Test {
  protected:
@@ -42,7 +35,7 @@ class Protocol : public testing::Test {
     for (std::thread& thread : threads) thread.join();
   }
 
-  // Each block calls step(exchange, block, call) for every call, as a grid would.
+  // Each block calls step(exchange, block, call) for every call, as a grid would. Each has room for sums_in(call) sums.
   template <class Step>
   void run_grid(unsigned blocks, int calls, const Step& step) {
     launch(blocks, [&](unsigned block) {
@@ -50,14 +43,21 @@ class Protocol : public testing::Test {
         if (support::hash(call, block) % 8 == 0) std::this_thread::yield();
         detail::turn_records records;
         records.read(layout(), block);
-        const exchange turn(layout(), block, blocks, records.turn());
+        const unsigned own_turn = records.turn();
+        const exchange turn(layout(), block, blocks, own_turn,
+                            {sums_in(call), detail::needs_copies(blocks), detail::needs_copies(blocks)});
         step(turn, block, call);
-        turn.record_turn();
-        if (turn.ends_epoch())
+        records.grid = detail::turn_records::of_grid(layout()).load(); // as a warp that reads late
+        EXPECT_EQ(records.turn_of(block), own_turn);
+        turn.record_own_turn();
+        if (block == 0) detail::turn_records::of_grid(layout()).store(turn.record().bits());
+        if (exchange::needs_new_epoch(turn.next_turn()))
           exchange::start_epoch(layout(), block, blocks, [&] { detail::wait_for_all_blocks(layout(), block, blocks); });
       }
     });
   }
+
+  static unsigned sums_in(int call) { return 1 + support::hash(call, 99) % detail::tuning::max_parts; }
 
   [[nodiscard]] bool is_clean(std::size_t slots) {
     for (std::size_t slot = 0; slot < slots; ++slot) {
@@ -72,53 +72,130 @@ class Protocol : public testing::Test {
       std::vector<detail::word>(detail::workspace_layout::bytes_for(1024) / sizeof(detail::word));
 };
 
+template <class T>
+T add_up(const exchange& turn, unsigned sum, T value) {
+  return turn.total<ordering::relaxed, T>(team, sum, turn.add<ordering::relaxed, waiting::at_once>(team, sum, value));
+}
+
+template <waiting When = waiting::at_once>
+void pass_barrier(const exchange& turn) {
+  turn.wait_for_arrivals<When>(team, turn.arrive<When>(team));
+}
+
+// Every sum is added to before any is waited for, and what the adds gave is not used.
+void expect_many_sums(const exchange& turn, unsigned sums, unsigned block, unsigned blocks, int call) {
+  const auto scaled = [&](unsigned sum, unsigned units) {
+    return std::ldexp(units * (sum % 2 == 0 ? 1.0 : -1.0), static_cast<int>(support::hash(call, sum) % 2080) - 1074);
+  };
+  for (unsigned sum = 0; sum < sums; ++sum)
+    turn.add<ordering::relaxed, waiting::at_once>(team, sum, scaled(sum, block + 1));
+  for (unsigned sum = 0; sum < sums; ++sum)
+    EXPECT_EQ((turn.total<ordering::relaxed, double>(team, sum, {})), scaled(sum, blocks * (blocks + 1) / 2));
+}
+
 TEST_F(Protocol, EveryExchangeAcrossGridSizesAndEpochs) {
   for (const unsigned blocks : {3U, 2U, 5U, 2U}) {
-    run_grid(blocks, 301, [&](const exchange& turn, unsigned block, int call) {
+    run_grid(blocks, 151, [&](const exchange& turn, unsigned block, int call) {
       const auto value_of = [&](unsigned from) { return two_words{{from + call, ~(from * call)}}; };
       const auto expect_all = [&](const auto& get) {
         for (unsigned from = 0; from < blocks; ++from)
           EXPECT_EQ(std::pair(get(from)[0], get(from)[1]), std::pair(value_of(from)[0], value_of(from)[1]));
       };
       const unsigned total = blocks * (blocks - 1) / 2 + blocks * call;
-      const auto kind = support::hash(call) % 4;
+      const auto kind = support::hash(call) % 8;
       if (kind == 0) {
-        EXPECT_EQ(turn.add<ordering::relaxed>(lone_team{}, 0 - block - call), 0 - total);
+        EXPECT_EQ(add_up(turn, 0, 0 - block - call), 0 - total);
       } else if (kind == 1) {
-        EXPECT_EQ(
-            turn.add<ordering::relaxed>(lone_team{}, std::ldexp(static_cast<float>(block + call), call % 200 - 149)),
-            std::ldexp(static_cast<float>(total), call % 200 - 149));
+        EXPECT_EQ(add_up(turn, 0, std::ldexp(static_cast<float>(block + call), call - 149)),
+                  std::ldexp(static_cast<float>(total), call - 149));
       } else if (kind == 2) {
-        turn.publish_and_wait(lone_team{}, value_of(block));
-        expect_all([&](unsigned from) { return turn.read<2>(from); });
+        EXPECT_EQ(add_up(turn, 0, (block + call) * ~std::uint64_t{0x123456789}), total * ~std::uint64_t{0x123456789});
+      } else if (kind == 3) {
+        EXPECT_EQ(add_up(turn, 0, (block + call) * 1234567.0), total * 1234567.0);
+      } else if (kind == 4) {
+        expect_many_sums(turn, sums_in(call), block, blocks, call);
+      } else if (kind == 5) {
+        turn.publish<packing::tight>(team, value_of(block));
+        pass_barrier(turn);
+        expect_all([&](unsigned from) { return turn.read<packing::tight, 2>(from); });
+      } else if (kind == 6) {
+        turn.publish<packing::whole_pages>(team, value_of(block));
+        pass_barrier(turn);
+        expect_all([&](unsigned from) { return turn.read<packing::whole_pages, 2>(from); });
       } else {
-        turn.post(lone_team{}, value_of(block));
-        expect_all([&](unsigned from) { return turn.await<2>(from); });
+        turn.post(team, block, value_of(block));
+        expect_all([&](unsigned from) { return turn.posted<2>().await(from); });
       }
     });
   }
 }
 
-// The mail is plain memory, and the exchange is all that orders its writes before its reads.
+// The mail is plain memory, and the barrier beside the exchange is all that orders its writes before its reads.
 TEST_F(Protocol, BarrierPublishesPlainWrites) {
   constexpr unsigned blocks = 3;
   std::vector<int> mail(std::size_t{2} * blocks);
   run_grid(blocks, 200, [&](const exchange& turn, unsigned block, int call) {
     int* slots = mail.data() + std::size_t{blocks} * (call % 2);
     slots[block] = call;
+    const auto added = turn.add<ordering::relaxed, waiting::at_once>(team, 0, 0.5F);
     if (call % 3 == 0) {
-      turn.publish_and_wait(lone_team{}, two_words{});
+      pass_barrier(turn);
     } else {
-      EXPECT_EQ(turn.add<ordering::barrier>(lone_team{}, 0.5F), 1.5F);
+      const std::uint32_t before = turn.before_arrival();
+      static_cast<void>(turn.arrive<waiting::later>(team));
+      std::this_thread::yield(); // the work between a start and its wait
+      turn.wait_for_arrivals<waiting::later>(team, before);
     }
+    EXPECT_EQ((turn.total<ordering::relaxed, float>(team, 0, added)), 1.5F);
     EXPECT_EQ(slots[(block + 1) % blocks], call);
   });
 }
 
+// As all_reduce_across does. Each column's owner reads a plain table after the barrier, and leaves the total in its
+// first row; or it polls the tagged table beside the barrier, and posts the total.
+TEST_F(Protocol, TablesOfVectors) {
+  constexpr unsigned blocks = 3;
+  run_grid(blocks, 300, [&](const exchange& turn, unsigned block, int call) {
+    const bool tagged = support::hash(call) % 3 != 0;
+    const auto columns = static_cast<unsigned>(support::hash(call, 1) % 8);
+    for (unsigned column = 0; column < columns; ++column) {
+      if (tagged) turn.column<1>(column).post(block, {{block + column + call}});
+      if (!tagged) turn.slot(block * columns + column) = block + column + call;
+    }
+    const std::uint32_t before = turn.arrive<waiting::later>(team);
+    if (!tagged) turn.wait_for_arrivals<waiting::later>(team, before);
+    for (unsigned column = block; column < columns; column += blocks) {
+      std::uint32_t total = 0;
+      for (unsigned row = 0; row < blocks; ++row)
+        total += tagged ? turn.column<1>(column).await(row)[0] : turn.slot(row * columns + column);
+      if (tagged) turn.post(team, column, detail::to_words(total));
+      if (!tagged) turn.slot(column) = total;
+    }
+    if (!tagged) detail::wait_for_all_blocks(layout(), block, blocks);
+    for (unsigned column = 0; column < columns; ++column)
+      EXPECT_EQ(tagged ? turn.posted<1>().await(column)[0] : turn.slot(column), 3 + blocks * (column + call));
+    if (tagged) turn.wait_for_arrivals<waiting::later>(team, before);
+  });
+}
+
+// With copies, a turn has a barrier of its own, or else its first sum is one.
 TEST_F(Protocol, ManyBlocksUseEveryCopy) {
   constexpr unsigned blocks = detail::tuning::max_blocks_on_one_copy + 3;
-  run_grid(blocks, 2, [&](const exchange& turn, unsigned, int) {
-    EXPECT_EQ(turn.add<ordering::barrier>(lone_team{}, 1U), +blocks);
+  std::vector<int> mail(std::size_t{4} * blocks);
+  run_grid(blocks, 4, [&](const exchange& turn, unsigned block, int call) {
+    mail[4 * block + call] = 1;
+    if (call == 0) {
+      pass_barrier<waiting::later>(turn);
+    } else if (call == 1) {
+      const auto added = turn.add<ordering::barrier, waiting::at_once>(team, 0, 1U);
+      EXPECT_EQ((turn.total<ordering::barrier, std::uint32_t>(team, 0, added)), +blocks);
+    } else if (call == 2) {
+      turn.add<ordering::barrier, waiting::later>(team, 0, 0.5);
+      EXPECT_EQ((turn.total<ordering::barrier, double>(team, 0, {})), blocks / 2.0);
+    } else {
+      return expect_many_sums(turn, std::min(sums_in(call), 2U), block, blocks, call);
+    }
+    EXPECT_EQ(mail[4 * ((block + 1) % blocks) + call], 1);
   });
 }
 
@@ -181,24 +258,6 @@ TEST_F(Protocol, EveryBlockSeesTheTasksThatOthersDid) {
       if (last) gate.reset();
     });
     ASSERT_TRUE(is_clean(1024));
-  }
-}
-
-// The most blocks that it takes, each adding the same value, for every exponent.
-TEST(Addends, FloatBinsAreExactAndNeverOverflow) {
-  using bins = detail::float_addends;
-  for (std::uint32_t exponent = 0; exponent < 256; ++exponent) {
-    for (const std::uint32_t rest : {0U, 1U, 0x7fffffU, 0x80000000U, 0x807fffffU}) {
-      const auto value = detail::bit_cast<float>((exponent << 23) | rest);
-      const detail::addend one = bins::encode(value);
-      const detail::word total = one.amount * bins::max_blocks;
-      const double found = bins::decode(one.index, total);
-      ASSERT_EQ(total & bins::max_blocks, bins::max_blocks);
-      ASSERT_TRUE(std::isnan(value)
-                      ? std::isnan(found)
-                      : found == double{value} * bins::max_blocks && std::signbit(found) == std::signbit(value))
-          << value;
-    }
   }
 }
 

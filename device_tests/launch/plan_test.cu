@@ -135,10 +135,10 @@ TEST(Plan, EarlyLaunchOnlyForCodeThatWasCompiledToWait) {
 TEST(Workspace, LayoutBelongsToTheVersion) {
   using header = detail::workspace_header;
   EXPECT_EQ((std::vector<std::size_t>{GRIDFOLD_VERSION_MAJOR, GRIDFOLD_VERSION_MINOR,
-                                      offsetof(detail::epoch_words, tagged), offsetof(detail::epoch_words, grid_turns),
+                                      offsetof(detail::epoch_words, tagged), offsetof(detail::epoch_words, grid_turn),
                                       offsetof(header, barrier), offsetof(header, kept), sizeof(header),
-                                      sizeof(detail::slot_page), detail::tuning::turns_per_epoch}),
-            (std::vector<std::size_t>{0, 2, 148480, 222208, 484480, 620672, 620800, 512, 256}));
+                                      sizeof(detail::slot_page), detail::tuning::epoch_tallies}),
+            (std::vector<std::size_t>{0, 2, 198656, 448512, 484480, 620672, 620800, 512, 388}));
 }
 
 TEST(Plan, ColumnsCoverTheMatrix) {

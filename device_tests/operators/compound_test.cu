@@ -12,6 +12,7 @@ TEST_F(Compound, SumOfFloat3) { check_values_on_all_groups<elements_case<sum_cas
 TEST_F(Compound, SumOfElevenHalves) { check_values_on_all_groups<elements_case<sum_case<__half>, 11>>(); }
 TEST_F(Compound, FusedSumAndArgMax) { check_values_on_all_groups<fused_case<sum_case<float>, arg_case<float>>>(); }
 TEST_F(Compound, KeepsOrderAndShowsOnlyRealValues) { check_values_on_all_groups<order_case, true>(); }
+TEST_F(Compound, OptionalLargeValuesInOrder) { check_values_on_all_groups<large_order_case, true>(); }
 TEST_F(Compound, ElevenDoubles) { check_values_on_all_groups<large_case<11>>(); }
 
 TEST_F(Compound, MeanOfValuesWhoseGapOverflows) {

@@ -325,6 +325,37 @@ struct order_case {
   }
 };
 
+// Four of those, as one value of 48 bytes.
+struct large_order_case {
+  struct item {
+    affine at[4];
+  };
+  struct each_then_apply {
+    GRIDFOLD_HOST_DEVICE item operator()(item first, const item& second) const {
+      for (int k = 0; k < 4; ++k) first.at[k] = then_apply{}(first.at[k], second.at[k]);
+      return first;
+    }
+  };
+  static constexpr bool rounds = false;
+  GRIDFOLD_HOST_DEVICE static auto op() {
+    const affine none(1, 0, 1);
+    return gf::with_identity(each_then_apply{}, item{{none, none, none, none}});
+  }
+  static item make(uint64_t i, uint64_t seed) {
+    return {{order_case::make(i, seed), order_case::make(i, seed + 1), order_case::make(3 * i, seed),
+             order_case::make(~i, seed)}};
+  }
+  static verdict check(const item& found, const maybe_items<item>& items) {
+    for (int k = 0; k < 4; ++k) {
+      maybe_items<affine> column;
+      for (const auto& each : items) column.push_back(each ? std::optional(each->at[k]) : std::nullopt);
+      verdict one = order_case::check(found.at[k], column);
+      if (!one) return one << " in element " << k;
+    }
+    return verdict(true);
+  }
+};
+
 // Vector holds N of Inner's items, and Op treats each element as Inner's operator does.
 template <class Inner, int N, class Vector = cuda::std::array<typename Inner::item, N>>
 struct elements_case {

@@ -97,7 +97,7 @@ TEST(LinearSystem, RefusesWhatIsNotPositiveDefinite) {
   EXPECT_TRUE(refuses(prepare, symmetric("2 2 2\n1 1 1\n2 2 -1\n"), "not positive definite: entry (2, 2)"));
   EXPECT_TRUE(refuses(prepare, symmetric("2 2 3\n1 1 1\n2 2 1\n2 1 -1\n"), "singular"));
   EXPECT_TRUE(refuses(prepare, symmetric("1 1 1\n1 1 nan\n"), "not finite"));
-  EXPECT_EQ(support::linear_system(support::poisson_3d(3)).relative_residual(values(27, 1)), 0);
+  EXPECT_EQ(support::linear_system(support::poisson(3, 3)).relative_residual(values(27, 1)), 0);
 }
 
 std::string npy(const std::string& type, const std::string& shape, const std::string& body,

@@ -6,7 +6,9 @@
 #include <gridfold/verbs/atomic_reduce.cuh>
 #include <gridfold/verbs/held.cuh>
 #include <gridfold/verbs/reduce.cuh>
+#include <gridfold/verbs/reduce_across.cuh>
 #include <gridfold/verbs/single_pass_reduce.cuh>
+#include <gridfold/verbs/start_all_reduce.cuh>
 #include <gridfold/verbs/store.cuh>
 #include <gridfold/verbs/top_k.cuh>
 #include <gridfold/workspace/sizes.cuh>

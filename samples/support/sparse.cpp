@@ -45,20 +45,22 @@ csr_matrix from_entries(int rows, int columns, std::vector<matrix_entry> entries
   return matrix;
 }
 
-csr_matrix poisson_3d(int side) {
+csr_matrix poisson(int side, int dimensions) {
+  std::vector<int> strides{1};
+  for (int axis = 1; axis < dimensions; ++axis) strides.push_back(strides.back() * side);
   csr_matrix matrix;
-  matrix.rows = matrix.columns = side * side * side;
-  matrix.indices.reserve(std::size_t{7} * matrix.rows);
-  matrix.values.reserve(std::size_t{7} * matrix.rows);
+  matrix.rows = matrix.columns = strides.back() * side;
+  matrix.indices.reserve((2 * strides.size() + 1) * matrix.rows);
+  matrix.values.reserve(matrix.indices.capacity());
   const auto add = [&](bool inside, int column, double value) {
     if (!inside) return;
     matrix.indices.push_back(column);
     matrix.values.push_back(value);
   };
   for (int row = 0; row < matrix.rows; ++row) {
-    for (const int stride : {side * side, side, 1}) add(row / stride % side > 0, row - stride, -1);
-    add(true, row, 6);
-    for (const int stride : {1, side, side * side}) add(row / stride % side < side - 1, row + stride, -1);
+    for (int axis = dimensions - 1; axis >= 0; --axis) add(row / strides[axis] % side > 0, row - strides[axis], -1);
+    add(true, row, 2 * dimensions);
+    for (const int stride : strides) add(row / stride % side < side - 1, row + stride, -1);
     matrix.offsets.push_back(static_cast<int>(matrix.indices.size()));
   }
   return matrix;

@@ -26,8 +26,8 @@ struct matrix_entry {
 // The entries may come in any order. Duplicates are added.
 csr_matrix from_entries(int rows, int columns, std::vector<matrix_entry> entries);
 
-// The 7-point Laplacian on a cube of side^3 points, with zero on the boundary.
-csr_matrix poisson_3d(int side);
+// The Laplacian on side^dimensions points, with zero on the boundary.
+csr_matrix poisson(int side, int dimensions);
 
 // Row v lists the vertices that link to v. The numbers of links follow a power law.
 csr_matrix power_law_graph(int vertices);

@@ -45,9 +45,9 @@ inline constexpr int blocks_per_sm = 8;
 inline constexpr int blocks_per_sm = 4;
 #endif
 
-// The bounds keep every step at full occupancy.
-template <class Step>
-__global__ void __launch_bounds__(256, blocks_per_sm)
+// By default the bounds keep every step at full occupancy.
+template <class Step, int Threads = 256, int Blocks = 0>
+__global__ void __launch_bounds__(Threads, Blocks > 0 ? Blocks : blocks_per_sm)
     chain(const float* in, float* out, int calls, float gain, chain_context context) {
   run_chain<Step>(in, out, calls, gain, context);
 }
@@ -82,7 +82,7 @@ class chain_timer {
         values_(support::random_values(static_cast<std::size_t>(shape.blocks) * shape.threads)),
         in_(values_),
         out_(values_.size()),
-        scratch_(1 << 16) {}
+        scratch_(1 << 17) {}
 
   // Checks three calls against the host, then times the chain.
   entry operator()(const std::string& name, chain_kernel kernel) const {

@@ -33,14 +33,21 @@ __device__ T cub_all_reduce(T value, Op op) {
   return result.Alias();
 }
 
+// A grid of up to Threads blocks is small, and needs no loop over them.
+enum class grid_size : unsigned char { small, any };
+
 // One grid.sync(). Successive calls must alternate between two arrays of partials.
-template <int Threads, class T, class Op>
+template <int Threads, grid_size Size = grid_size::any, class T, class Op>
 __device__ T cub_grid_all_reduce(T value, Op op, T identity, T* partials) {
   value = cub_reduce<Threads>(value, op);
   if (threadIdx.x == 0) partials[blockIdx.x] = value;
   cooperative_groups::this_grid().sync();
-  value = identity;
-  for (unsigned block = threadIdx.x; block < gridDim.x; block += Threads) value = op(value, partials[block]);
+  if constexpr (Size == grid_size::small) {
+    value = threadIdx.x < gridDim.x ? partials[threadIdx.x] : identity;
+  } else {
+    value = identity;
+    for (unsigned block = threadIdx.x; block < gridDim.x; block += Threads) value = op(value, partials[block]);
+  }
   return cub_all_reduce<Threads>(value, op);
 }
 

@@ -67,6 +67,27 @@ struct block_arg_max_cub {
   }
 };
 
+// The sums in double. Each side pays for the conversions.
+template <bool Ours>
+struct warp_double {
+  __device__ float operator()(float x, chain_context) const {
+    const double own = x;
+    return static_cast<float>(Ours ? gf::all_reduce(tile<32>(), own, gf::sum{})
+                                   : cg::reduce(tile<32>(), own, cg::plus<double>{}));
+  }
+};
+struct block_double_ours {
+  __device__ float operator()(float x, chain_context) const {
+    return static_cast<float>(gf::all_reduce(cg::this_thread_block(), double{x}, gf::sum{}));
+  }
+};
+template <cub::BlockReduceAlgorithm Algorithm>
+struct block_double_cub {
+  __device__ float operator()(float x, chain_context) const {
+    return static_cast<float>(cub_all_reduce<threads, Algorithm>(double{x}, plus{}));
+  }
+};
+
 // Sums x, x + 1, ..., x + 7, and weighs the results so that none can be left out.
 template <bool Ours>
 struct warp_eight {
@@ -97,6 +118,8 @@ void warps(report& out) {
   out.add("warp sum, latency", plain.time,
           {sum("cg::reduce", chain<tile_cg<32, cg::plus<float>>>), sum("cub::WarpReduce", chain<warp_cub<plus>>)},
           {1.0, 1.0});
+  const entry by_shuffles = sum("cg::reduce", chain<warp_double<false>>);
+  out.add("warp sum of doubles, latency", sum("ours", chain<warp_double<true>>).time, {by_shuffles});
   const chain_timer maximum(alone(32), maximum_of);
   out.add("warp maximum, latency", maximum("ours", chain<warp_ours<gf::maximum>>).time,
           {maximum("cg::reduce", chain<tile_cg<32, cg::greater<float>>>),
@@ -124,6 +147,12 @@ void blocks(report& out) {
   };
   sum_row("block of 256, sum, latency", alone(threads), {1.15, 1.5});
   sum_row("block of 256, sum, full chip", full_chip(threads), {0.9, 1.1});
+  for (const auto& [how, shape] : {std::pair{"latency", alone(threads)}, {"full chip", full_chip(threads)}}) {
+    const chain_timer doubles(shape, sum_of);
+    out.add(std::string("block of 256, sum of doubles, ") + how, doubles("ours", chain<block_double_ours>).time,
+            {doubles("cub::BlockReduce", chain<block_double_cub<by_warps>>),
+             doubles("cub::BlockReduce, raking", chain<block_double_cub<raking>>)});
+  }
   const chain_timer maximum(alone(threads), maximum_of);
   out.add("block of 256, maximum, latency", maximum("ours", chain<block_ours<gf::maximum>>).time,
           {maximum("cub::BlockReduce", chain<block_cub<larger, by_warps>>),

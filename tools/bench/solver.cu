@@ -26,7 +26,7 @@ struct add_pairs {
 };
 
 // The sample's kernel, step for step, with CUB and grid.sync() for its reductions.
-template <int Lanes, int Threads>
+template <int Lanes, int Threads, grid_size Size>
 __global__ void __launch_bounds__(Threads) cub_conjugate_gradient(solver_view s, double2* partials) {
   const auto tile = cg::tiled_partition<Lanes>(cg::this_thread_block());
   const int first = static_cast<int>((blockIdx.x * Threads + threadIdx.x) / Lanes);
@@ -39,7 +39,7 @@ __global__ void __launch_bounds__(Threads) cub_conjugate_gradient(solver_view s,
       s.r[i] = r, s.z[i] = z;
       dots.x += r * z, dots.y += r * r;
     }
-    return cub_grid_all_reduce<Threads>(dots, add_pairs{}, double2{}, partials);
+    return cub_grid_all_reduce<Threads, Size>(dots, add_pairs{}, double2{}, partials);
   };
 
   double2 dots = set_residual([&](int i) { return s.x[i] = s.last_p[i] = 0, s.b[i]; });
@@ -55,7 +55,7 @@ __global__ void __launch_bounds__(Threads) cub_conjugate_gradient(solver_view s,
       if (owner) curvature += (s.p[i] = direction(i)) * (s.q[i] = q);
     }
     const double last_rz = dots.x;
-    const double alpha = last_rz / cub_grid_all_reduce<Threads>(curvature, plus{}, 0.0, &partials[gridDim.x].x);
+    const double alpha = last_rz / cub_grid_all_reduce<Threads, Size>(curvature, plus{}, 0.0, &partials[gridDim.x].x);
     dots = set_residual([&](int i) { return s.x[i] += alpha * s.p[i], s.r[i] - alpha * s.q[i]; });
     beta = dots.x / last_rz;
     cuda::std::swap(s.p, s.last_p);
@@ -108,15 +108,25 @@ void solver_rows(report& out, const std::string& name, support::csr_matrix matri
 #endif
 
   const support::device_array<double2> partials(1 << 14);
-  const auto twin = [&](auto kernel, int threads) {
+  std::vector<entry> twins;
+  const auto twin = [&](auto threads) {
     const auto options =
         gf::launch_options{}.stream(stream).threads(threads).work_items(std::int64_t{view.rows} * std::max(lanes, 1));
-    return measure("the same kernel on CUB",
-                   [&] { gf::launch_persistent(kernel, options, view, partials.data()).check(); });
+    const auto time = [&](auto size, const gf::launch_options& shaped) {
+      const auto kernel =
+          lanes <= 1 ? cub_conjugate_gradient<1, threads, size> : cub_conjugate_gradient<16, threads, size>;
+      twins.push_back(measure("the same kernel on CUB",
+                              [&] { gf::launch_persistent(kernel, shaped, view, partials.data()).check(); }));
+    };
+    time(std::integral_constant<grid_size, grid_size::any>{}, options);
+    time(std::integral_constant<grid_size, grid_size::small>{},
+         gf::launch_options(options).max_blocks(std::min<int>(threads, support::gpu().multiProcessorCount)));
   };
-  out.add(name, ours,
-          {twin(lanes <= 1 ? cub_conjugate_gradient<1, 256> : cub_conjugate_gradient<16, 256>, 256),
-           twin(lanes <= 1 ? cub_conjugate_gradient<1, 1024> : cub_conjugate_gradient<16, 1024>, 1024)});
+  twin(std::integral_constant<int, 128>{});
+  twin(std::integral_constant<int, 256>{});
+  twin(std::integral_constant<int, 512>{});
+  twin(std::integral_constant<int, 1024>{});
+  out.add(name, ours, twins);
   out.add(name, ours, {lanes == 0 ? sample("our product by rows", 1) : sample("our product by segments", 0)});
 }
 
@@ -127,8 +137,10 @@ void solvers(report& out) {
     solver_rows(out, std::filesystem::path(out.matrix).stem(), support::read_matrix_market(out.matrix), 200,
                 {2.0, 4.0});
   }
+  for (const int side : {64, 128, 180})
+    solver_rows(out, support::format("Poisson %d^2", side), support::poisson(side, 2), 100, {});
   for (const int side : {32, 64, 128, 256})
-    solver_rows(out, support::format("Poisson %d^3", side), support::poisson_3d(side), 50, {});
+    solver_rows(out, support::format("Poisson %d^3", side), support::poisson(side, 3), 50, {});
   solver_rows(out, "a chain of 2^16 with a hub", hub_matrix(1 << 16), 20, {});
 }
 

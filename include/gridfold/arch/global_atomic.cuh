@@ -66,6 +66,8 @@ class global_atomic {
     return result;
   }
 
+  GRIDFOLD_DEVICE void prefetch() const { asm volatile("prefetch.global.L1 [%0];" ::"l"(address_)); }
+
   template <memory_order Order = memory_order::relaxed>
   GRIDFOLD_DEVICE void store(T value) const {
     if constexpr (Order == memory_order::release) {
@@ -77,12 +79,14 @@ class global_atomic {
 
   GRIDFOLD_DEVICE void store_cached(T value) const { GRIDFOLD_DETAIL_STORE("relaxed.cta") }
 
-  // The order is relaxed or acq_rel.
+  // The order is relaxed, release or acq_rel.
   template <memory_order Order = memory_order::relaxed>
   GRIDFOLD_DEVICE T fetch_add(T value) const { // NOLINT(modernize-use-nodiscard)
     T result = 0;
     if constexpr (Order == memory_order::relaxed) {
       GRIDFOLD_DETAIL_ADD("relaxed.gpu")
+    } else if constexpr (Order == memory_order::release) {
+      GRIDFOLD_DETAIL_ADD("release.gpu")
     } else {
       GRIDFOLD_DETAIL_ADD("acq_rel.gpu")
     }

@@ -51,6 +51,16 @@ struct some_lanes {
 // The first `count` lanes, or the whole warp if that is more. `count` is at least 1.
 GRIDFOLD_DEVICE some_lanes first_lanes(unsigned count) { return {all_lanes >> (warp_size - min_of(count, warp_size))}; }
 
+// The lane that has `rank` members below it, if there is one.
+GRIDFOLD_DEVICE unsigned lane_of_member(unsigned members, unsigned rank) {
+  unsigned lane = 0;
+  GRIDFOLD_NO_UNROLL
+  for (unsigned step = warp_size / 2; step > 0; step /= 2) {
+    if (static_cast<unsigned>(__popc(members & ((1U << (lane + step)) - 1))) <= rank) lane += step;
+  }
+  return lane;
+}
+
 template <class T, class MoveWord>
 GRIDFOLD_DEVICE T move_words(const T& value, const MoveWord& move_word) {
   words_of<T> words = detail::to_words(value);
@@ -74,6 +84,11 @@ GRIDFOLD_DEVICE T shuffle_xor(unsigned mask, const T& value, int distance) {
 template <class T>
 GRIDFOLD_DEVICE T shuffle_up(unsigned mask, const T& value, unsigned distance) {
   return move_words(value, [=](uint32_t word) { return __shfl_up_sync(mask, word, distance); });
+}
+
+template <class T>
+GRIDFOLD_DEVICE T shuffle_down(unsigned mask, const T& value, unsigned distance) {
+  return move_words(value, [=](uint32_t word) { return __shfl_down_sync(mask, word, distance); });
 }
 
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800

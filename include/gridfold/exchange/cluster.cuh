@@ -14,22 +14,14 @@ inline constexpr unsigned max_cluster_blocks = 16;
 struct mailbox_buffer;
 struct mailbox_barrier_buffer;
 
-// The block's total, in its first warp. A rake has its barrier first, so a fence after that starts sooner.
+// The block's total, in its first warp.
 template <ordering Order, warps Shape, class R, class Own>
 GRIDFOLD_DEVICE state_t<R> total_before_fence(const R& reducer, const Own& own) {
-  if constexpr (Order == ordering::barrier && Shape == warps::whole && rakes<R> &&
-                cuda::std::is_same_v<Own, state_t<R>>) {
-    state_t<R> total = own;
-    const auto keep = [&](const state_t<R>& raked) { total = raked; };
-    if (GRIDFOLD_LIKELY(block_scope::size() <= tuning::raked_states)) {
-      rake<1, tuning::raked_states>(block_scope{}, reducer, own, keep);
-    } else {
-      rake<1, max_block_threads>(block_scope{}, reducer, own, keep);
-    }
-    return total;
+  // A ready total passes no barrier here, and racecheck does not see that the cluster's orders the mailbox's opening.
+  if constexpr (!cuda::std::is_same_v<Own, state_t<R>>) block_scope::sync();
+  if constexpr (Order == ordering::barrier && Shape == warps::whole) {
+    return detail::fold_after_barrier(block_scope{}, reducer, own);
   } else {
-    // A ready total passes no barrier here, and racecheck does not see that the cluster's orders the mailbox's opening.
-    if constexpr (!cuda::std::is_same_v<Own, state_t<R>>) block_scope::sync();
     return detail::fold_to_first_warp<Shape>(block_scope{}, reducer, own);
   }
 }

@@ -1,189 +1,161 @@
 // Folds across a cooperative grid, by whichever exchange is fastest for the operator and the grid.
+//
+// An exchange has start(turn, reducer, own), after which the block's total is on its way, and finish(turn, reducer),
+// which gives every thread the grid's. If it waits later, it keeps nothing in between that a warp or block call could
+// overwrite.
 #pragma once
 
-#include <gridfold/arch/limits.cuh>
-#include <gridfold/arch/toolkit.cuh>
-#include <gridfold/core/contracts.cuh>
 #include <gridfold/exchange/gather.cuh>
-#include <gridfold/exchange/grid_protocol.cuh>
+#include <gridfold/exchange/grid_parts.cuh>
 
 namespace gridfold::detail {
 
-struct turn_buffer;
-
-// A block's first warp, as the exchange's team.
-template <class Lanes>
-struct warp_team {
-  static constexpr unsigned stride = warp_size;
-  Lanes lanes;
-
-  [[nodiscard]] GRIDFOLD_DEVICE unsigned lane() const { return block_scope::rank() % warp_size; }
-  [[nodiscard]] GRIDFOLD_DEVICE unsigned size() const { return lanes.size(); }
-  GRIDFOLD_DEVICE void sync() const { __syncwarp(lanes.mask()); }
-  [[nodiscard]] GRIDFOLD_DEVICE uint32_t sum(uint32_t value) const {
-    return detail::warp_fold(lanes, arithmetic_reducer<uint32_t, arithmetic::add>{}, value);
-  }
-
-  // Adds the values of the lanes that count, in a fixed order. There are seldom more than two.
-  [[nodiscard]] GRIDFOLD_DEVICE double add_in_order(double total, double value, bool counts) const {
-    unsigned rest = __ballot_sync(lanes.mask(), counts);
-    GRIDFOLD_NO_UNROLL
-    do {
-      const unsigned top = warp_size - 1 - __clz(static_cast<int>(rest));
-      total += shuffle(lanes.mask(), value, top);
-      rest ^= 1U << top;
-    } while (rest != 0);
+// The block's total, in its first warp.
+template <warps Shape, waiting When, class R, class Own>
+GRIDFOLD_DEVICE state_t<R> total_to_send(const R& reducer, const Own& own) {
+  if constexpr (When == waiting::at_once && Shape == warps::whole) {
+    return detail::fold_after_barrier(block_scope{}, reducer, own);
+  } else {
+    const state_t<R> total = detail::fold_to_first_warp<Shape>(block_scope{}, reducer, own);
+    if (When == waiting::later) block_scope::sync(); // a block call may write the warps' totals
     return total;
   }
+}
+
+// It is a barrier, whatever the ordering.
+template <warps Shape, waiting When, class R>
+struct counted_exchange {
+  static constexpr int words = word_count<state_t<R>>;
+  static constexpr packing slots = Shape == warps::whole ? packing::whole_pages : packing::tight;
+
+  template <class Own>
+  GRIDFOLD_DEVICE static void start(grid_turn& turn, const R& reducer, const Own& own) {
+    turn.read_if(in_first_warp());
+    const state_t<R> total = detail::total_to_send<Shape, When>(reducer, own);
+    if (!in_first_warp()) return;
+    turn.current().publish<slots>(own_team<Shape>(), detail::to_words(total));
+    turn.arrive<When, Shape>();
+    turn.check();
+  }
+
+  GRIDFOLD_DEVICE static state_t<R> finish(grid_turn& turn, const R& reducer) {
+    if (in_first_warp()) { // no other reads the turn: a ready total passes no block barrier before this
+      turn.tell();
+      turn.wait_for_arrivals<When>();
+    }
+    block_scope::sync(); // every block has published
+    const auto share_of = [&] {
+      const exchange current = turn.learnt();
+      return detail::gather<(Shape == warps::whole ? max_of(tuning::gathered_words / words, 1) : 1)>(
+          block_scope::rank(), block_scope::size(), reducer, resident_blocks(),
+          [&](unsigned block) { return current.read<slots, words>(block); });
+    };
+    if constexpr (Shape == warps::whole) {
+      return detail::fold_shares(reducer, min_of(resident_blocks(), block_scope::size()), share_of, [] {});
+    } else {
+      return detail::scope_fold<Shape>(block_scope{}, reducer, share_of());
+    }
+  }
 };
 
-// A cooperative grid's sizes fit 32 bits.
-GRIDFOLD_DEVICE unsigned resident_blocks() { return gridDim.x * gridDim.y * gridDim.z; }
-GRIDFOLD_DEVICE unsigned resident_block() { return (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x; }
+// The last warp passes the barrier beside it, and does not poll.
+template <ordering Order, waiting When, class R>
+struct tagged_exchange {
+  static constexpr bool waits_later = Order == ordering::barrier && When == waiting::later;
 
-// is_valid() stays true in ordinary launches once their stream has had a cooperative one. Such a grid still gets the
-// right result if it is all resident; one that is too large for any card of this many SMs is stopped here.
-GRIDFOLD_DEVICE bool looks_cooperative() {
-  constexpr unsigned most_threads_per_sm = 2048;
-  constexpr unsigned most_blocks_per_sm = 32;
-  const uint64_t threads =
-      uint64_t{resident_blocks()} * max_of(block_scope::size(), most_threads_per_sm / most_blocks_per_sm);
-  return all_of(cg::this_grid().is_valid(), threads <= sm_count() * most_threads_per_sm);
-}
-
-GRIDFOLD_DEVICE void require_cooperative_grid(workspace_layout layout, size_t slots_per_block) {
-  if (!looks_cooperative()) {
-    fail(
-        "gridfold: a grid-wide call needs a cooperative launch. Launch the kernel with gridfold::launch_persistent, or "
-        "use gridfold::single_pass_reduce, which works in any launch\n");
-  }
-  if (!layout.holds(grid_slots(resident_blocks(), slots_per_block)) || resident_blocks() > max_cooperative_blocks) {
-    fail(
-        "gridfold: the workspace is null, not 16-byte aligned, or too small for this grid. Use a gridfold::workspace "
-        "of the default size, or of gridfold::workspace_bytes<Op, Item>(blocks)\n");
-  }
-}
-
-GRIDFOLD_DEVICE void grid_barrier(workspace_layout layout) {
-  block_scope::sync(); // the block's writes come before its arrival
-  if (block_scope::rank() == 0) wait_for_all_blocks(layout, resident_block(), resident_blocks());
-  block_scope::sync(); // every block has arrived
-}
-
-GRIDFOLD_DEVICE void start_epoch(workspace_layout layout) {
-  exchange::start_epoch(layout, opaque(resident_block()) * block_scope::size() + block_scope::rank(),
-                        resident_blocks() * block_scope::size(), [=] { grid_barrier(layout); });
-}
-
-// One block's part in one exchange. It is made before the block's own reduction, which hides the turn's loads.
-class grid_turn {
- public:
-  GRIDFOLD_DEVICE explicit grid_turn(workspace_layout layout) : layout_(layout) {
-    if (leads()) records_.read(layout, resident_block());
+  // A thread polls one block after another. Beside a barrier, a third would outlast the counted exchange.
+  GRIDFOLD_DEVICE static bool serves_grid() {
+    return resident_blocks() <= min_of(tuning::max_tagged_blocks, Order == ordering::barrier ? 2 * pollers() : ~0U);
   }
 
-  [[nodiscard]] GRIDFOLD_DEVICE static bool leads() { return block_scope::rank() < warp_size; }
-
-  // Valid in the first warp, and after learn() in every thread.
-  [[nodiscard]] GRIDFOLD_DEVICE exchange current() const {
-    return {layout_, opaque(resident_block()), resident_blocks(), records_.turn()};
+  GRIDFOLD_DEVICE static void start(grid_turn& turn, const R& reducer, const state_t<R>& own) {
+    turn.read_if(block_scope::rank() / warp_size * warp_size < pollers() || grid_turn::reads_for_barrier<Order>());
+    const state_t<R> total = Order == ordering::barrier && When == waiting::at_once
+                                 ? detail::fold_after_barrier(arriving_block<false>{{}, turn, no_sums()}, reducer, own)
+                                 : detail::total_to_send<warps::whole, When>(reducer, own);
+    if (in_first_warp()) {
+      turn.current().post(own_team<warps::whole>(), resident_block(), detail::to_words(total));
+      turn.check();
+    }
+    if (Order == ordering::relaxed && When == waiting::at_once) block_scope::sync(); // an earlier poll would be wasted
+    if (waits_later && in_last_warp()) turn.arrive<When>();
   }
 
-  // A block barrier goes before tell(), so that the last call has read the slot, and another before learn().
-  GRIDFOLD_DEVICE void tell() const {
-    if (block_scope::rank() == 0) *slot() = records_.turn();
+  GRIDFOLD_DEVICE static state_t<R> finish(grid_turn& turn, const R& reducer) {
+    const auto share_of = [&] {
+      turn.tell();
+      const auto posted = turn.current<turn_readers::any>().posted<word_count<state_t<R>>>();
+      return detail::gather<1>(block_scope::rank(), pollers(), reducer, resident_blocks(),
+                               [&](unsigned block) { return posted.await(block); });
+    };
+    return detail::fold_shares(reducer, pollers(), share_of, [&] {
+      if (waits_later && in_last_warp()) turn.wait_for_arrivals<When>();
+    });
   }
-  GRIDFOLD_DEVICE void learn() { records_ = {*slot(), 0}; }
 
-  // Every thread, once the block has heard from every block.
-  GRIDFOLD_DEVICE void end() const {
-    if (block_scope::rank() == 0) current().record_turn();
-    if (GRIDFOLD_UNLIKELY(current().ends_epoch())) start_epoch(layout_);
+  GRIDFOLD_DEVICE static unsigned pollers() {
+    return min_of(resident_blocks(), block_scope::size() - (Order == ordering::barrier ? warp_size : 0));
   }
-
- private:
-  [[nodiscard]] GRIDFOLD_DEVICE static unsigned* slot() { return block_scope::scratch<turn_buffer, unsigned>(); }
-
-  workspace_layout layout_;
-  turn_records records_;
 };
 
-// Each of these takes the block's total from its first warp, and gives every thread the grid's.
-
-template <ordering Order, class State>
-GRIDFOLD_DEVICE State exchange_by_adding(grid_turn& turn, State state) {
-  if (grid_turn::leads()) {
-    using addend_type = cuda::std::conditional_t<is_float<State>, float, uint32_t>;
-    state = static_cast<State>(turn.current().add<Order>(warp_team<full_warp>{}, static_cast<addend_type>(state)));
+template <ordering Order, waiting When, class R>
+struct exchanges_for {
+  // Calls f with the exchange for a usual grid.
+  template <class F>
+  GRIDFOLD_DEVICE static auto choose(const F& f) {
+    if constexpr (can_be_added<R> || can_be_parted<R>) {
+      using on_one_copy = parted_exchange<Order, When, R, false>;
+      if (GRIDFOLD_LIKELY(on_one_copy::serves_grid())) return f(on_one_copy{});
+    }
+    if constexpr (can_be_added<R>) {
+      return f(parted_exchange<Order, When, R, true>{});
+    } else {
+      if constexpr (word_count<state_t<R>> <= tuning::max_tagged_words) {
+        if (tagged_exchange<Order, When, R>::serves_grid()) return f(tagged_exchange<Order, When, R>{});
+      }
+      return f(counted_exchange<warps::whole, When, R>{});
+    }
   }
-  turn.tell();
-  state = broadcast_first(block_scope{}, state);
-  turn.learn();
-  return state;
-}
-
-template <warps Shape, class R>
-GRIDFOLD_DEVICE state_t<R> exchange_by_counting(grid_turn& turn, const R& reducer, const state_t<R>& state) {
-  if (grid_turn::leads())
-    turn.current().publish_and_wait(warp_team<warp_lanes<Shape>>{own_lanes<Shape>(block_scope{})},
-                                    detail::to_words(state));
-  turn.tell();
-  block_scope::sync(); // every block has published
-  turn.learn();
-  const auto read = [&](unsigned block) { return turn.current().read<word_count<state_t<R>>>(block); };
-  constexpr int batch = Shape == warps::whole ? max_of(tuning::gathered_words / word_count<state_t<R>>, 1) : 1;
-  const state_t<R> share = detail::gather<batch>(reducer, resident_blocks(), read);
-  return detail::scope_fold<Shape>(block_scope{}, reducer, share);
-}
+};
 
 template <class R>
-GRIDFOLD_DEVICE state_t<R> exchange_by_tags(grid_turn& turn, const R& reducer, const state_t<R>& state) {
-  if (grid_turn::leads()) turn.current().post(warp_team<full_warp>{}, detail::to_words(state));
-  turn.tell();
-  block_scope::sync(); // the turn is told, and the first warp is done with the warps' totals
-  turn.learn();
-  const auto await = [&](unsigned block) { return turn.current().await<word_count<state_t<R>>>(block); };
-  return detail::scope_fold<warps::whole>(block_scope{}, reducer, detail::gather<1>(reducer, resident_blocks(), await));
+GRIDFOLD_DEVICE bool is_usual_grid(workspace_layout layout) {
+  constexpr bool fixed_point = can_be_added<R> && part_types<R, double, float>::count > 0;
+  const unsigned blocks = resident_blocks();
+  return all_of(has_whole_warps(block_scope{}),
+                in_range(blocks, 2, fixed_point ? fixed_point_words::max_blocks : max_cooperative_blocks),
+                layout.holds((can_be_added<R> ? blocks : in_whole_pages(blocks)) * unsigned{block_slots<R>}));
 }
 
-// The shapes that the fast paths leave out.
+template <class Exchange, class R, class Own>
+GRIDFOLD_DEVICE state_t<R> fold_by(Exchange exchange, grid_turn& turn, const R& reducer, const Own& own) {
+  exchange.start(turn, reducer, own);
+  return exchange.finish(turn, reducer);
+}
+
+// The shapes that the fast paths leave out, and workspaces with no room to spare.
 template <class R, class Own>
 GRIDFOLD_DEVICE state_t<R> unusual_grid_fold(const R& reducer, const Own& own, workspace_layout layout) {
-  if (resident_blocks() == 1)
+  require_cooperative_grid(layout, block_slots<R>);
+  if (resident_blocks() == 1) {
+    require_no_started_call(layout);
     return broadcast_first(block_scope{}, detail::fold_to_first_warp<warps::any>(block_scope{}, reducer, own));
+  }
   grid_turn turn(layout);
-  const state_t<R> total = detail::exchange_by_counting<warps::any>(
-      turn, reducer, detail::fold_to_first_warp<warps::any>(block_scope{}, reducer, own));
+  const state_t<R> total = detail::fold_by(counted_exchange<warps::any, waiting::at_once, R>{}, turn, reducer, own);
   turn.end();
   return total;
 }
 
 template <ordering Order, class R, class Own>
 GRIDFOLD_DEVICE state_t<R> grid_fold(const R& reducer, const Own& own, workspace_ref workspace) {
-  constexpr unsigned max_blocks = is_float_sum<R> ? float_addends::max_blocks : max_cooperative_blocks;
   const workspace_layout layout(workspace);
-  const unsigned blocks = resident_blocks();
-  if (GRIDFOLD_UNLIKELY(!all_of(looks_cooperative(), has_whole_warps(block_scope{}), in_range(blocks, 2, max_blocks),
-                                layout.holds(blocks * unsigned{block_slots<R>})))) {
-    require_cooperative_grid(layout, block_slots<R>);
-    return detail::unusual_grid_fold(reducer, own, layout);
-  }
-
+  if (GRIDFOLD_UNLIKELY(!is_usual_grid<R>(layout))) return detail::unusual_grid_fold(reducer, own, layout);
   grid_turn turn(layout);
-  state_t<R> state = detail::fold_to_first_warp<warps::whole>(block_scope{}, reducer, own);
-  if constexpr (is_int32_sum<R> || is_float_sum<R>) {
-    state = exchange_by_adding<Order>(turn, state);
-  } else if constexpr (Order == ordering::relaxed && word_count<state_t<R>> <= tuning::max_tagged_words) {
-    if (blocks <= tuning::max_tagged_blocks) {
-      state = detail::exchange_by_tags(turn, reducer, state);
-    } else {
-      state = detail::exchange_by_counting<warps::whole>(turn, reducer, state);
-    }
-  } else {
-    state = detail::exchange_by_counting<warps::whole>(turn, reducer, state);
-  }
+  const state_t<R> total = exchanges_for<Order, waiting::at_once, R>::choose(
+      [&](auto exchange) { return detail::fold_by(exchange, turn, reducer, own); });
   turn.end();
-  return state;
+  return total;
 }
 
 } // namespace gridfold::detail

@@ -1,7 +1,7 @@
 // The block-to-block protocol of a cooperative grid. docs/grid-exchange.md says why it is correct.
 //
-// It is written on global_atomic and a *team*, the threads of one block that speak for it. On the GPU the team is
-// the block's first warp. The host tests run the same code with teams of one thread, under ThreadSanitizer.
+// It is written on global_atomic and a *team*, the threads of one block that speak for it. On the GPU a team is a
+// warp. The host tests run the same code with teams of one thread, under ThreadSanitizer.
 #pragma once
 
 #include <gridfold/arch/global_atomic.cuh>
@@ -12,53 +12,200 @@
 
 namespace gridfold::detail {
 
+// A team of one thread.
+struct lone_team {
+  static constexpr unsigned stride = 1;
+  GRIDFOLD_DETAIL_PROTOCOL static unsigned lane() { return 0; }
+  GRIDFOLD_DETAIL_PROTOCOL static void sync() {}
+  template <class F>
+  GRIDFOLD_DETAIL_PROTOCOL static void each_below(unsigned count, const F& f) {
+    for (unsigned k = 0; k < count; ++k) f(k);
+  }
+  template <class T>
+  GRIDFOLD_DETAIL_PROTOCOL static T sum(T value) {
+    return value;
+  }
+};
+
 // What a cooperative grid's turns use up. It is zeroed at the end of each epoch.
 struct epoch_words {
-  // Copies stand far apart, and not by a power of two, so that different slices of L2 serve them.
-  word counters[tuning::exchange_copies][tuning::turns_per_epoch + 34][line_words];
-  word tagged[2][tuning::exchange_copies][tuning::max_tagged_words * tuning::max_tagged_blocks];
-  uint32_t grid_turns[2 * line_words];             // [0]: the turns that grids have taken in this epoch
-  uint32_t block_turns[max_cooperative_blocks][8]; // [b][0]: the same, as of block b's last turn
+  static constexpr unsigned record_rows = 1024;
+
+  // A tally is room for one copy of a sum or a barrier. Consecutive ones stand far apart, and not by a power of two, so
+  // that different slices of L2 serve them.
+  static constexpr unsigned tally_words = 4 * line_words;
+  word tallies[tuning::epoch_tallies * tally_words];
+  word tagged[2 * tuning::exchange_copies * tuning::max_tagged_words * tuning::max_tagged_blocks];
+  word tagged_table[tuning::tagged_table_words];
+  word grid_turn[line_words];                                              // [0]: a grid_record
+  uint32_t block_turns[record_rows][max_cooperative_blocks / record_rows]; // each block's next turn, as of its last
 };
 
 GRIDFOLD_HOST_DEVICE epoch_words& epoch_of(workspace_layout layout) {
   return laid_over<epoch_words>(layout.header().cycled);
 }
 
+// A turn's number rises within an epoch. From the top, it holds the turn's first free tally; which of two sets of slots
+// it uses; and, in a block's record, a mark that the block has started a call and is yet to wait for it.
+struct turn_number {
+  static constexpr uint32_t started = 1, odd = 2, tally = 4;
+};
+
+// The last turn that any grid took.
+struct alignas(8) grid_record {
+  uint32_t turns, blocks;
+
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE unsigned last() const { return turns >> 16; }
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE unsigned next() const { return turns & 0xffff; }
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE word bits() const { return word{blocks} << 32 | turns; }
+};
+
 // Within a launch a block's own record of the turn is current. At its first call that record may date from an older
 // launch, and then the grid's is the later one. A stale grid record does no harm, so both may come from L1.
 struct turn_records {
-  uint32_t own = 0, grid = 0;
+  uint32_t own = 0;
+  word grid = 0;
 
-  GRIDFOLD_DETAIL_PROTOCOL void read(workspace_layout layout, unsigned block) {
-    own = global_atomic(epoch_of(layout).block_turns[block][0]).load_cached();
-    grid = global_atomic(epoch_of(layout).grid_turns[0]).load_cached();
+  GRIDFOLD_DETAIL_PROTOCOL static global_atomic<uint32_t> of_block(workspace_layout layout, unsigned block) {
+    return global_atomic(
+        epoch_of(layout).block_turns[block % epoch_words::record_rows][block / epoch_words::record_rows]);
   }
-  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL unsigned turn() const { return max_of(own, grid); }
+  GRIDFOLD_DETAIL_PROTOCOL static global_atomic<word> of_grid(workspace_layout layout) {
+    return global_atomic(epoch_of(layout).grid_turn[0]);
+  }
+  GRIDFOLD_DETAIL_PROTOCOL void read(workspace_layout layout, unsigned block) {
+    own = of_block(layout, block).load_cached();
+    grid = of_grid(layout).load_cached();
+  }
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL bool has_started() const { return (own & turn_number::started) != 0; }
+
+  // For a reader that block 0 hears from before it moves the grid's record on.
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL unsigned turn() const {
+    return max_of<uint32_t>(own, detail::bit_cast<grid_record>(grid).next());
+  }
+
+  // For any reader. If its block took part in the recorded turn and has no record of that, it is still in it.
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL unsigned turn_of(unsigned block) const {
+    const auto record = detail::bit_cast<grid_record>(grid);
+    return max_of<uint32_t>(own, block < record.blocks ? record.last() : record.next());
+  }
 };
 
-// A plain barrier, for one thread of each block. The arrivals add up to 2^31, so the last flips the word's top bit.
-// It stands in for grid.sync(), so that the protocol needs nothing but the workspace.
-GRIDFOLD_DETAIL_PROTOCOL void wait_for_all_blocks(workspace_layout layout, unsigned block, unsigned blocks) {
-  const global_atomic arrivals(layout.header().barrier[0]);
-  const uint32_t phase =
-      arrivals.fetch_add<memory_order::acq_rel>(block == 0 ? top_bit<uint32_t> + 1 - blocks : 1) >> 31;
-  while (arrivals.load<memory_order::acquire>() >> 31 == phase) {
+// An acquire holds the thread until its add has returned.
+template <waiting When>
+inline constexpr memory_order arriving = When == waiting::at_once ? memory_order::acq_rel : memory_order::release;
+
+// A barrier on one word, for one thread of each block. The arrivals add up to 2^31, so the last flips the word's top
+// bit. It stands in for grid.sync(), so that the protocol needs nothing but the workspace.
+template <waiting When>
+struct flip_barrier {
+  global_atomic<uint32_t> arrivals;
+  uint32_t share;
+
+  GRIDFOLD_DETAIL_PROTOCOL flip_barrier(uint32_t& word, unsigned block, unsigned blocks)
+      : arrivals(word), share(block == 0 ? top_bit<uint32_t> + 1 - blocks : 1) {}
+
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL uint32_t arrive() const { return arrivals.fetch_add<arriving<When>>(share); }
+
+  // Waiting for the add to return keeps polls from queueing ahead of it, and the last block need not poll at all.
+  GRIDFOLD_DETAIL_PROTOCOL void wait(uint32_t before) const {
+    for (uint32_t seen = When == waiting::at_once ? before + share : before; (seen ^ before) >> 31 == 0;) {
+      seen = arrivals.load<memory_order::acquire>();
+    }
   }
+};
+
+GRIDFOLD_DETAIL_PROTOCOL void wait_for_all_blocks(workspace_layout layout, unsigned block, unsigned blocks) {
+  const flip_barrier<waiting::at_once> barrier(layout.header().barrier[0], block, blocks);
+  barrier.wait(barrier.arrive());
 }
 
-// One block's part in one turn. Turns count from zero in each epoch.
-class exchange {
- public:
-  GRIDFOLD_DETAIL_PROTOCOL exchange(workspace_layout layout, unsigned block, unsigned blocks, unsigned turn)
-      : layout_(layout), block_(block), blocks_(blocks), turn_(turn) {}
+GRIDFOLD_DETAIL_PROTOCOL bool needs_copies(unsigned blocks) { return blocks > tuning::max_blocks_on_one_copy; }
 
-  // One thread per block, once it has heard from every block: they have all read their turn by then.
-  GRIDFOLD_DETAIL_PROTOCOL void record_turn() const {
-    if (block_ == 0) global_atomic(epoch().grid_turns[0]).store(turn_ + 1);
+// The fresh tallies that a turn takes: for how many sums, whether they have copies, and whether the barrier has too.
+struct turn_needs {
+  unsigned sums;
+  bool copied, copied_barrier;
+};
+
+// How the blocks' words lie in the slots. In whole pages, a block's are a constant distance apart, which spares their
+// addresses, but the blocks need room for a multiple of 32.
+enum class packing : unsigned char { tight, whole_pages };
+
+// A thread's own add to a word that it polls.
+struct added_word {
+  unsigned index = ~0U;
+  word before = 0, amount = 0;
+};
+
+// Values whose every word carries its turn's tag, so that they need no fence, and order nothing else.
+template <int Words>
+struct tagged_values {
+  using seen = pack<word, Words>;
+  word* first;
+  unsigned places, tag;
+
+  GRIDFOLD_DETAIL_PROTOCOL void post(unsigned place, const pack<uint32_t, Words>& value) const {
+    GRIDFOLD_UNROLL
+    for (int k = 0; k < Words; ++k) {
+      // Tags only rise, so this is a store; but an atomic reaches a line that is being polled 0.2 us sooner.
+      at(place, k).raise_to(word{tag} << 32 | value[k]);
+    }
   }
 
-  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL bool ends_epoch() const { return turn_ == tuning::turns_per_epoch - 1; }
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL seen peek(unsigned place) const {
+    return make_pack<Words>([&](int k) { return at(place, k).load(); });
+  }
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL bool is_current(const seen& words) const {
+    uint32_t others = 0;
+    GRIDFOLD_UNROLL
+    for (int k = 0; k < Words; ++k) {
+      others |= static_cast<uint32_t>(words[k] >> 32) ^ tag;
+    }
+    return others == 0;
+  }
+  GRIDFOLD_DETAIL_PROTOCOL static pack<uint32_t, Words> value_in(const seen& words) {
+    return make_pack<Words>([&](int k) { return static_cast<uint32_t>(words[k]); });
+  }
+
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL pack<uint32_t, Words> await(unsigned place) const {
+    seen words{};
+    do {
+      words = peek(place);
+    } while (!is_current(words));
+    return value_in(words);
+  }
+
+ private:
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL global_atomic<word> at(unsigned place, int k) const {
+    return global_atomic((first + place)[k * places]);
+  }
+};
+
+// One block's part in one turn.
+class exchange {
+ public:
+  GRIDFOLD_DETAIL_PROTOCOL exchange(workspace_layout layout, unsigned block, unsigned blocks, unsigned turn,
+                                    turn_needs needs)
+      : layout_(layout), block_(block), blocks_(blocks), turn_(turn), needs_(needs) {}
+
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL unsigned next_turn() const {
+    const unsigned tallies = max_of((needs_.sums + (needs_.copied_barrier ? 1 : 0)) * copies(), 1U);
+    return (turn_ + tallies * turn_number::tally) ^ turn_number::odd;
+  }
+
+  // One thread, between two block barriers: the block has read its turn, and is yet to read the next.
+  GRIDFOLD_DETAIL_PROTOCOL void record_own_turn() const {
+    turn_records::of_block(layout_, block_).store_cached(next_turn());
+  }
+
+  // What one thread of block 0 stores as the grid's record, once it has heard from every block.
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL grid_record record() const { return {turn_ << 16 | next_turn(), blocks_}; }
+
+  // Whether the largest turn might not fit.
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE static bool needs_new_epoch(unsigned turn) {
+    return turn >= (tuning::epoch_tallies - (tuning::max_parts + 1) * all_copies) * turn_number::tally;
+  }
 
   // Every thread of the grid, after the turn that ends an epoch.
   template <class GridBarrier>
@@ -73,134 +220,166 @@ class exchange {
     grid_barrier(); // nobody adds to a word that is yet to be zeroed
   }
 
-  // Adding exchange: the team adds to this turn's line and waits until all blocks have.
-  // Each thread gets its share of the line: the words lane, lane + Team::stride, and so on.
-  template <class Addends, ordering Order, class Team>
-  GRIDFOLD_DETAIL_PROTOCOL auto add_and_wait(const Team& team, addend mine) const {
-    constexpr memory_order adding = Order == ordering::barrier ? memory_order::acq_rel : memory_order::relaxed;
-    constexpr memory_order polling = Order == ordering::barrier ? memory_order::acquire : memory_order::relaxed;
-    constexpr int share = (Addends::words + Team::stride - 1) / Team::stride;
-    const unsigned copies = blocks_ <= tuning::max_blocks_on_one_copy ? 1 : tuning::exchange_copies;
-    const auto line = [&](unsigned k) { return epoch().counters[(block_ + k) & (copies - 1)][turn_]; };
-    const auto index_of = [&](int k) { return team.lane() + k * Team::stride; };
-
-    // The thread whose word it is adds to the copy that this block polls, and its neighbours to the others.
-    // Waiting for that add to return keeps polls from queueing ahead of it, and the last block may not poll at all.
-    word sum = 0;
-    for (unsigned k = (team.lane() - mine.index) % Team::stride; k < copies; k += team.size()) {
-      const global_atomic target(line(k)[mine.index]);
-      const word before = target.template fetch_add<adding>(mine.amount);
-      if (k != 0) continue;
-      record_own_turn();
-      sum = before + mine.amount;
-    }
-    auto seen = make_pack<share>([&](int k) { return index_of(k) == mine.index ? sum : 0; });
-    if (Addends::words == 1 && team.lane() != 0) return seen;
-
-    const auto arrived = [&] {
-      uint32_t count = 0;
-      GRIDFOLD_UNROLL
-      for (int k = 0; k < share; ++k) {
-        count += static_cast<uint32_t>(seen[k]) & Addends::max_blocks;
-      }
-      return Addends::words == 1 ? count : team.sum(count);
-    };
-    while (arrived() != blocks_) {
-      GRIDFOLD_UNROLL
-      for (int k = 0; k < share; ++k) {
-        if (index_of(k) < Addends::words) seen[k] = global_atomic(line(0)[index_of(k)]).template load<polling>();
-      }
-    }
-    return seen;
+  // The turn's barrier.
+  template <waiting When, class Team>
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL uint32_t arrive(const Team& team) const {
+    uint32_t before = 0;
+    team.each_below(copies(), [&](unsigned copy) {
+      const uint32_t seen = barrier<When>(copy).arrive();
+      if (copy == team.lane()) before = seen;
+    });
+    return before;
   }
 
-  // The total, in the team's first thread.
-  template <ordering Order, class Team>
-  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL uint32_t add(const Team& team, uint32_t value) const {
-    return int32_addends::decode(add_and_wait<int32_addends, Order>(team, int32_addends::encode(value))[0]);
+  // For a team that waits later, and is not the one that arrives. Until its block has arrived, this is as good as what
+  // arrive() gives.
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL uint32_t before_arrival() const {
+    return needs_.copied ? 0 : barrier<waiting::later>(0).arrivals.load();
   }
 
-  // The team has Team::stride threads, and the grid at most float_addends::max_blocks blocks.
-  template <ordering Order, class Team>
-  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL float add(const Team& team, float value) const {
-    const auto bins = add_and_wait<float_addends, Order>(team, float_addends::encode(value));
-    double total = -0.0;
+  template <waiting When, class Team>
+  GRIDFOLD_DETAIL_PROTOCOL void wait_for_arrivals(const Team& team, uint32_t before) const {
+    if (team.lane() == 0) barrier<When>(0).wait(before);
+  }
+
+  // Adding exchange, for a team of Team::stride threads: it adds the block's value to sum number `sum`. The thread that
+  // polls a word adds to it in the block's own copy, and threads after it add to the other copies. If Order is
+  // a barrier, the sum is one: its adds release, and its polls acquire.
+  template <ordering Order, waiting When, class T, class Team>
+  GRIDFOLD_DETAIL_PROTOCOL added_word add(const Team& team, unsigned sum, T value) const {
+    constexpr unsigned limbs = addend<T>::limbs;
+    constexpr unsigned spacing = limbs == 3 ? 4 : limbs; // which spares a division
+    const addend<T> own{value};
+    added_word first;
     GRIDFOLD_UNROLL
-    for (int k = 0; k < bins.size; ++k) {
-      const double bin = float_addends::decode(team.lane() + k * Team::stride, bins[k]);
-      total = team.add_in_order(total, bin, bins[k] != 0);
+    for (unsigned k = 0; k < spacing * all_copies; k += Team::stride) {
+      const unsigned number = (team.lane() - own.first) % Team::stride + k;
+      const unsigned limb = number % spacing, copy = number / spacing;
+      added_word added{number < limbs ? own.first + limb : ~0U, 0, own.amount(limb)};
+      if (all_of(limb < limbs, copy < copies()))
+        added.before = global_atomic(word_of_sum(sum, copy, own.first + limb))
+                           .template fetch_add<(Order == ordering::barrier ? arriving<When> : memory_order::relaxed)>(
+                               added.amount);
+      if (k == 0) first = added;
     }
-    return static_cast<float>(total);
+    return first;
   }
 
-  // Counted exchange: the team publishes a value, and its first thread waits until all blocks have.
-  // Then read() gives any block's.
-  template <int Words, class Team>
-  GRIDFOLD_DETAIL_PROTOCOL void publish_and_wait(const Team& team, const pack<uint32_t, Words>& value) const {
+  // Waits until all blocks have added, and gives the sum in the team's first thread. It may start from what add() gave.
+  // Waiting for that keeps polls from queueing ahead of other blocks' adds, and may spare the last block any poll.
+  template <ordering Order, class T, class Team>
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL T total(const Team& team, unsigned sum, added_word added) const {
+    using format = addend<T>;
+    constexpr memory_order polling = Order == ordering::barrier ? memory_order::acquire : memory_order::relaxed;
+    constexpr int share = divide_up(format::words, Team::stride);
+    static_assert(share * Team::stride <= epoch_words::tally_words);
+    if (format::words == 1 && team.lane() != 0) return T{};
+    word* const own_words = &word_of_sum(sum, 0, team.lane());
+    auto seen = make_pack<share>(
+        [&](int k) { return added.index == team.lane() + k * Team::stride ? added.before + added.amount : 0; });
+    const auto sum_of = [&](const auto& f) {
+      auto own = f(team.lane(), seen[0]);
+      GRIDFOLD_UNROLL
+      for (int k = 1; k < share; ++k) {
+        own += f(team.lane() + k * Team::stride, seen[k]);
+      }
+      return format::words == 1 ? own : team.sum(own);
+    };
+    const auto count_in = [](unsigned, word one) { return static_cast<uint32_t>(one) & format::max_blocks; };
+
+    while (sum_of(count_in) != blocks_ * format::limbs) {
+      GRIDFOLD_UNROLL
+      for (int k = 0; k < share; ++k) { // a test before a thread's second load would make it wait for the first
+        if (share > 1 || team.lane() < format::words)
+          seen[k] = global_atomic(own_words[k * Team::stride]).template load<polling>();
+      }
+    }
+    return format::total(sum_of);
+  }
+
+  // Counted exchange: a block writes words to slots, and reads the others' after the turn's barrier. Turns alternate
+  // between two sets of slots: a block can be one turn ahead of another, never two.
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL uint32_t& slot(unsigned number) const { return layout_.dirty(half(), number); }
+
+  template <packing Slots, int Words, class Team>
+  GRIDFOLD_DETAIL_PROTOCOL void publish(const Team& team, const pack<uint32_t, Words>& value) const {
     if (team.lane() == 0) {
       GRIDFOLD_UNROLL
       for (int k = 0; k < Words; ++k) {
-        published(block_, k).store(value[k]);
+        published<Slots, Words>(block_, k).store(value[k]);
       }
     }
-    team.sync(); // the threads that release the count have seen the value written
-    static_cast<void>(add<ordering::barrier>(team, uint32_t{0}));
+    team.sync(); // the threads that arrive have seen the value written
   }
 
-  template <int Words>
+  template <packing Slots, int Words>
   [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL pack<uint32_t, Words> read(unsigned block) const {
-    return make_pack<Words>([&](int k) { return published(block, k).load(); });
+    return make_pack<Words>([&](int k) { return published<Slots, Words>(block, k).load(); });
   }
 
-  // Tagged exchange: each word carries its turn, so it needs no fence, and orders nothing else.
+  // Tagged exchange: the team's first threads have the value, and post it to a place below max_tagged_blocks. A place
+  // has max_tagged_words, of which `skipped` are left for other values.
   template <int Words, class Team>
-  GRIDFOLD_DETAIL_PROTOCOL void post(const Team& team, const pack<uint32_t, Words>& value) const {
-    for (unsigned copy = team.lane(); copy < tuning::exchange_copies; copy += team.size()) {
-      GRIDFOLD_UNROLL
-      for (int k = 0; k < Words; ++k) {
-        // Tags only rise, so this is a store; but an atomic reaches a line that is being polled 0.2 us sooner.
-        tagged(copy, block_, k).raise_to((word{turn_ + 1} << 32) | value[k]);
-      }
-      if (copy == 0) record_own_turn();
-    }
+  GRIDFOLD_DETAIL_PROTOCOL void post(const Team& team, unsigned place, const pack<uint32_t, Words>& value,
+                                     unsigned skipped = 0) const {
+    team.each_below(all_copies, [&](unsigned copy) { tagged<Words>(copy, skipped).post(place, value); });
   }
 
   template <int Words>
-  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL pack<uint32_t, Words> await(unsigned block) const {
-    pack<uint32_t, Words> value{};
-    for (bool current = false; !current;) {
-      current = true;
-      GRIDFOLD_UNROLL
-      for (int k = 0; k < Words; ++k) {
-        const word seen = tagged(own_copy(), block, k).load();
-        value[k] = static_cast<uint32_t>(seen);
-        current &= (seen >> 32) == turn_ + 1;
-      }
-    }
-    return value;
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL tagged_values<Words> posted(unsigned skipped = 0) const {
+    return tagged<Words>(block_ % all_copies, skipped);
   }
+
+  // A column of the tagged table, with a place for each block. One table serves every turn: a block that has the totals
+  // of all columns knows that they have been read.
+  template <int Words>
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL tagged_values<Words> column(unsigned number) const {
+    return {epoch().tagged_table + number * Words * blocks_, blocks_, turn_ + 1};
+  }
+
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL unsigned half() const { return turn_ / turn_number::odd % 2; }
 
  private:
+  static constexpr unsigned all_copies = tuning::exchange_copies;
+
   [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL epoch_words& epoch() const { return epoch_of(layout_); }
-  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL unsigned own_copy() const { return block_ % tuning::exchange_copies; }
 
-  // While the block waits anyway. A block barrier follows before the next call reads it.
-  GRIDFOLD_DETAIL_PROTOCOL void record_own_turn() const {
-    global_atomic(epoch().block_turns[block_][0]).store_cached(turn_ + 1);
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL unsigned copies() const { return needs_.copied ? all_copies : 1; }
+
+  // Copy 0 is the block's own.
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL word& word_of_sum(unsigned sum, unsigned copy, unsigned index) const {
+    const unsigned tally = turn_ / turn_number::tally + sum * copies() + ((block_ + copy) & (copies() - 1));
+    const unsigned place = tally % all_copies * (tuning::epoch_tallies / all_copies) + tally / all_copies;
+    return epoch().tallies[place * epoch_words::tally_words + index];
   }
 
-  // Turns alternate between two sets of slots: a block can be one turn ahead of another, never two.
+  // A small grid's needs no turn, so its fence need not wait for the turn to be read. Copies must be fresh, since a
+  // block's adds to them may land in any order.
+  template <waiting When>
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL flip_barrier<When> barrier(unsigned copy) const {
+    return {
+        needs_.copied ? reinterpret_cast<uint32_t&>(word_of_sum(needs_.sums, copy, 0)) : layout_.header().barrier[0],
+        block_, blocks_};
+  }
+
+  template <int Words>
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL tagged_values<Words> tagged(unsigned copy, unsigned skipped) const {
+    const unsigned row = (half() * all_copies + copy) * tuning::max_tagged_words + skipped;
+    return {epoch().tagged + row * tuning::max_tagged_blocks, tuning::max_tagged_blocks, turn_ + 1};
+  }
+
+  template <packing Slots, int Words>
   [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL global_atomic<uint32_t> published(unsigned block, int k) const {
-    return global_atomic(layout_.dirty(turn_ % 2, k * blocks_ + block));
-  }
-  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL global_atomic<word> tagged(unsigned copy, unsigned block, int k) const {
-    return global_atomic(epoch().tagged[turn_ % 2][copy][k * tuning::max_tagged_blocks + block]);
+    if (Slots == packing::tight) return global_atomic(slot(block * Words + k));
+    const unsigned lane = block % slot_page::slots;
+    return global_atomic((&slot((block - lane) * Words + lane))[k * word_count<slot_page>]);
   }
 
   workspace_layout layout_;
   unsigned block_;
   unsigned blocks_;
   unsigned turn_;
+  turn_needs needs_;
 };
 
 } // namespace gridfold::detail

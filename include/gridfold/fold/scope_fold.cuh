@@ -29,16 +29,50 @@ GRIDFOLD_DEVICE state_t<R> fold_slots(const R& reducer, const state_t<R>* slots,
 template <class R>
 inline constexpr bool is_small = sizeof(state_t<R>) <= tuning::max_raked_bytes && !R::once;
 
+// Whether one lane folds several states from shared memory sooner than lanes exchange them.
+template <class R>
+inline constexpr bool rakes = R::symmetric && is_small<R> && !uses_redux<R>;
+
+// A warp's total in shared memory. A user's large value is padded, so that it moves 16 bytes at a time.
+template <class R>
+inline constexpr bool is_large_value =
+    is_guarded<R> && in_range(sizeof(state_t<R>), tuning::max_butterfly_bytes + 1, tuning::max_unrolled_bytes);
+template <class State>
+struct alignas(16) padded : State {};
+template <class R>
+using total_slot = cuda::std::conditional_t<is_large_value<R>, padded<state_t<R>>, state_t<R>>;
+
 // A full warp folds up to 32 states from shared memory. Every lane gets the total, unless R runs once.
 template <class R>
-GRIDFOLD_DEVICE state_t<R> fold_warp_totals(const R& reducer, const state_t<R>* totals, unsigned lane, unsigned count) {
+GRIDFOLD_DEVICE state_t<R> fold_warp_totals(const R& reducer, const total_slot<R>* totals, unsigned lane,
+                                            unsigned count) {
   if constexpr (R::once) {
     return detail::fold_by_tree(full_warp{}, reducer, totals[lane], count);
-  } else if constexpr (is_small<R> && !uses_redux<R> && !summarizes<R>) {
+  } else if constexpr (is_large_value<R>) {
+    const bool present = lane < count && totals[lane].present != 0;
+    if (__all_sync(all_lanes, present == (lane < count)) == 0 || count > tuning::max_serial_totals)
+      return detail::warp_fold(full_warp{}, reducer, state_t<R>{totals[lane].value, present});
+    state_t<R> total{totals[0].value, 1};
+    GRIDFOLD_UNROLL_BY_4
+    for (unsigned k = 1; k < count; ++k)
+      total.value = reducer.inner.combine(total.value, total_slot<R>(totals[k]).value);
+    return total;
+  } else if constexpr (rakes<R> && !uses_tensors<R> && !summarizes<R>) {
     const state_t<R> eight = detail::fold_slots<8>(reducer, totals, count <= 8 ? 0 : lane % 4 * 8, count);
     return count <= 8 ? eight : detail::fold_by_butterfly<1, 4>(all_lanes, reducer, eight);
   } else {
     return detail::warp_fold(full_warp{}, reducer, detail::fold_slots<1>(reducer, totals, lane, count));
+  }
+}
+
+// Whether this thread's warp starts below a rank. Where the compiler cannot see that a whole warp takes a branch, it
+// adds a second way through each shuffle. For a user's large value that costs many moves, so a vote shows it.
+template <warps Shape, class R>
+GRIDFOLD_DEVICE bool in_warps_below(unsigned rank, unsigned end) {
+  if constexpr (Shape == warps::whole && is_guarded<R>) {
+    return __any_sync(all_lanes, rank < end) != 0;
+  } else {
+    return rank / warp_size * warp_size < end;
   }
 }
 
@@ -67,19 +101,19 @@ GRIDFOLD_DEVICE state_t<R> fold_to_first_warp([[maybe_unused]] const Scope& scop
     if (GRIDFOLD_UNLIKELY(!has_whole_warps(scope))) return detail::ragged_fold_to_first_warp(scope, reducer, own);
     return detail::fold_to_first_warp<warps::whole>(scope, reducer, own);
   } else if constexpr (cuda::std::is_same_v<Own, warp_total<state_t<R>>>) {
-    auto* totals = scope.template scratch<warp_totals_buffer, state_t<R>, max_block_warps>();
+    auto* totals = scope.template scratch<warp_totals_buffer, total_slot<R>, max_block_warps>();
     const unsigned rank = scope.rank();
     state_t<R> total = own.state;
-    if (rank % warp_size == 0) totals[rank / warp_size] = total;
+    if (rank % warp_size == 0) totals[rank / warp_size] = total_slot<R>{total};
     scope.sync(); // every warp's total is written
-    if (rank < warp_size && (Shape == warps::whole || scope.size() > warp_size)) {
+    if (in_warps_below<Shape, R>(rank, 1) && (Shape == warps::whole || scope.size() > warp_size)) {
       total = detail::fold_warp_totals(reducer, totals, rank, warp_count(scope));
     }
     return total;
   } else if constexpr (has_key<R>) {
     return keys<R>::decode(detail::fold_to_first_warp<Shape>(scope, typename keys<R>::reducer{}, keys<R>::encode(own)));
   } else {
-    const warp_total<state_t<R>> total{detail::warp_fold(own_lanes<Shape>(scope), reducer, own)};
+    const warp_total<state_t<R>> total{detail::fold_to_first_lane(own_lanes<Shape>(scope), reducer, own)};
     return detail::fold_to_first_warp<Shape>(scope, reducer, total);
   }
 }
@@ -132,8 +166,8 @@ GRIDFOLD_DEVICE state_t<R> tile_fold(const tile_scope<Size, Tile>& scope, const 
 }
 
 // For symmetric reducers and up to MaxThreads threads in whole warps. The states go to shared memory, and the first
-// warp rakes them until each Left lanes hold the whole total between them. One barrier; the caller must pass another
-// before the next call.
+// warp rakes them until each Left lanes, 1 or 4, hold the whole total between them. One barrier; the caller must pass
+// another before the next call.
 template <int Left, unsigned MaxThreads, class Scope, class R, class Then>
 GRIDFOLD_DEVICE void rake(const Scope& scope, const R& reducer, state_t<R> state, const Then& in_first_warp) {
   constexpr unsigned capacity = tuning::raked_states;
@@ -150,7 +184,13 @@ GRIDFOLD_DEVICE void rake(const Scope& scope, const R& reducer, state_t<R> state
     const unsigned first = 4 * (rank + k * warp_size);
     return select(first < count, detail::fold_slots<4>(reducer, slots + first, 0, 4), reducer.identity());
   });
-  in_first_warp(detail::fold_by_butterfly<Left, warp_size>(all_lanes, reducer, state));
+  if constexpr (Left == 1) {
+    in_first_warp(detail::warp_fold(full_warp{}, reducer, state));
+  } else if constexpr (uses_tensors<R>) {
+    in_first_warp(sum_to_quarters(state));
+  } else {
+    in_first_warp(detail::fold_by_butterfly<Left, warp_size>(all_lanes, reducer, state));
+  }
 }
 
 // An SM shuffles one warp a cycle, so butterflies in all warps would bound a full chip. Instead the first warp rakes
@@ -166,8 +206,24 @@ GRIDFOLD_DEVICE state_t<R> scope_fold_by_rake(const Scope& scope, const R& reduc
   return detail::fold_slots<4>(reducer, totals, 0, 4);
 }
 
-template <class R>
-inline constexpr bool rakes = R::symmetric && is_small<R> && !uses_redux<R>;
+// As fold_to_first_warp, for whole warps, but with the barrier as early as it can be: a fence may follow it.
+template <class Scope, class R, class Own>
+GRIDFOLD_DEVICE state_t<R> fold_after_barrier(const Scope& scope, const R& reducer, const Own& own) {
+  if constexpr (rakes<R> && cuda::std::is_same_v<Own, state_t<R>>) {
+    state_t<R> total = own;
+    const auto keep = [&](const state_t<R>& raked) { total = raked; };
+    if (GRIDFOLD_LIKELY(scope.size() <= tuning::raked_states)) {
+      rake<1, tuning::raked_states>(scope, reducer, own, keep);
+    } else if constexpr (uses_tensors<R>) {
+      total = detail::fold_to_first_warp<warps::whole>(scope, reducer, own);
+    } else {
+      rake<1, max_block_threads>(scope, reducer, own, keep);
+    }
+    return total;
+  } else {
+    return detail::fold_to_first_warp<warps::whole>(scope, reducer, own);
+  }
+}
 
 // Gives every thread the scope's total. It is a barrier, and may be called again at once.
 template <warps Shape, class Scope, class R, class Own>

@@ -14,6 +14,12 @@ inline constexpr int min_transposed_elements = 3;
 // Larger states take a rolled loop: an unrolled butterfly of them only costs code and registers.
 inline constexpr size_t max_butterfly_bytes = 32;
 
+// The same for a whole warp's tree of a user's values, whose steps choose no operands.
+inline constexpr size_t max_unrolled_bytes = 80;
+
+// Up to this many warps' totals of a large value are combined sooner one by one than by shuffles.
+inline constexpr unsigned max_serial_totals = 16;
+
 // Up to this size, one lane combines several states from shared memory sooner than lanes shuffle them.
 inline constexpr size_t max_raked_bytes = 16;
 

@@ -1,6 +1,7 @@
 // Folds one state per lane, in lane order, and leaves the total in every lane.
 #pragma once
 
+#include <gridfold/arch/tensor.cuh>
 #include <gridfold/arch/warp.cuh>
 #include <gridfold/fold/tuning.cuh>
 #include <gridfold/operators/arithmetic.cuh>
@@ -13,6 +14,10 @@ namespace gridfold::detail {
 
 template <class R>
 inline constexpr bool uses_redux = has_redux && (R::kind == family::key || is_bitwise<R> || is_int32_sum<R>);
+
+// On a whole warp.
+template <class R>
+inline constexpr bool uses_tensors = has_fast_double_tensors && is_double_sum<R>;
 
 template <class R>
 inline constexpr redux_op redux_op_of = R::kind == family::bit_and   ? redux_op::bit_and
@@ -83,6 +88,36 @@ GRIDFOLD_DEVICE state_t<R> fold_by_tree(const Lanes& lanes, const R& reducer, st
     if ((rank & (2 * distance - 1)) == 0 && rank + distance < count) state = reducer.combine(state, other);
   }
   return state;
+}
+
+template <class R>
+inline constexpr bool is_guarded = R::kind == family::guarded;
+
+// For a whole warp, whose first lane gets the total. The states that are present move to the lowest lanes, so that no
+// step need test or move a guard. Each lane then joins its run of them to the next.
+template <class R>
+GRIDFOLD_DEVICE state_t<R> fold_present(const R& reducer, const state_t<R>& state) {
+  const unsigned present = __ballot_sync(all_lanes, state.present != 0);
+  const unsigned count = __popc(present);
+  const unsigned lane = lane_id();
+  auto value = state.value;
+  if (GRIDFOLD_UNLIKELY((present & (present + 1)) != 0))
+    value = shuffle(all_lanes, value, lane_of_member(present, lane));
+  const auto join = [&](unsigned distance) {
+    const auto later = shuffle_down(all_lanes, value, distance);
+    if (lane + distance < count) value = reducer.inner.combine(value, later);
+  };
+  if constexpr (sizeof state <= tuning::max_unrolled_bytes) {
+    GRIDFOLD_UNROLL
+    for (unsigned distance = 1; distance < warp_size; distance *= 2) {
+      if (distance == warp_size / 4 && count <= distance) break;
+      join(distance);
+    }
+  } else {
+    GRIDFOLD_NO_UNROLL
+    for (unsigned distance = 1; distance < count; distance *= 2) join(distance);
+  }
+  return {value, min_of(count, 1U)};
 }
 
 // Folds N values per lane at once. At each step a lane keeps one half of its values and trades the other half
@@ -174,6 +209,10 @@ GRIDFOLD_DEVICE state_t<R> warp_fold(const Lanes& lanes, const R& reducer, const
     return keys<R>::decode(detail::warp_fold(lanes, typename keys<R>::reducer{}, keys<R>::encode(state)));
   } else if constexpr (uses_redux<R> && (width == 0 || width >= tuning::min_redux_lanes)) {
     return fold_by_redux<R>(lanes.mask(), state);
+  } else if constexpr (uses_tensors<R> && width == warp_size) {
+    return sum_of_four_lanes(sum_to_quarters(state));
+  } else if constexpr (is_guarded<R> && width == warp_size) {
+    return shuffle(all_lanes, detail::fold_present(reducer, state), 0);
   } else if constexpr (R::kind == family::exact && has_redux) {
     return fold_exact_by_redux(lanes.mask(), state);
   } else if constexpr (width > 0 && !R::once && sizeof(state) <= tuning::max_butterfly_bytes) {
@@ -181,6 +220,49 @@ GRIDFOLD_DEVICE state_t<R> warp_fold(const Lanes& lanes, const R& reducer, const
   } else {
     return shuffle(lanes.mask(), detail::fold_by_tree(lanes, reducer, state, lanes.size()),
                    __ffs(static_cast<int>(lanes.mask())) - 1);
+  }
+}
+
+// The same, but only the first lane is sure to get the total.
+template <class Lanes, class R>
+GRIDFOLD_DEVICE state_t<R> fold_to_first_lane(const Lanes& lanes, const R& reducer, const state_t<R>& state) {
+  if constexpr (is_guarded<R> && Lanes::fixed_size == warp_size) {
+    return detail::fold_present(reducer, state);
+  } else {
+    return detail::warp_fold(lanes, reducer, state);
+  }
+}
+
+// Folds N values of each lane of a whole warp, and calls take(k, total) once for each, in some lane.
+template <class R, int N, class Take>
+GRIDFOLD_DEVICE void fold_each(const R& reducer, const pack<state_t<R>, N>& values, const Take& take) {
+  const unsigned lane = lane_id();
+  if constexpr (uses_tensors<R>) { // the second product finishes eight values at once
+    GRIDFOLD_UNROLL
+    for (int first = 0; first < N; first += 8) {
+      const unsigned own = first + lane / 4;
+      double quarter = sum_to_quarters(values[first]);
+      GRIDFOLD_UNROLL
+      for (int k = first + 1; k < min_of(first + 8, N); ++k) {
+        const double other = sum_to_quarters(values[k]);
+        if (own == k) quarter = other;
+      }
+      const double total = sum_of_four_lanes(quarter);
+      if (N == 1 ? lane == 0 : all_of(lane % 4 == 0, own < N)) take(N == 1 ? 0 : own, total);
+    }
+  } else if constexpr (uses_redux<R>) {
+    GRIDFOLD_UNROLL
+    for (int k = 0; k < N; ++k) {
+      const state_t<R> total = fold_by_redux<R>(all_lanes, values[k]);
+      if (lane == 0) take(k, total);
+    }
+  } else {
+    using plan = transposition<N, warp_size / 2>;
+    const auto owned = plan::fold(all_lanes, reducer, values);
+    GRIDFOLD_UNROLL
+    for (int k = 0; k < N; ++k) {
+      if (lane == plan::lane_of(k)) take(k, owned[plan::slot_of(k)]);
+    }
   }
 }
 

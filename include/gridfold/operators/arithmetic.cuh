@@ -53,6 +53,9 @@ template <class R>
 inline constexpr bool is_float_sum = R::kind == family::sum && cuda::std::is_same_v<state_t<R>, float>;
 
 template <class R>
+inline constexpr bool is_double_sum = R::kind == family::sum && cuda::std::is_same_v<state_t<R>, double>;
+
+template <class R>
 inline constexpr bool is_int32_sum = R::kind == family::sum && is_one_of<state_t<R>, int, unsigned>;
 
 } // namespace detail

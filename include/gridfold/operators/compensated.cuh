@@ -2,9 +2,7 @@
 // digit for every tenfold of the count.
 #pragma once
 
-#include <gridfold/operators/arithmetic.cuh>
-#include <gridfold/operators/callable.cuh>
-#include <gridfold/operators/fuse.cuh>
+#include <gridfold/operators/parts_within.cuh>
 
 #ifndef __CUDACC_RTC__
 #include <cmath>
@@ -15,53 +13,11 @@ namespace gridfold::detail {
 // Compensation doubles a state's registers, so larger states go without.
 inline constexpr size_t max_compensated_bytes = 64;
 
-// float_sums<R>::each(a, b, f) calls f on each pair of float sums within two of R's states.
-template <class R, family = R::kind>
-struct float_sums {
-  static constexpr bool any = is_float_sum<R>;
-  template <class F>
-  GRIDFOLD_HOST_DEVICE static void each([[maybe_unused]] state_t<R>& a, [[maybe_unused]] state_t<R>& b,
-                                        [[maybe_unused]] const F& f) {
-    if constexpr (any) f(a, b);
-  }
-};
+template <class R>
+using float_sums = parts_within<R, float>;
 
 template <class R>
-struct float_sums<R, family::elementwise> {
-  using inner = float_sums<typename R::inner>;
-  static constexpr bool any = inner::any;
-  template <class F>
-  GRIDFOLD_HOST_DEVICE static void each(state_t<R>& a, state_t<R>& b, const F& f) {
-    GRIDFOLD_UNROLL
-    for (int k = 0; k < R::count; ++k) {
-      inner::each(a[k], b[k], f);
-    }
-  }
-};
-
-template <class R>
-struct float_sums<R, family::guarded> {
-  using inner = float_sums<typename R::inner_type>;
-  static constexpr bool any = inner::any;
-  template <class F>
-  GRIDFOLD_HOST_DEVICE static void each(state_t<R>& a, state_t<R>& b, const F& f) {
-    if (b.present != 0) inner::each(a.value, b.value, f);
-  }
-};
-
-template <size_t... K, class... Rs>
-struct float_sums<fused_reducer<cuda::std::index_sequence<K...>, Rs...>, family::fused> {
-  static constexpr bool any = (float_sums<Rs>::any || ...);
-  template <class F>
-  GRIDFOLD_HOST_DEVICE static void each(record<state_t<Rs>...>& a, record<state_t<Rs>...>& b, const F& f) {
-    (float_sums<Rs>::each(static_cast<field<K, state_t<Rs>>&>(a).value, static_cast<field<K, state_t<Rs>>&>(b).value,
-                          f),
-     ...);
-  }
-};
-
-template <class R>
-inline constexpr bool compensates = float_sums<R>::any && sizeof(state_t<R>) <= max_compensated_bytes;
+inline constexpr bool compensates = float_sums<R>::count > 0 && sizeof(state_t<R>) <= max_compensated_bytes;
 
 // A state that a loop adds to. The loop adds to `recent`, and calls settle() once a round.
 template <class R, bool = compensates<R>>

@@ -31,6 +31,8 @@ struct float_parts {
     scale = max_of(static_cast<uint32_t>(magnitude >> fraction_bits), 1U) - 1;
     significand = magnitude - (bits_of<Real>{scale} << fraction_bits);
   }
+
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE bool is_finite() const { return scale <= max_scale; }
 };
 
 // The largest of some floats' top words, as signed and as unsigned integers. The flags follow from these two, which

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <gridfold/operators/extrema.cuh>
+#include <gridfold/operators/fuse.cuh>
 
 namespace gridfold::detail {
 
@@ -82,6 +83,7 @@ struct key_reducer : reducer_defaults {
   static constexpr family kind = family::key;
   static constexpr bool symmetric = true;
   using state = pack<uint32_t, Words>;
+  using result = state;
 
   GRIDFOLD_HOST_DEVICE static state identity() { return {}; }
   GRIDFOLD_HOST_DEVICE static state combine(const state& left, const state& right) {
@@ -96,6 +98,11 @@ struct key_reducer : reducer_defaults {
 
 template <class R>
 inline constexpr bool has_key = R::kind == family::extremum || R::kind == family::arg_extremum;
+
+// A fuse of built-ins has, if some part has.
+template <class Indices, class... Rs>
+inline constexpr bool has_key<fused_reducer<Indices, Rs...>> =
+    (has_key<Rs> || ...) && ((has_key<Rs> || Rs::symmetric) && ...);
 
 // keys<R> converts between R's states and keys.
 template <class R, family = R::kind>
@@ -141,6 +148,34 @@ struct keys<R, family::arg_extremum> {
     // Ranks and positions leave the top two bits clear, so a signed shift gives back -1 too. A caller's index may not.
     const index at = R::keeps_own_index && low != 0 ? static_cast<index>(~low / 2) : static_cast<index>(~low) >> 1;
     return R::make(detail::bit_cast<value>(to_bits(found) | sign), at);
+  }
+};
+
+// The same, where a reducer without keys stands for itself.
+template <class R, bool = has_key<R>>
+struct keys_if_any {
+  using reducer = R;
+  GRIDFOLD_HOST_DEVICE static R reducer_of(const R& own) { return own; }
+  template <class Own>
+  GRIDFOLD_HOST_DEVICE static Own encode(const Own& own) {
+    return own;
+  }
+  GRIDFOLD_HOST_DEVICE static state_t<R> decode(const state_t<R>& state) { return state; }
+};
+template <class R>
+struct keys_if_any<R, true> : keys<R> {
+  GRIDFOLD_HOST_DEVICE static typename keys<R>::reducer reducer_of(const R&) { return {}; }
+};
+
+template <size_t... K, class... Rs>
+struct keys<fused_reducer<cuda::std::index_sequence<K...>, Rs...>, family::fused> {
+  using reducer = fused_reducer<cuda::std::index_sequence<K...>, typename keys_if_any<Rs>::reducer...>;
+
+  GRIDFOLD_HOST_DEVICE static state_t<reducer> encode(const record<state_t<Rs>...>& state) {
+    return {{keys_if_any<Rs>::encode(detail::part<K>(state))}...};
+  }
+  GRIDFOLD_HOST_DEVICE static record<state_t<Rs>...> decode(const state_t<reducer>& key) {
+    return {{keys_if_any<Rs>::decode(detail::part<K>(key))}...};
   }
 };
 

@@ -109,6 +109,7 @@ GRIDFOLD_DEVICE void segmented_reduce([[maybe_unused]] const Group& group, const
   bool works = true;
   if constexpr (at == level::grid) {
     require_cooperative_grid(layout, carry_slots<reducer_for_t<Items, Op>>);
+    require_no_started_call(layout);
     if constexpr (is_widened<op_into_t<Items, Op, Out>>) {
       blocks = static_cast<unsigned>(layout.blocks_served(blocks, carry_slots<R>));
       works = block_in_grid() < blocks;

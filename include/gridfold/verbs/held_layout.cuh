@@ -29,7 +29,7 @@ class held_layout {
 
   template <class T>
   GRIDFOLD_DEVICE held_layout(const readers<Lanes>& group, [[maybe_unused]] const T* source, Index count)
-      : lanes_(group.lanes), is_empty_(count == 0) {
+      : lanes_(group.lanes), count_(count), threads_(static_cast<Index>(group.size)) {
     const int lane = group.scope_rank & (warp_size - 1);
     const int lanes = Lanes::fixed_size > 0 ? Lanes::fixed_size
                                             : min_of<int>(group.scope_size - (group.scope_rank - lane), warp_size);
@@ -51,7 +51,9 @@ class held_layout {
   }
 
   [[nodiscard]] GRIDFOLD_DEVICE const Lanes& lanes() const { return lanes_; }
-  [[nodiscard]] GRIDFOLD_DEVICE bool is_empty() const { return is_empty_; } // in the whole group
+  [[nodiscard]] GRIDFOLD_DEVICE Index count() const { return count_; } // in the whole group
+  [[nodiscard]] GRIDFOLD_DEVICE bool is_empty() const { return count_ == 0; }
+  [[nodiscard]] GRIDFOLD_DEVICE Index threads() const { return threads_; }
   [[nodiscard]] GRIDFOLD_DEVICE bool has_edges() const { return edges_ != 0; }
   [[nodiscard]] GRIDFOLD_DEVICE int stride() const { return stride_; }
   [[nodiscard]] GRIDFOLD_DEVICE Index run_position(int slot) const { return position_ + slot * stride_; }
@@ -131,7 +133,7 @@ class held_layout {
   }
 
   Lanes lanes_;
-  bool is_empty_;
+  Index count_, threads_;
   Index position_ = 0; // of the first slot's run
   int stride_ = 0;     // from one slot's run to the next
   int left_ = 0;       // items from `position_` to the end of the warp's runs

@@ -12,6 +12,15 @@ namespace detail {
 
 struct no_workspace {};
 
+template <class Group, class Workspace>
+GRIDFOLD_DEVICE constexpr bool check_workspace_given() {
+  constexpr bool given = level_of<Group> != level::grid || !cuda::std::is_same_v<Workspace, no_workspace>;
+  static_assert(given,
+                "gridfold: a grid-wide call needs a workspace: pass a gridfold::workspace_ref after the operator and "
+                "any `out`, and launch with gridfold::launch_persistent");
+  return given;
+}
+
 // Gives every thread of the group the total of their states.
 template <ordering Order, class Group, class R, class Own, class Workspace>
 GRIDFOLD_DEVICE state_t<R> group_fold([[maybe_unused]] const Group& group, const R& reducer,
@@ -29,13 +38,10 @@ GRIDFOLD_DEVICE state_t<R> group_fold([[maybe_unused]] const Group& group, const
     return detail::tile_fold(scope_of(group), reducer, own);
   } else if constexpr (level_of<Group> == level::cluster) {
     return detail::cluster_fold<Order>(group, reducer, own);
-  } else if constexpr (cuda::std::is_same_v<Workspace, no_workspace>) {
-    static_assert(always_false<Group>,
-                  "gridfold: a grid-wide call needs a workspace: pass a gridfold::workspace_ref "
-                  "after the operator, and launch with gridfold::launch_persistent");
-    return reducer.identity();
-  } else {
+  } else if constexpr (check_workspace_given<Group, Workspace>()) {
     return detail::grid_fold<Order>(reducer, own, workspace);
+  } else {
+    return reducer.identity();
   }
 }
 

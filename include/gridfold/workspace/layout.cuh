@@ -96,6 +96,11 @@ struct segment_message {
 template <class R>
 inline constexpr size_t carry_slots = word_count<segment_message<state_t<R>>>;
 
+template <class Count>
+GRIDFOLD_HOST_DEVICE constexpr Count in_whole_pages(Count slots) {
+  return (slots + slot_page::slots - 1) / slot_page::slots * slot_page::slots;
+}
+
 // A lone block exchanges nothing, so the smallest workspace serves it whatever its state.
 GRIDFOLD_HOST_DEVICE constexpr size_t grid_slots(size_t blocks, size_t slots_per_block) {
   return blocks > 1 ? blocks * slots_per_block : 1;

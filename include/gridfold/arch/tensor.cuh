@@ -1,0 +1,41 @@
+// Sums of doubles across a whole warp on the FP64 tensor cores, as products with a matrix of ones. A product takes
+// about as long as one shuffle and its add, and rounds as plain adds do. Padding is -0, which changes no sum.
+#pragma once
+
+#include <gridfold/arch/warp.cuh>
+
+namespace gridfold::detail {
+
+// The other architectures have slow FP64, or no such instruction.
+#if defined(__CUDA_ARCH__) && (__CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000)
+inline constexpr bool has_fast_double_tensors = true;
+#else
+inline constexpr bool has_fast_double_tensors = false;
+#endif
+
+// Lane l gives element (l / 4, l % 4) of an 8 x 4 matrix, and (l % 4, l / 4) of a 4 x 8 one. It gets elements
+// 2 * (l % 4) and the next of row l / 4 of their product.
+template <class Double>
+GRIDFOLD_DEVICE pack<Double, 2> matrix_product(Double left, Double right) {
+  static_assert(has_fast_double_tensors || always_false<Double>, "check has_fast_double_tensors first");
+  pack<Double, 2> product{};
+  asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%4, %4};"
+               : "=d"(product[0]), "=d"(product[1])
+               : "d"(left), "d"(right), "d"(-0.0));
+  return product;
+}
+
+// Gives lane l the sum of the eight lanes from 8 * (l % 4). So each four lanes hold the warp's sum between them.
+template <class Double>
+GRIDFOLD_DEVICE Double sum_to_quarters(Double value) {
+  const pack<Double, 2> eighths = matrix_product<Double>(1, value);
+  return eighths[0] + eighths[1];
+}
+
+// Gives each four lanes their own sum.
+template <class Double>
+GRIDFOLD_DEVICE Double sum_of_four_lanes(Double value) {
+  return matrix_product<Double>(value, 1)[0];
+}
+
+} // namespace gridfold::detail

@@ -1,0 +1,228 @@
+// A block's place in a cooperative grid, and its part in one turn of the protocol.
+#pragma once
+
+#include <gridfold/arch/limits.cuh>
+#include <gridfold/arch/toolkit.cuh>
+#include <gridfold/core/contracts.cuh>
+#include <gridfold/exchange/grid_protocol.cuh>
+#include <gridfold/fold/scope_fold.cuh>
+
+namespace gridfold::detail {
+
+struct turn_buffer;
+
+// A warp, as the protocol's team.
+template <class Lanes>
+struct warp_team {
+  static constexpr unsigned stride = warp_size;
+  Lanes lanes;
+
+  [[nodiscard]] GRIDFOLD_DEVICE unsigned lane() const { return block_scope::rank() % warp_size; }
+  GRIDFOLD_DEVICE void sync() const { __syncwarp(lanes.mask()); }
+
+  // The threads share the calls f(0) to f(count - 1), which are no more than a whole warp has lanes.
+  template <class F>
+  GRIDFOLD_DEVICE void each_below(unsigned count, const F& f) const {
+    GRIDFOLD_NO_UNROLL
+    for (unsigned k = lane(); k < count; k += lanes.size()) {
+      f(k);
+      if (Lanes::fixed_size == warp_size) break;
+    }
+  }
+
+  // In a fixed order. Few lanes have anything but the identity, so without one instruction for it only those are added.
+  template <class T>
+  [[nodiscard]] GRIDFOLD_DEVICE T sum(T value) const {
+    using adder = arithmetic_reducer<T, arithmetic::add>;
+    if constexpr (uses_redux<adder> || uses_tensors<adder>) {
+      return detail::warp_fold(lanes, adder{}, value);
+    } else {
+      T total = adder::identity();
+      GRIDFOLD_NO_UNROLL
+      for (unsigned rest = __ballot_sync(lanes.mask(), to_bits(value) != to_bits(total)); rest != 0;) {
+        const unsigned top = warp_size - 1 - __clz(static_cast<int>(rest));
+        total += shuffle(lanes.mask(), value, top);
+        rest ^= 1U << top;
+      }
+      return total;
+    }
+  }
+};
+
+template <warps Shape>
+GRIDFOLD_DEVICE warp_team<warp_lanes<Shape>> own_team() {
+  return {own_lanes<Shape>(block_scope{})};
+}
+
+GRIDFOLD_DEVICE bool in_first_warp() { return block_scope::rank() < warp_size; }
+GRIDFOLD_DEVICE bool in_last_warp() { return (block_scope::rank() | (warp_size - 1)) + 1 >= block_scope::size(); }
+
+// A cooperative grid's sizes fit 32 bits.
+GRIDFOLD_DEVICE unsigned resident_blocks() { return gridDim.x * gridDim.y * gridDim.z; }
+GRIDFOLD_DEVICE unsigned resident_block() { return (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x; }
+
+// is_valid() stays true in ordinary launches once their stream has had a cooperative one. Such a grid still gets the
+// right result if it is all resident; one that is too large for any card of this many SMs is stopped here.
+GRIDFOLD_DEVICE bool looks_cooperative() {
+  constexpr unsigned most_threads_per_sm = 2048;
+  constexpr unsigned most_blocks_per_sm = 32;
+  const unsigned threads = min_of(resident_blocks(), max_cooperative_blocks + 1) *
+                           max_of(block_scope::size(), most_threads_per_sm / most_blocks_per_sm);
+  return all_of(cg::this_grid().is_valid(), threads <= sm_count() * most_threads_per_sm);
+}
+
+GRIDFOLD_DEVICE void fail_for_workspace() {
+  fail(
+      "gridfold: the workspace is null, not 16-byte aligned, or too small for this grid. Use a gridfold::workspace "
+      "of the default size, or of gridfold::workspace_bytes<Op, Item>(blocks)\n");
+}
+
+inline constexpr const char* needs_cooperative_launch =
+    "gridfold: a grid-wide call needs a cooperative launch. Launch the kernel with gridfold::launch_persistent, or use "
+    "gridfold::single_pass_reduce, which works in any launch\n";
+inline constexpr const char* needs_wait =
+    "gridfold: a grid-wide call came between start_all_reduce and its wait(). Wait first\n";
+
+GRIDFOLD_DEVICE void require_cooperative_grid(workspace_layout layout, size_t slots_per_block) {
+  if (!looks_cooperative()) fail(needs_cooperative_launch);
+  if (!layout.holds(grid_slots(resident_blocks(), slots_per_block)) || resident_blocks() > max_cooperative_blocks)
+    fail_for_workspace();
+}
+
+GRIDFOLD_DEVICE void grid_barrier(workspace_layout layout) {
+  block_scope::sync(); // the block's writes come before its arrival
+  if (block_scope::rank() == 0) wait_for_all_blocks(layout, resident_block(), resident_blocks());
+  block_scope::sync(); // every block has arrived
+}
+
+GRIDFOLD_DEVICE void start_epoch(workspace_layout layout) {
+  exchange::start_epoch(layout, opaque(resident_block()) * block_scope::size() + block_scope::rank(),
+                        resident_blocks() * block_scope::size(), [=] { grid_barrier(layout); });
+}
+
+// For a call that takes no turn.
+GRIDFOLD_DEVICE void require_no_started_call(workspace_layout layout) {
+  if (block_scope::rank() != 0) return;
+  if (turn_records{turn_records::of_block(layout, resident_block()).load_cached()}.has_started()) fail(needs_wait);
+}
+
+GRIDFOLD_DEVICE turn_needs no_sums() { return {0, needs_copies(resident_blocks()), needs_copies(resident_blocks())}; }
+
+// Who reads the turn: only warps that block 0 hears from, or warps that just listen too.
+enum class turn_readers : unsigned char { senders, any };
+
+// One block's part in one turn. The warps that need the turn read it before the block's own reduction, which hides
+// their loads. The others learn it from the first.
+class grid_turn {
+ public:
+  GRIDFOLD_DEVICE explicit grid_turn(workspace_layout layout) : layout_(layout) {}
+
+  [[nodiscard]] GRIDFOLD_DEVICE workspace_layout layout() const { return layout_; }
+
+  GRIDFOLD_DEVICE void read_if(bool needs) {
+    if (needs) records_.read(layout_, resident_block());
+  }
+
+  // Whether this warp needs the turn to pass the barrier beside an exchange.
+  template <ordering Order>
+  [[nodiscard]] GRIDFOLD_DEVICE static bool reads_for_barrier() {
+    return Order == ordering::barrier && all_of(needs_copies(resident_blocks()), in_last_warp());
+  }
+
+  // For the warps that read.
+  template <turn_readers Readers = turn_readers::senders>
+  [[nodiscard]] GRIDFOLD_DEVICE exchange current(turn_needs needs = no_sums()) const {
+    return at(Readers == turn_readers::senders ? records_.turn() : records_.turn_of(resident_block()), needs);
+  }
+
+  // For every thread, once a block barrier has followed tell().
+  [[nodiscard]] GRIDFOLD_DEVICE exchange learnt() const { return at(told().last()); }
+
+  // The turn's barrier, by one warp, after a block barrier. Another block barrier follows the wait.
+  template <waiting When, warps Shape = warps::whole>
+  GRIDFOLD_DEVICE void arrive(turn_needs needs = no_sums()) {
+    before_ = current(needs).arrive<When>(own_team<Shape>());
+  }
+  template <waiting When>
+  GRIDFOLD_DEVICE void wait_for_arrivals(turn_needs needs = no_sums()) const {
+    current(needs).wait_for_arrivals<When>(warp_team<full_warp>{}, before_);
+  }
+
+  GRIDFOLD_DEVICE void expect_arrival(turn_needs needs) { before_ = current(needs).before_arrival(); }
+  GRIDFOLD_DEVICE void pass_barrier() {
+    if (GRIDFOLD_LIKELY(has_whole_warps(block_scope{}))) {
+      arrive<waiting::at_once>();
+    } else {
+      arrive<waiting::at_once, warps::any>();
+    }
+    wait_for_arrivals<waiting::at_once>();
+  }
+
+  // In a warp that read, before it waits for another block. It costs nothing while what was sent is on its way.
+  GRIDFOLD_DEVICE void check() const {
+    if (GRIDFOLD_UNLIKELY(!all_of(looks_cooperative(), !records_.has_started())))
+      fail(looks_cooperative() ? needs_wait : needs_cooperative_launch);
+  }
+
+  // After a block barrier, so that the block has read this turn's records and what the last turn told.
+  GRIDFOLD_DEVICE void tell(turn_needs needs = no_sums()) const {
+    if (block_scope::rank() != 0) return;
+    told() = current(needs).record();
+    current(needs).record_own_turn();
+  }
+
+  // After a block barrier too. tell() clears the mark.
+  GRIDFOLD_DEVICE void mark_started(bool started) const {
+    if (block_scope::rank() == 0)
+      turn_records::of_block(layout_, resident_block())
+          .store_cached(records_.turn() | (started ? turn_number::started : 0));
+  }
+
+  // Every thread, once the block has heard from every block, and a block barrier has followed tell().
+  GRIDFOLD_DEVICE void end() const {
+    const grid_record record = told();
+    if ((block_scope::rank() | resident_block()) == 0) turn_records::of_grid(layout_).store(record.bits());
+    if (GRIDFOLD_UNLIKELY(exchange::needs_new_epoch(record.next()))) start_epoch(layout_);
+  }
+
+  // After a barrier has emptied L1, this spares the next call a wait for its turn. In a large grid, where the blocks of
+  // an SM empty it for each other, it only adds to the traffic.
+  GRIDFOLD_DEVICE void prefetch(turn_needs needs = no_sums()) const {
+    if (needs.copied) return;
+    turn_records::of_block(layout_, resident_block()).prefetch();
+    turn_records::of_grid(layout_).prefetch();
+  }
+
+  // For a turn that other warps have read.
+  [[nodiscard]] GRIDFOLD_DEVICE unsigned number() const { return records_.turn(); }
+  GRIDFOLD_DEVICE void adopt(unsigned number) { records_ = {number}; }
+
+ private:
+  [[nodiscard]] GRIDFOLD_DEVICE static grid_record& told() { return *block_scope::scratch<turn_buffer, grid_record>(); }
+
+  [[nodiscard]] GRIDFOLD_DEVICE exchange at(unsigned turn, turn_needs needs = no_sums()) const {
+    return {layout_, opaque(resident_block()), resident_blocks(), turn, needs};
+  }
+
+  workspace_layout layout_;
+  turn_records records_;
+  uint32_t before_ = 0; // the barrier's word, before this block arrived
+};
+
+// A block whose last warp passes the turn's barrier as soon as the block has passed its own.
+template <bool MayBeOneWarp>
+struct arriving_block : block_scope {
+  grid_turn& turn;
+  turn_needs needs;
+
+  GRIDFOLD_DEVICE void sync() const {
+    block_scope::sync(); // the block's writes come before its arrival
+    if (!in_last_warp()) return;
+    if (MayBeOneWarp && GRIDFOLD_UNLIKELY(size() == warp_size)) turn.check(); // no other warp will
+    turn.arrive<waiting::at_once>(needs);
+    turn.wait_for_arrivals<waiting::at_once>(needs);
+    turn.prefetch(needs);
+  }
+};
+
+} // namespace gridfold::detail

@@ -1,0 +1,87 @@
+// start_all_reduce: a grid's all_reduce in two halves, with room for other work between them.
+#pragma once
+
+#include <gridfold/exchange/started_fold.cuh>
+#include <gridfold/verbs/input.cuh>
+
+namespace gridfold {
+namespace detail {
+
+template <ordering Order, class R>
+class started_reduction {
+  using keyed = keys_if_any<R>;
+
+ public:
+  template <class Own>
+  GRIDFOLD_DEVICE started_reduction(const R& reducer, const Own& own, workspace_ref workspace)
+      : reducer_(reducer), fold_(workspace_layout(workspace)) {
+    fold_.start(keyed::reducer_of(reducer_), keyed::encode(own));
+  }
+
+  GRIDFOLD_DEVICE started_reduction(started_reduction&& other) noexcept
+      : reducer_(other.reducer_), fold_(other.fold_), owes_wait_(other.owes_wait_) {
+    other.owes_wait_ = false;
+  }
+
+  /// For a handle that has been waited for. The call that is assigned has started, so no other can be under way.
+  GRIDFOLD_DEVICE started_reduction& operator=(started_reduction&& other) noexcept {
+    if (this == &other) return *this;
+    if (GRIDFOLD_UNLIKELY(owes_wait_)) fail(needs_wait);
+    memcpy(static_cast<void*>(&reducer_), static_cast<const void*>(&other.reducer_), sizeof(R)); // a lambda has no =
+    fold_ = other.fold_;
+    owes_wait_ = other.owes_wait_;
+    other.owes_wait_ = false;
+    return *this;
+  }
+
+  started_reduction(const started_reduction&) = delete;
+  started_reduction& operator=(const started_reduction&) = delete;
+
+  GRIDFOLD_DEVICE ~started_reduction() {
+    if (owes_wait_) fold_.finish(keyed::reducer_of(reducer_));
+  }
+
+  /// Gives every thread what all_reduce would. Every thread of the grid calls it, once.
+  GRIDFOLD_DEVICE typename R::result wait() {
+    if (GRIDFOLD_UNLIKELY(!owes_wait_))
+      fail("gridfold: wait() was called twice for one start_all_reduce, or on a handle that was moved from\n");
+    owes_wait_ = false;
+    return reducer_.finish(keyed::decode(fold_.finish(keyed::reducer_of(reducer_))));
+  }
+
+ private:
+  R reducer_;
+  started_fold<Order, typename keyed::reducer> fold_;
+  bool owes_wait_ = true;
+};
+
+template <ordering Order, class Group, class Input, class Op>
+GRIDFOLD_DEVICE auto start_all_reduce([[maybe_unused]] const Group& grid, const Input& input, const Op& op,
+                                      workspace_ref workspace) {
+  static_assert(level_of<Group> == level::grid,
+                "gridfold: start_all_reduce takes a grid_group. Use all_reduce for any other group");
+  const auto reducer = detail::reducer_for<Input, int32_t>(op);
+  return started_reduction<Order, cuda::std::remove_const_t<decltype(reducer)>>(
+      reducer, detail::thread_state(cg::this_grid(), input, reducer), workspace);
+}
+
+} // namespace detail
+
+/// Starts an all_reduce of the grid, and gives a move-only handle whose wait() gives the result.
+///
+/// Every thread starts, and every thread waits once: the destructor waits if it has not. Writes made before the start
+/// are visible to the grid after the wait. Warp and block calls may come between the two. Grid and cluster calls and
+/// grid.sync() may not.
+template <class Group, class Input, class Op>
+GRIDFOLD_DEVICE auto start_all_reduce(const Group& grid, const Input& input, const Op& op, workspace_ref workspace) {
+  return detail::start_all_reduce<detail::ordering::barrier>(grid, input, op, workspace);
+}
+
+/// The same, but it does not make other blocks' writes visible.
+template <class Group, class Input, class Op>
+GRIDFOLD_DEVICE auto start_all_reduce(const Group& grid, const Input& input, const Op& op, workspace_ref workspace,
+                                      relaxed_t) {
+  return detail::start_all_reduce<detail::ordering::relaxed>(grid, input, op, workspace);
+}
+
+} // namespace gridfold
