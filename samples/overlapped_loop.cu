@@ -57,7 +57,7 @@ int main() {
     const support::device_array<double> device_sources(sources);
     const support::device_array<int> sweeps(1);
     const gf::workspace ws;
-    for (const auto& [how, kernel] : {std::pair{"all_reduce:", relax<false>}, {"start and wait:", relax<true>}}) {
+    for (const auto& [how, kernel] : {std::pair{"all_reduce:", &relax<false>}, {"start and wait:", &relax<true>}}) {
       const support::device_array<double> out(sources.size());
       const support::timing time = support::time_on(nullptr, [&, kernel = kernel] {
         gf::launch_persistent(kernel, gf::launch_options{}.threads(threads).blocks(blocks), device_sources.data(),
