@@ -79,8 +79,8 @@ __global__ void grid_relaxed(float* x, gf::workspace_ref ws) {
   OWN = gf::all_reduce(cg::this_grid(), OWN, gf::sum{}, ws, gf::relaxed);
 }
 
-// PTX grid_barrier: some atom.acq_rel.gpu.global.add.u32, some atom.acq_rel.gpu.global.add.u64, some
-// ld.acquire.gpu.global.b64
+// PTX grid_barrier: some atom.acq_rel.gpu.global.add.u32, some atom.acq_rel.gpu.global.add.u64
+// PTX grid_barrier: some ld.acquire.gpu.global.b64
 __global__ void grid_barrier(float* x, gf::workspace_ref ws) {
   OWN = gf::all_reduce(cg::this_grid(), OWN, gf::sum{}, ws);
 }

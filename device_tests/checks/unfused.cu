@@ -26,7 +26,8 @@ __global__ void floats(float* x, unsigned* other) {
   reduce_a_product(x, other, [](auto warp, float p) { return gf::all_reduce(warp, p, gf::sum{}); });
 }
 
-// PTX doubles: 5 add.rn.f64, 0 add.f64, 0 fma
+// The tensor cores make four of the five steps where they are fast.
+// PTX doubles: some add.rn.f64, 0 add.f64, 0 fma
 __global__ void doubles(double* x, unsigned* other) {
   reduce_a_product(x, other, [](auto warp, double p) { return gf::all_reduce(warp, p, cuda::std::plus<>{}); });
 }

@@ -63,7 +63,8 @@ class Protocol : public testing::Test {
     for (std::size_t slot = 0; slot < slots; ++slot) {
       if (layout().clean(slot) != 0) return false;
     }
-    const detail::workspace_header& header = layout().header();
+    const detail::workspace_layout whole = layout();
+    const detail::workspace_header& header = whole.header();
     return header.ticket[0] == 0 && header.gate[0] == 0 && header.gate[1] == 0;
   }
 

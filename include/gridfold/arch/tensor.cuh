@@ -2,6 +2,7 @@
 // about as long as one shuffle and its add, and rounds as plain adds do. Padding is -0, which changes no sum.
 #pragma once
 
+#include <gridfold/arch/floats.cuh>
 #include <gridfold/arch/warp.cuh>
 
 namespace gridfold::detail {
@@ -29,7 +30,7 @@ GRIDFOLD_DEVICE pack<Double, 2> matrix_product(Double left, Double right) {
 template <class Double>
 GRIDFOLD_DEVICE Double sum_to_quarters(Double value) {
   const pack<Double, 2> eighths = matrix_product<Double>(1, value);
-  return eighths[0] + eighths[1];
+  return unfused_add(eighths[0], eighths[1]);
 }
 
 // Gives each four lanes their own sum.

@@ -102,8 +102,8 @@ struct flip_barrier {
   global_atomic<uint32_t> arrivals;
   uint32_t share;
 
-  GRIDFOLD_DETAIL_PROTOCOL flip_barrier(uint32_t& word, unsigned block, unsigned blocks)
-      : arrivals(word), share(block == 0 ? top_bit<uint32_t> + 1 - blocks : 1) {}
+  GRIDFOLD_DETAIL_PROTOCOL flip_barrier(uint32_t& counter, unsigned block, unsigned blocks)
+      : arrivals(counter), share(block == 0 ? top_bit<uint32_t> + 1 - blocks : 1) {}
 
   [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL uint32_t arrive() const { return arrivals.fetch_add<arriving<When>>(share); }
 

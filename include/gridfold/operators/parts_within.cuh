@@ -7,9 +7,9 @@
 
 namespace gridfold::detail {
 
-// What a sum adds: float, double, or the unsigned integer of its width.
+// What a sum adds: float, double, or the unsigned integer of its width. Any other type, such as __int128, stays.
 template <class T>
-using addend_t = cuda::std::conditional_t<is_float<T>, T, bits_of<T>>;
+using addend_t = cuda::std::conditional_t<is_integer<T>, bits_of<T>, T>;
 
 // parts_within<R, T> describes the sums that add T, or the keys that are a T:
 //
@@ -64,7 +64,9 @@ struct parts_within<fused_reducer<cuda::std::index_sequence<K...>, Rs...>, T, fa
 
 // Whether the state holds nothing else.
 template <class R, family = R::kind>
-inline constexpr bool is_sums_and_keys = R::kind == family::sum || R::kind == family::key;
+inline constexpr bool is_sums_and_keys =
+    R::kind == family::key ||
+    (R::kind == family::sum && is_one_of<addend_t<state_t<R>>, double, float, uint64_t, uint32_t>);
 template <class R>
 inline constexpr bool is_sums_and_keys<R, family::elementwise> = is_sums_and_keys<typename R::inner>;
 template <class Indices, class... Rs>

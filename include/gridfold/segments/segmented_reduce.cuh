@@ -66,12 +66,6 @@ GRIDFOLD_DEVICE void fold_segments(const Lanes& lanes, [[maybe_unused]] Memory* 
   }
 }
 
-template <level Level, class Memory, class Range, class Segments, class R, class Out>
-GRIDFOLD_COLD void ragged_fold_segments(Memory* memory, Range range, Segments segments, R reducer, Out out,
-                                        workspace_layout layout, unsigned blocks) {
-  detail::fold_segments<Level>(first_lanes(block_scope::size()), memory, range, segments, reducer, out, layout, blocks);
-}
-
 template <class Segments>
 GRIDFOLD_HOST_DEVICE bool has_valid_size(const Segments& segments) {
   if constexpr (is_fixed<Segments>) {
@@ -121,7 +115,9 @@ GRIDFOLD_DEVICE void segmented_reduce([[maybe_unused]] const Group& group, const
   if (works && (at == level::warp || has_whole_warps(block_scope{}))) {
     detail::fold_segments<at>(full_warp{}, memory, items, segments, reducer, out, layout, blocks);
   } else if constexpr (at != level::warp) {
-    if (works) detail::ragged_fold_segments<at>(memory, items, segments, reducer, out, layout, blocks);
+    // Not GRIDFOLD_COLD: as a call from a very large kernel, optimised by ptxas 13.0, this gave wrong sums of spans.
+    const auto lanes = first_lanes(block_scope::size());
+    if (works) detail::fold_segments<at>(lanes, memory, items, segments, reducer, out, layout, blocks);
   }
   // The results are visible, and the shared memory and the workspace are free.
   if constexpr (at == level::grid) {
