@@ -29,6 +29,10 @@ endif()
 
 if(GRIDFOLD_DEVELOPER)
   include(tools/cmake/developer.cmake)
+endif()
+include(tools/cmake/nccl.cmake) # once CUDA is enabled, since it looks in the toolkit too
+
+if(GRIDFOLD_DEVELOPER)
   enable_testing()
   add_subdirectory(samples)
   include_directories(tools) # for tools/support, which the samples do not see

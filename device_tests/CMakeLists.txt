@@ -28,7 +28,8 @@ endfunction()
 
 # Each file is a part.
 foreach(source operators/numbers operators/compound operators/exact_sum operators/fast_math verbs/conversions
-               operators/widening operators/long_sums operators/statistics fold/block exchange/grid
+               operators/widening operators/long_sums operators/statistics operators/custom operators/partial
+               fold/block exchange/grid
                exchange/grid_parts verbs/start verbs/across ranges/range
                ranges/zip ranges/concat exchange/single_pass verbs/held verbs/warp_group verbs/top_k
                verbs/atomic segments/segmented launch/reduce launch/segments launch/dispatch)
@@ -52,6 +53,43 @@ set_target_properties(gridfold_sm75_tests PROPERTIES CUDA_ARCHITECTURES 75-virtu
 gridfold_gtest(dynamic gpu DYNAMIC launch/dynamic_test.cu)
 gridfold_sanitize(dynamic memcheck)
 
+find_package(Eigen3 3.4 QUIET NO_MODULE)
+if(Eigen3_FOUND)
+  gridfold_gtest(eigen gpu operators/eigen_test.cu)
+  target_link_libraries(gridfold_eigen_tests PRIVATE Eigen3::Eigen)
+  target_compile_options(gridfold_eigen_tests PRIVATE --expt-relaxed-constexpr -diag-suppress=20012) # for Eigen's headers
+else()
+  gridfold_skipped_test(eigen.all "Eigen 3.4 was not found")
+  gridfold_part(eigen)
+endif()
+
+if(MPI_FOUND)
+  gridfold_mpi_program(gridfold_mpi_tests ranks/mpi_test.cpp)
+  target_link_libraries(gridfold_mpi_tests PRIVATE GTest::gtest)
+  gridfold_part(mpi gridfold_mpi_tests)
+  foreach(ranks 1 2 3 7)
+    gridfold_mpi_test(mpi.${ranks} host ${ranks} gridfold_mpi_tests)
+  endforeach()
+else()
+  gridfold_skipped_test(mpi.all "MPI was not found")
+  gridfold_part(mpi)
+endif()
+
+if(MPI_FOUND AND TARGET gridfold::nccl)
+  gridfold_mpi_program(gridfold_nccl_tests ranks/nccl_test.cu)
+  target_link_libraries(gridfold_nccl_tests PRIVATE GTest::gtest gridfold::nccl)
+  gridfold_part(nccl gridfold_nccl_tests)
+  foreach(ranks 1 2 3)
+    gridfold_mpi_test(nccl.${ranks} gpu ${ranks} gridfold_nccl_tests --gtest_filter=Nccl.*)
+  endforeach()
+  gridfold_mpi_test(nccl.in_a_group gpu 2 gridfold_nccl_tests --gtest_filter=InAGroup.*)
+  set_tests_properties(nccl.in_a_group PROPERTIES PASS_REGULAR_EXPRESSION "between ncclGroupStart and ncclGroupEnd")
+  gridfold_mpi_test(nccl.errors host 1 gridfold_nccl_tests --gtest_filter=WithoutAGpu.*)
+else()
+  gridfold_skipped_test(nccl.all "NCCL or MPI was not found")
+  gridfold_part(nccl)
+endif()
+
 gridfold_program(gridfold_soak soak.cu)
 target_link_libraries(gridfold_soak PRIVATE Threads::Threads)
 gridfold_gpu_test(soak.brief gridfold_soak)
@@ -63,7 +101,8 @@ gridfold_program(gridfold_soak_debug EXCLUDE_FROM_ALL soak.cu)
 target_link_libraries(gridfold_soak_debug PRIVATE Threads::Threads)
 target_compile_options(gridfold_soak_debug PRIVATE -G)
 
-gridfold_gtest(host host operators/host_test.cpp operators/ordered_key_test.cpp ranges/chunks_test.cpp
+gridfold_gtest(host host operators/host_test.cpp operators/custom_test.cpp operators/partial_test.cpp
+  operators/ordered_key_test.cpp ranges/chunks_test.cpp
   exchange/addends_test.cpp segments/merge_path_test.cpp launch/plan_test.cu)
 
 gridfold_gtest(protocol host exchange/protocol_test.cpp)

@@ -34,6 +34,7 @@ add_test(NAME check.name_lookup COMMAND ${CMAKE_COMMAND} "-DCOMPILE=${nvcc};-arc
          -DINCLUDE=${PROJECT_SOURCE_DIR}/include -DWORK=${CMAKE_CURRENT_BINARY_DIR}/name_lookup -P ${here}/checks/name_lookup.cmake)
 
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include/gridfold ${PROJECT_SOURCE_DIR}/include/*.cuh)
+list(REMOVE_ITEM headers nccl.cuh) # it needs NCCL, and its sample includes it first
 foreach(header IN LISTS headers)
   string(MAKE_C_IDENTIFIER ${header} name)
   file(CONFIGURE OUTPUT headers/${name}.cu CONTENT "#include <gridfold/${header}>\n")

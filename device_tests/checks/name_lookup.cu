@@ -65,6 +65,21 @@ struct last {
   }
 };
 
+struct keep_first {
+  using state = item<1>;
+  __host__ __device__ static state identity() { return {}; }
+  __host__ __device__ static state lift(state value) { return value; }
+  __host__ __device__ static state absorb(state before, state) { return before; }
+  __host__ __device__ static state combine(state a, state) { return a; }
+};
+
+template <class T>
+struct complex {
+  T parts[2];
+  [[nodiscard]] __host__ __device__ T real() const { return parts[0]; }
+  [[nodiscard]] __host__ __device__ T imag() const { return parts[1]; }
+};
+
 struct sink {
   template <class... Args>
   __device__ void operator()(const Args&...) const {}
@@ -121,6 +136,11 @@ __global__ void verbs(one* x, float* floats, cuda::std::complex<float>* z, const
   gf::top_k(cg::this_cluster(), listed.map(user::to_float{}), 1, user::sink{});
   gf::top_k(block, held.map(user::to_float{}), 1, user::sink{});
   gf::launch_child_reduce(listed, op, x, ws).check();
+  const auto own = gf::reducer(user::keep_first{});
+  const auto partial = gf::all_reduce(block, gf::items(x, 100), gf::partial(own));
+  *x = gf::all_reduce(block, gf::merge(own, partial, partial), own);
+  *x = gf::finish(own, partial);
+  gf::all_reduce(block, user::complex<double>{}, gf::fuse(gf::sum{}, gf::product{}, gf::norm2{}));
   gf::load<4>(block, z, 100).store(z);
   gf::load<4>(block, reinterpret_cast<cuda::std::array<float, 2>*>(z), 100)
       .store(reinterpret_cast<cuda::std::array<float, 2>*>(z));
@@ -128,6 +148,7 @@ __global__ void verbs(one* x, float* floats, cuda::std::complex<float>* z, const
 
 void launchers(one* x, const int* offsets, gf::workspace_ref ws) {
   const auto op = gf::commutative(gf::with_identity(user::first{}, one{}));
+  static_cast<void>(gf::partial(op, gf::items(x, 100)));
   gf::launch_persistent(verbs, {}, x, nullptr, nullptr, offsets, ws).check();
   gf::launch_reduce(gf::items(x, 100), op, user::sink{}, ws).check();
   gf::launch_segmented_reduce(gf::items(x, 100), gf::offsets(offsets, 9), op, x, ws).check();

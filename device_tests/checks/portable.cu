@@ -2,6 +2,7 @@
 #include <gridfold/gridfold.cuh>
 
 #include <cuda/functional>
+#include <cuda/std/complex>
 
 #ifdef __CUDACC_RDC__
 #include <gridfold/dynamic.cuh>
@@ -49,6 +50,22 @@ __global__ void row_verbs(float* x, __half* narrow, const float* const* list, co
   const gf::warp_group<1> warps(0, 2);
   x[1] = gf::all_reduce(warps, gf::load<4>(warps, x, 100, gf::aligned), gf::moments{}).mean;
   gf::store(block, gf::concat(list, counts, 3), narrow);
+}
+
+struct count_positive {
+  using state = int;
+  __host__ __device__ static state identity() { return 0; }
+  __host__ __device__ static state lift(float item) { return item > 0 ? 1 : 0; }
+  __host__ __device__ static state combine(state a, state b) { return a + b; }
+};
+
+__global__ void own_operators(float* x, cuda::std::complex<double>* z, __int128_t* wide) {
+  const auto warp = cg::tiled_partition<32>(cg::this_thread_block());
+  const auto op = gf::fuse(gf::norm2{}, gf::reducer(count_positive{}));
+  const auto partial = gf::all_reduce(warp, *x, gf::partial(op));
+  *x = cuda::std::get<0>(gf::finish(op, gf::merge(op, partial, partial)));
+  cuda::std::tie(z[0], z[1], z[2]) = gf::all_reduce(warp, *z, gf::fuse(gf::sum{}, gf::product{}, gf::norm2{}));
+  cuda::std::tie(wide[0], wide[1]) = gf::all_reduce(warp, *wide, gf::fuse(gf::product{}, gf::minimum{}));
 }
 
 void launchers(float* x, const __nv_bfloat16* narrow, const int* offsets) {

@@ -5,6 +5,11 @@
 namespace gf = gridfold;
 namespace cg = cooperative_groups;
 
+#ifndef MISTAKE
+#define MISTAKE 0
+#endif
+constexpr int mistake = MISTAKE;
+
 template <int N>
 struct doubles {
   double at[N];
@@ -21,6 +26,33 @@ struct first {
   __host__ __device__ T operator()(const T& a, const T&) const {
     return a;
   }
+};
+
+// A reducer that lacks one member, or has it wrong.
+struct tally {
+#if MISTAKE != 44
+  using state = cuda::std::conditional_t<mistake == 45, counted, int>;
+#endif
+#if MISTAKE != 46
+  __host__ __device__ static int identity() { return 0; }
+#endif
+  __host__ __device__ static cuda::std::conditional_t<mistake == 47, float, int> lift(float) { return 1; }
+};
+struct whole_tally : tally {
+  __host__ __device__ static int combine(int a, int b) { return a + b; }
+};
+struct bad_finish : whole_tally {
+  __host__ __device__ static int finish(int, int);
+};
+struct bad_absorb : whole_tally {
+  template <class Item>
+  __host__ __device__ static void absorb(int&, Item);
+};
+struct bad_commutative : whole_tally {
+  bool commutative = true;
+};
+struct last_position : whole_tally {
+  __host__ __device__ static int lift(float, std::int64_t at) { return static_cast<int>(at); }
 };
 
 __global__ void kernel(float* x, int n, [[maybe_unused]] gf::workspace_ref ws) {
@@ -41,7 +73,7 @@ __global__ void kernel(float* x, int n, [[maybe_unused]] gf::workspace_ref ws) {
   gf::all_reduce(block, doubles<181>{}, first{});
 #elif MISTAKE == 7  // max_accumulator_bytes
   gf::all_reduce(block, doubles<512>{}, first{});
-#elif MISTAKE == 8  // trivially copyable
+#elif MISTAKE == 8  // gridfold::moves_as_bytes
   gf::all_reduce(block, counted{}, first{});
 #elif MISTAKE == 9  // only integers
   gf::all_reduce(block, *x, gf::bit_or{});
@@ -97,6 +129,42 @@ __global__ void kernel(float* x, int n, [[maybe_unused]] gf::workspace_ref ws) {
   gf::all_reduce_across(cg::this_grid(), x, gf::sum{}, x, ws);
 #elif MISTAKE == 43 // needs a workspace
   gf::reduce_across(cg::this_grid(), gf::items(x, n), gf::sum{}, x);
+#elif MISTAKE == 44 // a member type `state`
+  gf::all_reduce(block, *x, gf::reducer(whole_tally{}));
+#elif MISTAKE == 45 // `state` must be trivially copyable
+  gf::all_reduce(block, *x, gf::reducer(whole_tally{}));
+#elif MISTAKE == 46 // `state identity()`
+  gf::all_reduce(block, *x, gf::reducer(whole_tally{}));
+#elif MISTAKE == 47 // `state lift(item)`
+  gf::all_reduce(block, *x, gf::reducer(whole_tally{}));
+#elif MISTAKE == 48 // `state combine(state, state)`
+  gf::all_reduce(block, *x, gf::reducer(tally{}));
+#elif MISTAKE == 49 // `finish` must take one state
+  gf::all_reduce(block, *x, gf::reducer(bad_finish{}));
+#elif MISTAKE == 50 // `absorb` must take a state and an item
+  gf::all_reduce(block, *x, gf::reducer(bad_absorb{}));
+#elif MISTAKE == 51 // `commutative` must be a static constexpr bool
+  gf::all_reduce(block, *x, gf::reducer(bad_commutative{}));
+#elif MISTAKE == 52 // gridfold::reducer
+  gf::all_reduce(block, *x, whole_tally{});
+#elif MISTAKE == 53 // cannot shift the positions
+  gf::all_reduce(block, *x, gf::partial(gf::fuse(gf::sum{}, gf::reducer(last_position{}))));
+#elif MISTAKE == 54 // whose lift has a position
+  gf::segmented_reduce(block, gf::items(x, n), gf::fixed_length(3), gf::reducer(last_position{}), x);
+#elif MISTAKE == 55 // a partial may be empty
+  gf::all_reduce(block, *x, gf::partial(first{}));
+#elif MISTAKE == 56 // around the whole operator
+  gf::all_reduce(block, *x, gf::fuse(gf::partial(gf::sum{}), gf::maximum{}));
+#elif MISTAKE == 57 // the operator that made the partial
+  *x = gf::finish(gf::maximum{}, gf::partial_t<gf::sum, float>{});
+#elif MISTAKE == 58 // a partial to the operator that made it
+  gf::all_reduce(block, gf::partial_t<gf::sum, float>{}, gf::maximum{});
+#elif MISTAKE == 59 // single_pass_reduce
+  gf::atomic_reduce(block, *x, gf::partial(gf::sum{}), x);
+#elif MISTAKE == 60 // single_pass_reduce
+  gf::atomic_reduce(block, n, gf::norm2{}, reinterpret_cast<double*>(x));
+#elif MISTAKE == 61 // of up to 64 bits
+  gf::top_k(block, __int128_t{n}, 1, [](int, auto) {});
 #endif
 }
 

@@ -48,5 +48,6 @@ else()
   endif()
 endif()
 list(GET ARCHITECTURES 0 first)
-run(${CMAKE_COMMAND} -S . -B build -G ${GENERATOR} -DCMAKE_CUDA_COMPILER=${NVCC} -DCMAKE_CUDA_ARCHITECTURES=${first} ${settings})
+run(${CMAKE_COMMAND} -S . -B build -G ${GENERATOR} -DCMAKE_CUDA_COMPILER=${NVCC} -DCMAKE_CUDA_ARCHITECTURES=${first}
+    -DHAS_NCCL=${HAS_NCCL} ${settings})
 run(${CMAKE_COMMAND} --build build)

@@ -8,7 +8,8 @@ foreach(way install subfolder archive fetch nvcc)
   set(work ${CMAKE_CURRENT_BINARY_DIR}/consumer/${way})
   add_test(NAME consumer.${way}.build COMMAND ${CMAKE_COMMAND} -DWAY=${way} -DWORK=${work} -DROOT=${PROJECT_SOURCE_DIR}
            -DVERSION=${PROJECT_VERSION} -DNVCC=${CMAKE_CUDA_COMPILER} "-DARCHITECTURES=${CMAKE_CUDA_ARCHITECTURES}"
-           -DGIT=${GIT_EXECUTABLE} "-DGENERATOR=${CMAKE_GENERATOR}" -P ${CMAKE_CURRENT_LIST_DIR}/build.cmake)
+           -DGIT=${GIT_EXECUTABLE} -DHAS_NCCL=$<TARGET_EXISTS:gridfold::nccl>
+           "-DGENERATOR=${CMAKE_GENERATOR}" -P ${CMAKE_CURRENT_LIST_DIR}/build.cmake)
   set_tests_properties(consumer.${way}.build PROPERTIES FIXTURES_SETUP consumer.${way})
   gridfold_output_test(consumer.${way}.run 0 "0.25 -1 0.5" $<TARGET_FILE:gridfold_with_gpu> ${work}/build/example)
   set_tests_properties(consumer.${way}.run PROPERTIES FIXTURES_REQUIRED consumer.${way})

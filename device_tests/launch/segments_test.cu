@@ -1,5 +1,5 @@
 // launch_segmented_reduce, check_segments and launch_column_reduce.
-#include "../support/segmentations.cuh"
+#include "../support/launchers.cuh"
 
 namespace test {
 namespace {
@@ -194,30 +194,6 @@ TEST_F(Segments, ErrorsNameTheCause) {
   expect_error(gf::launch_column_reduce(gf::matrix(out.data(), 2, 3, 2), gf::sum{}, out.data(), ws),
                cudaErrorInvalidValue, "pitch");
   EXPECT_TRUE(out.untouched());
-}
-
-template <class Case>
-void check_columns(gf::workspace_ref ws) {
-  uint64_t seed = 0;
-  for (const auto& [rows, columns] :
-       {std::pair{0, 5}, {5, 0}, {1, 1}, {100000, 1}, {30011, 3}, {4000, 65}, {301, 300}, {3, 70001}, {40, 5000}}) {
-    SCOPED_TRACE(testing::Message() << rows << " x " << columns);
-    const int pitch = columns + static_cast<int>(++seed % 2) * 3;
-    for (const auto& items : inputs_for<Case>(static_cast<std::size_t>(rows) * pitch, seed)) {
-      const guarded in(items);
-      for (const auto& options : {gf::launch_options{}, gf::launch_options{}.threads(50).max_blocks(9)}) {
-        const guarded<result_of<Case>> out(columns);
-        ASSERT_OK(
-            gf::launch_column_reduce(gf::matrix(in.data(), rows, columns, pitch), Case::op(), out.data(), ws, options));
-        const auto results = out.read();
-        for (int column = 0; column < columns; ++column) {
-          maybe_items<typename Case::item> own;
-          for (int row = 0; row < rows; ++row) own.emplace_back(items[row * pitch + column]);
-          ASSERT_TRUE(Case::check(results[column], own)) << "in column " << column;
-        }
-      }
-    }
-  }
 }
 
 TEST_F(Columns, Sum) { check_columns<float_sum>(gf::workspace()); }

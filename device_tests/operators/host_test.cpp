@@ -1,5 +1,5 @@
 // The operators, run on the host through the interface that the groups use.
-#include "../support/cases.hpp"
+#include "../support/more_cases.hpp"
 #include "serial.hpp"
 
 #include <numeric>
@@ -22,14 +22,14 @@ using all_cases =
                    exact_case<float>, exact_case<double>, exact_case<__half, float>, order_case, large_case<1>,
                    large_case<11>, elements_case<sum_case<float>, 3, float3>,
                    elements_case<sum_case<signed char>, 4, char4>, elements_case<arg_case<float>, 5>,
-                   elements_case<exact_case<float>, 2, float2>, fused_case<maximum_case<float>, arg_case<float, -1>>>;
+                   elements_case<exact_case<float>, 2, float2>, fused_case<maximum_case<float>, arg_case<float, -1>>,
+                   mean_case, hash_case, weighted_case, fused_case<mean_case, arg_case<float>>, norm_case<float>,
+                   norm_case<double>, norm_case<__half>, norm_case<int>, elements_case<norm_case<double>, 2, double2>,
+                   complex_norm_case<cuda::std::complex<float>>, complex_norm_case<thrust::complex<double>>,
+                   complex_sum_case<cuda::std::complex<float>>, complex_sum_case<thrust::complex<double>>,
+                   complex_product_case<cuda::std::complex<double>>, complex_product_case<thrust::complex<float>>,
+                   int128_case<__int128_t, gf::sum>, int128_case<__uint128_t, gf::product>, int128_extrema_case>;
 
-struct numbered {
-  template <class>
-  static std::string GetName(int index) {
-    return std::to_string(index);
-  }
-};
 TYPED_TEST_SUITE(Operator, all_cases, numbered);
 
 TYPED_TEST(Operator, MatchesTheReferenceForAnyBracketing) {

@@ -415,6 +415,14 @@ struct fused_case {
   }
 };
 
+// Names the cases of a typed test.
+struct numbered {
+  template <class>
+  static std::string GetName(int index) {
+    return std::to_string(index);
+  }
+};
+
 template <class Case>
 using result_of = gf::result_t<decltype(Case::op()), typename Case::item>;
 

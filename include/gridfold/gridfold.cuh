@@ -1,7 +1,8 @@
-// All of gridfold but the device-side launchers, which are in dynamic.cuh.
+// All of gridfold but the device-side launchers and the one for NCCL, which are in dynamic.cuh and nccl.cuh.
 #pragma once
 
 #include <gridfold/device.cuh>
+#include <gridfold/host.cuh>
 #include <gridfold/launch/array.cuh>
 #include <gridfold/launch/check_segments.cuh>
 #include <gridfold/launch/columns.cuh>

@@ -21,6 +21,8 @@ endif()
 enable_language(CUDA)
 find_package(CUDAToolkit 12.4 REQUIRED)
 find_package(Threads REQUIRED)
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI QUIET COMPONENTS CXX)
 
 set(GRIDFOLD_CCCL_INCLUDE_DIR "" CACHE PATH "A folder with cub/, cuda/ and thrust/ to use instead of the toolkit's")
 option(GRIDFOLD_WARNINGS_AS_ERRORS "Fail on any compiler warning" OFF)
@@ -64,6 +66,27 @@ endfunction()
 function(gridfold_gpu_test name)
   add_test(NAME ${name} COMMAND ${ARGN})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS gpu TIMEOUT 600)
+endfunction()
+
+# gridfold_mpi_program(NAME SOURCES...). MPI's own target has flags that nvcc does not take.
+function(gridfold_mpi_program name)
+  gridfold_program(${name} ${ARGN})
+  target_include_directories(${name} SYSTEM PRIVATE ${MPI_CXX_INCLUDE_DIRS})
+  target_compile_definitions(${name} PRIVATE ${MPI_CXX_COMPILE_DEFINITIONS})
+  target_link_libraries(${name} PRIVATE ${MPI_CXX_LIBRARIES})
+endfunction()
+
+# gridfold_mpi_test(NAME LABEL RANKS PROGRAM ARGUMENT...). With the label gpu, it is skipped where there is none.
+function(gridfold_mpi_test name label ranks program)
+  set(run ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:${program}> ${ARGN})
+  if(label STREQUAL "gpu")
+    list(PREPEND run $<TARGET_FILE:gridfold_with_gpu>)
+  endif()
+  add_test(NAME ${name} COMMAND ${run})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS ${label} TIMEOUT 120)
+  # For Open MPI in a container or on few cores. The ranks share one machine, so they talk through its memory.
+  set_property(TEST ${name} PROPERTY ENVIRONMENT OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+    OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_btl=^tcp,openib PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe)
 endfunction()
 
 # gridfold_skipped_test(NAME REASON): stands in for a test that cannot be built here, so that it is counted.

@@ -4,9 +4,10 @@ include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_DATADIR}/cmake/gridfold)
 install(DIRECTORY include/gridfold TYPE INCLUDE)
 install(TARGETS gridfold gridfold_dynamic EXPORT gridfold)
-install(EXPORT gridfold NAMESPACE gridfold:: FILE gridfoldConfig.cmake DESTINATION ${package_dir})
+install(EXPORT gridfold NAMESPACE gridfold:: FILE gridfoldTargets.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(gridfoldConfigVersion.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
-install(FILES ${PROJECT_BINARY_DIR}/gridfoldConfigVersion.cmake DESTINATION ${package_dir})
+install(FILES ${PROJECT_BINARY_DIR}/gridfoldConfigVersion.cmake tools/cmake/gridfoldConfig.cmake tools/cmake/nccl.cmake
+        DESTINATION ${package_dir})
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 

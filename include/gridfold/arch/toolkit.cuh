@@ -10,6 +10,12 @@
 #include <cuda/std/functional>
 #endif
 
+#if __has_include(<cuda/__functional/maximum.h>) // from CCCL 2.8
+#include <cuda/__functional/maximum.h>
+#include <cuda/__functional/minimum.h>
+#define GRIDFOLD_DETAIL_HAS_CUDA_EXTREMA
+#endif
+
 #ifdef __CUDACC__
 #include <cooperative_groups.h>
 

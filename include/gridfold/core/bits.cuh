@@ -48,6 +48,7 @@ GRIDFOLD_HOST_DEVICE T from_bytes(const void* bytes) {
     char unset;
     T value;
     GRIDFOLD_HOST_DEVICE storage() : unset() {}
+    GRIDFOLD_HOST_DEVICE ~storage() {} // T may spell out its own
   } slot;
   memcpy(static_cast<void*>(&slot.value), bytes, sizeof(T));
   return slot.value;

@@ -9,6 +9,17 @@
 #include <cuda/std/limits>
 #include <cuda/std/type_traits>
 
+namespace gridfold {
+
+/// Whether copying a T's bytes copies the T, as it must for an item or a state of a user's operator. Specialise it for
+/// a type that only spells out its copy constructor, such as a fixed-size Eigen vector.
+template <class T>
+inline constexpr bool moves_as_bytes =
+    (cuda::std::is_trivially_copy_constructible_v<T> && cuda::std::is_trivially_destructible_v<T>) ||
+    cuda::std::is_same_v<T, __half2> || cuda::std::is_same_v<T, __nv_bfloat162>;
+
+} // namespace gridfold
+
 namespace gridfold::detail {
 
 template <class T, class... Any>
@@ -28,11 +39,9 @@ inline constexpr bool is_integer<T, true> = sizeof(T) <= 8;
 template <class T>
 inline constexpr bool is_number = is_float<T> || is_integer<T>;
 
-// Whether copying a T's bytes copies the T. The two pair types only spell out their copy constructors.
+// Only some built-ins take these, so they do not count as numbers.
 template <class T>
-inline constexpr bool is_bitwise_copyable =
-    (cuda::std::is_trivially_copy_constructible_v<T> && cuda::std::is_trivially_destructible_v<T>) ||
-    is_one_of<T, __half2, __nv_bfloat162>;
+inline constexpr bool is_int128 = cuda::std::is_integral_v<T> && !is_integer<T>;
 
 // The 4- or 8-byte type that holds every T exactly.
 template <class T>
@@ -76,6 +85,10 @@ GRIDFOLD_HOST_DEVICE To convert(const From& value) {
     return cuda::std::is_signed_v<From> ? __ll2bfloat16_rn(value) : __ull2bfloat16_rn(value);
   }
 }
+
+// As in NumPy, statistics and norms of integers are doubles.
+template <class T>
+using real_t = cuda::std::conditional_t<is_float<T>, wide_t<T>, double>;
 
 // The inverse of widen().
 template <class T>

@@ -79,6 +79,7 @@ template <class Range, class Op, class Out>
 struct array_job {
   using reducer = reducer_for_t<Range, Op>;
   static constexpr kernel_needs needs{};
+  static constexpr bool has_atomic_method = can_combine_atomically<reducer>() && !is_partial_op<Op>;
 
   Range items;
   Op op;
@@ -86,7 +87,7 @@ struct array_job {
 
   [[nodiscard]] GRIDFOLD_HOST_DEVICE fault check(const launch_request& request) const {
     GRIDFOLD_DETAIL_TRY(detail::check_items(items));
-    if (request.method == reduce_method::atomic && !can_combine_atomically<reducer>() && !is_widened<Op>) {
+    if (request.method == reduce_method::atomic && !has_atomic_method && !is_widened<Op>) {
       return fault(cudaErrorNotSupported,
                    "the atomic method takes only commutative operators whose accumulator is their "
                    "4- or 8-byte result, and arrays of those. Use single_pass for this one");
@@ -108,10 +109,11 @@ struct array_job {
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
     const workspace_layout layout(workspace);
     const reducer bound = detail::reducer_for<Range>(op);
+    [[maybe_unused]] const auto outcome = detail::outcome_of<Op>(plain_grid{}, items);
     if constexpr (Method == reduce_method::grid_sync) {
       const auto total =
           detail::grid_fold<ordering::relaxed>(bound, detail::thread_state(plain_grid{}, items, bound), workspace);
-      if (blockIdx.x == 0 && threadIdx.x == 0) detail::deliver(out, bound.finish(total));
+      if (blockIdx.x == 0 && threadIdx.x == 0) detail::deliver(out, outcome(bound, total));
     } else if constexpr (Method == reduce_method::atomic) {
       const atomic_pass<reducer> pass(layout, bound, detail::count_of(items) == 0);
       pass.fold(detail::thread_state(plain_grid{}, items, bound), out);
@@ -119,7 +121,7 @@ struct array_job {
       const single_pass<warps::whole> pass(layout);
       state_t<reducer> total;
       if (pass.fold(bound, detail::thread_state(plain_grid{}, items, bound), total))
-        detail::deliver(out, bound.finish(total));
+        detail::deliver(out, outcome(bound, total));
     }
   }
 };
@@ -160,7 +162,7 @@ struct short_array_job {
     const auto own = detail::fold_any_order<rounds::one>(plain_readers(blockIdx.x, gridDim.x),
                                                          reader(whole.items, 0, chunks), batch, bound, start, 0);
     state_t<decltype(bound)> total;
-    if (pass.fold(bound, own, total)) detail::deliver(whole.out, bound.finish(total));
+    if (pass.fold(bound, own, total)) detail::deliver(whole.out, outcome_t<Op, item>{whole.items.count}(bound, total));
   }
 };
 
@@ -190,7 +192,7 @@ status launch_reduce(const Items& items, const Op& op, Out out, workspace_ref wo
     const job_type job{items, detail::op_into<Items, Out>(op), out};
     const detail::launch_request& request = request_of(options);
     GRIDFOLD_DETAIL_TRY(job.check(request));
-    if constexpr (detail::can_combine_atomically<typename job_type::reducer>()) {
+    if constexpr (job_type::has_atomic_method) {
       if (request.method == reduce_method::atomic)
         return detail::launch_job<reduce_method::atomic>(job, workspace, request);
     }

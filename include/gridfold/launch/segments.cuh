@@ -57,7 +57,8 @@ GRIDFOLD_HOST_DEVICE constexpr int staged_run() {
 template <class Range, class Segments, class Op, class Out>
 struct segment_job {
   using reducer = reducer_for_t<Range, Op>;
-  using carries_type = carry_reducer<reducer, Out>;
+  using outcome = outcome_for_t<Range, Op>;
+  using carries_type = carry_reducer<reducer, outcome, Out>;
   static constexpr int run_items = staged_run<state_t<reducer>, Range>();
   using memory = cuda::std::conditional_t<is_keys<Segments>, keyed_tile_memory<state_t<reducer>, run_items>,
                                           tile_memory<state_t<reducer>, run_items>>;
@@ -96,8 +97,9 @@ struct segment_job {
     if constexpr (may_be_few) {
       if (segments.count <= tuning::max_few_segments && detail::fold_if_all_short(items, segments, carries())) return;
     }
-    detail::fold_segments<level::grid>(full_warp{}, static_cast<memory*>(dynamic_shared_memory()), items, segments,
-                                       detail::reducer_for<Range>(op), out, workspace_layout(workspace), gridDim.x);
+    detail::fold_segments<level::grid, outcome>(full_warp{}, static_cast<memory*>(dynamic_shared_memory()), items,
+                                                segments, detail::reducer_for<Range>(op), out,
+                                                workspace_layout(workspace), gridDim.x);
   }
 
   [[nodiscard]] GRIDFOLD_DEVICE carries_type carries() const { return {{}, detail::reducer_for<Range>(op), out}; }

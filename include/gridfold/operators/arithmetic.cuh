@@ -2,7 +2,7 @@
 #pragma once
 
 #include <gridfold/arch/floats.cuh>
-#include <gridfold/operators/builtin.cuh>
+#include <gridfold/operators/complex.cuh>
 
 namespace gridfold {
 namespace detail {
@@ -49,6 +49,30 @@ struct arithmetic_reducer : reducer_defaults {
   }
 };
 
+template <class T>
+using plain_sum = arithmetic_reducer<T, arithmetic::add>;
+
+template <class Item, arithmetic Step, bool = is_complex<Item>>
+struct arithmetic_for {
+  using type = arithmetic_reducer<Item, Step>;
+};
+template <class Item>
+struct arithmetic_for<Item, arithmetic::add, true> {
+  using type = complex_sum_reducer<plain_sum<typename complex_traits<Item>::parts::value_type>, Item>;
+};
+template <class Item>
+struct arithmetic_for<Item, arithmetic::multiply, true> {
+  using type = complex_product_reducer<Item>;
+};
+
+template <arithmetic Step>
+struct arithmetic_builtin : builtin {
+  template <class T>
+  static constexpr bool takes = is_number<T> || is_int128<T> || is_complex<T>;
+  template <class T, class Position>
+  using reducer = typename arithmetic_for<T, Step>::type;
+};
+
 template <class R>
 inline constexpr bool is_float_sum = R::kind == family::sum && cuda::std::is_same_v<state_t<R>, float>;
 
@@ -60,16 +84,11 @@ inline constexpr bool is_int32_sum = R::kind == family::sum && is_one_of<state_t
 
 } // namespace detail
 
-/// The sum. Floats narrower than float give float, integers narrower than int give int, and integers wrap.
-struct sum : detail::builtin {
-  template <class T, class Position>
-  using reducer = detail::arithmetic_reducer<T, detail::arithmetic::add>;
-};
+/// The sum of real or complex numbers. Floats narrower than float give float, integers narrower than int give int, and
+/// integers wrap.
+struct sum : detail::arithmetic_builtin<detail::arithmetic::add> {};
 
 /// The product, with the result types of sum.
-struct product : detail::builtin {
-  template <class T, class Position>
-  using reducer = detail::arithmetic_reducer<T, detail::arithmetic::multiply>;
-};
+struct product : detail::arithmetic_builtin<detail::arithmetic::multiply> {};
 
 } // namespace gridfold

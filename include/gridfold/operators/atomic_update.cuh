@@ -11,7 +11,9 @@ namespace gridfold::detail {
 template <class R>
 GRIDFOLD_HOST_DEVICE constexpr bool can_combine_atomically() {
   using result = typename R::result;
-  if constexpr (R::kind == family::elementwise) {
+  if constexpr (R::transforms) {
+    return false;
+  } else if constexpr (R::kind == family::elementwise) {
     return can_combine_atomically<typename R::inner>();
   } else if constexpr (!R::commutative || !(sizeof(result) == 4 || sizeof(result) == 8)) {
     return false;
@@ -19,7 +21,7 @@ GRIDFOLD_HOST_DEVICE constexpr bool can_combine_atomically() {
     using inner = typename R::inner_type;
     return inner::kind == family::callable || (inner::kind != family::elementwise && can_combine_atomically<inner>());
   } else {
-    return cuda::std::is_same_v<state_t<R>, result> || is_bitwise<R>;
+    return cuda::std::is_same_v<state_t<R>, result> || is_bitwise<R> || R::kind == family::custom;
   }
 }
 

@@ -139,7 +139,9 @@ struct binder<Op, cuda::std::enable_if_t<cuda::std::is_base_of_v<builtin, Op>>> 
       static_assert(always_false<Op, Item>,
                     "gridfold: this built-in operator does not take this item type. Built-ins take numbers (bit_and, "
                     "bit_or and bit_xor only integers, exact_sum only floats), and arrays and vector types of them. "
-                    "Use gridfold::fuse for a tuple, and your own callable for any other type");
+                    "Complex numbers go to sum, product and norm2, 128-bit integers to sum, product and the extrema, "
+                    "and a partial to the operator that made it. Use gridfold::fuse for a tuple, and your own "
+                    "callable or gridfold::reducer for any other type");
       return refused_reducer<Item>{};
     }
   }

@@ -28,7 +28,6 @@ struct callable_reducer : reducer_defaults {
 struct no_fallback {};
 
 enum class when_empty : unsigned char { undefined, fallback };
-enum class operands : unsigned char { in_order, any_order };
 
 template <class R>
 inline constexpr operands operands_of = R::commutative ? operands::any_order : operands::in_order;
@@ -39,6 +38,7 @@ struct guarded_reducer : reducer_defaults {
   static constexpr family kind = family::guarded;
   static constexpr bool commutative = Order == operands::any_order;
   static constexpr bool has_identity = Empty == when_empty::fallback;
+  static constexpr bool hides_positions = Inner::hides_positions;
   using inner_type = Inner;
   using result = typename Inner::result;
   struct state {
@@ -76,22 +76,33 @@ constexpr GRIDFOLD_HOST_DEVICE bool combines() {
   }
 }
 
-template <class Op, class>
-struct binder {
-  template <class Item, class Position>
+struct callable_binder {
+  template <class Item, class Position, class Op>
   GRIDFOLD_HOST_DEVICE static auto bind([[maybe_unused]] const Op& op) {
-    if constexpr (!is_bitwise_copyable<Item>) {
-      static_assert(always_false<Item>, "gridfold: items must be trivially copyable, since they move as bytes");
+    if constexpr (!moves_as_bytes<Item>) {
+      static_assert(always_false<Item>,
+                    "gridfold: items must be trivially copyable, since they move as bytes. If copying this type's "
+                    "bytes copies it, specialise gridfold::moves_as_bytes");
       return refused_reducer<Item>{};
     } else if constexpr (!combines<Op, Item>()) {
       static_assert(always_false<Op>,
                     "gridfold: the operator must be a built-in such as gridfold::sum{}, or a callable that takes two "
-                    "items and returns one. The order of arguments is (group, input, operator)");
+                    "items and returns one. Wrap a struct with its own accumulator in gridfold::reducer. The order of "
+                    "arguments is (group, input, operator)");
       return refused_reducer<Item>{};
     } else {
       return guarded_reducer<callable_reducer<Op, Item>, when_empty::undefined>{{}, {{}, op}, {}};
     }
   }
+};
+
+template <class Op, class>
+struct binder : callable_binder {};
+
+// What stands for R inside a guard.
+template <class R>
+struct within_guard {
+  GRIDFOLD_HOST_DEVICE static R of(const R& reducer) { return reducer; }
 };
 
 template <class Op>
@@ -114,6 +125,8 @@ struct binder<commutative_op<Op>> {
     if constexpr (R::kind == family::guarded) {
       constexpr when_empty empty = R::has_identity ? when_empty::fallback : when_empty::undefined;
       return guarded_reducer<typename R::inner_type, empty, operands::any_order>{{}, reducer.inner, reducer.fallback};
+    } else if constexpr (R::kind == family::custom) {
+      return typename R::in_any_order{{}, reducer.user};
     } else {
       return reducer;
     }
@@ -130,7 +143,8 @@ struct binder<identity_op<Op, Value>> {
     if constexpr (R::kind == family::guarded) {
       return guarded_reducer<typename R::inner_type, when_empty::fallback, operands_of<R>>{{}, reducer.inner, fallback};
     } else {
-      return guarded_reducer<R, when_empty::fallback>{{}, reducer, fallback};
+      using inner = decltype(within_guard<R>::of(reducer));
+      return guarded_reducer<inner, when_empty::fallback, operands_of<R>>{{}, within_guard<R>::of(reducer), fallback};
     }
   }
 };
@@ -140,12 +154,14 @@ struct binder<identity_op<Op, Value>> {
 /// Declares that `op` may take its operands in any order. Ranges reduce faster, and atomic_reduce accepts it.
 template <class Op>
 GRIDFOLD_HOST_DEVICE detail::commutative_op<Op> commutative(Op op) {
+  detail::check_wrapped<Op>();
   return {op};
 }
 
 /// Gives `op` the result `value` for empty input. Groups never pad with it.
 template <class Op, class Value>
 GRIDFOLD_HOST_DEVICE detail::identity_op<Op, Value> with_identity(Op op, Value value) {
+  detail::check_wrapped<Op>();
   return {op, value};
 }
 

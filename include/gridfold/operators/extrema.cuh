@@ -39,6 +39,7 @@ struct extremum_reducer : reducer_defaults {
   static constexpr family kind = family::extremum;
   static constexpr wanted want = Wanted;
   static constexpr nans nan_rule = Nans;
+  static constexpr bool keyed = !is_int128<Item>;
   using state = wide_t<Item>;
   using result = Item;
 
@@ -79,6 +80,7 @@ struct arg_reducer : reducer_defaults {
   static constexpr wanted want = Wanted;
   static constexpr bool keeps_own_index = indexed_traits<Item>::is_indexed;
   using number = typename indexed_traits<Item>::value;
+  static constexpr bool keyed = !is_int128<number>;
   using value_type = wide_t<number>;
   using index_type = cuda::std::conditional_t<keeps_own_index, int64_t, Position>;
   using result = indexed<number>;
@@ -116,8 +118,13 @@ struct arg_reducer : reducer_defaults {
   GRIDFOLD_HOST_DEVICE static result finish(const state& total) { return {narrow<number>(total.value), total.index()}; }
 };
 
+template <class T>
+inline constexpr bool is_ordered = is_number<T> || is_int128<T>;
+
 template <wanted Wanted, nans Nans>
 struct extremum : builtin {
+  template <class T>
+  static constexpr bool takes = is_ordered<T>;
   template <class T, class Position>
   using reducer = extremum_reducer<T, Wanted, Nans>;
 };
@@ -125,7 +132,7 @@ struct extremum : builtin {
 template <wanted Wanted>
 struct arg_extremum : builtin {
   template <class T>
-  static constexpr bool takes = is_number<typename indexed_traits<T>::value>;
+  static constexpr bool takes = is_ordered<typename indexed_traits<T>::value>;
   template <class T, class Position>
   using reducer = arg_reducer<T, Position, Wanted>;
 };

@@ -1,6 +1,7 @@
 // Several reductions in one pass and one exchange.
 #pragma once
 
+#include <gridfold/core/complex.cuh>
 #include <gridfold/core/record.cuh>
 #include <gridfold/operators/reducer.cuh>
 
@@ -37,6 +38,7 @@ struct fused_reducer<cuda::std::index_sequence<K...>, Rs...> : reducer_defaults 
   static constexpr bool commutative = (Rs::commutative && ...);
   static constexpr bool symmetric = (Rs::symmetric && ...);
   static constexpr bool has_identity = (Rs::has_identity && ...);
+  static constexpr bool hides_positions = (Rs::hides_positions || ...);
   using state = record<state_t<Rs>...>;
   using result = cuda::std::tuple<typename Rs::result...>;
 
@@ -58,7 +60,7 @@ struct fused_reducer<cuda::std::index_sequence<K...>, Rs...> : reducer_defaults 
     return {{detail::part<K>(parts).combine(detail::part<K>(left), detail::part<K>(right))}...};
   }
   GRIDFOLD_HOST_DEVICE result finish(const state& total) const {
-    return result(detail::part<K>(parts).finish(detail::part<K>(total))...);
+    return detail::tuple_of(detail::part<K>(parts).finish(detail::part<K>(total))...);
   }
 };
 
@@ -105,6 +107,7 @@ struct binder<fused_op<Ops...>> {
 template <class... Ops>
 GRIDFOLD_HOST_DEVICE detail::fused_op<Ops...> fuse(Ops... ops) {
   static_assert(sizeof...(Ops) > 0, "gridfold: fuse needs at least one operator");
+  detail::check_wrapped<Ops...>();
   return {{{ops}...}};
 }
 

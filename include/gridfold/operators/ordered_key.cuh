@@ -97,7 +97,7 @@ struct key_reducer : reducer_defaults {
 };
 
 template <class R>
-inline constexpr bool has_key = R::kind == family::extremum || R::kind == family::arg_extremum;
+inline constexpr bool has_key = R::keyed;
 
 // A fuse of built-ins has, if some part has.
 template <class Indices, class... Rs>

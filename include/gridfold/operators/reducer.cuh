@@ -36,6 +36,7 @@ enum class family : unsigned char {
   elementwise,
   fused,
   callable,
+  custom,
   guarded,
   exact,
   statistic,
@@ -51,12 +52,22 @@ struct reducer_defaults {
   static constexpr bool has_identity = true;
   // combine() has side effects, so no two threads may compute the same one.
   static constexpr bool once = false;
+  // finish() computes something, so results cannot be combined in the place of states.
+  static constexpr bool transforms = false;
+  // The state depends on the items' positions in a way that rebase() cannot shift.
+  static constexpr bool hides_positions = false;
+  // absorb(state, item, position) is a cheaper combine(state, lift(item, position)).
+  static constexpr bool has_absorb = false;
+  // States order as the unsigned keys of ordered_key.cuh do.
+  static constexpr bool keyed = false;
   // The 32-bit words that a state takes in the workspace, beyond its own.
   static constexpr int extra_words = 0;
 };
 
 template <class R>
 using state_t = typename R::state;
+
+enum class operands : unsigned char { in_order, any_order };
 
 // Stands in after a static_assert, so that the compiler has nothing more to say.
 template <class Item>
@@ -74,9 +85,13 @@ struct refused_reducer : reducer_defaults {
 template <class Op, class = void>
 struct binder;
 
+// An operator's own partials have a binder of their own.
+template <class Op, class Item>
+struct binder_for : binder<Op> {};
+
 template <class Item, class Position = int64_t, class Op>
 GRIDFOLD_HOST_DEVICE auto bind(const Op& op) {
-  return binder<Op>::template bind<Item, Position>(op);
+  return binder_for<Op, Item>::template bind<Item, Position>(op);
 }
 
 template <class Op, class Item, class Position = int64_t>
@@ -107,6 +122,17 @@ GRIDFOLD_HOST_DEVICE state_t<R> lift(const R& reducer, const Item& item, int64_t
   }
 }
 
+// The state followed by an item, or by an optional one.
+template <class R, class Item>
+GRIDFOLD_HOST_DEVICE state_t<R> absorb_item(const R& reducer, const state_t<R>& state, const Item& item,
+                                            int64_t position) {
+  if constexpr (R::has_absorb) {
+    return detail::is_present(item) ? reducer.absorb(state, detail::present(item), position) : state;
+  } else {
+    return reducer.combine(state, detail::lift(reducer, item, position));
+  }
+}
+
 // Combines state_at(First) to state_at(First + Count - 1) in order, as a balanced tree.
 template <int Count, int First = 0, class R, class StateAt>
 GRIDFOLD_HOST_DEVICE state_t<R> fold_tree(const R& reducer, const StateAt& state_at) {
@@ -118,11 +144,44 @@ GRIDFOLD_HOST_DEVICE state_t<R> fold_tree(const R& reducer, const StateAt& state
   }
 }
 
+// An *outcome* turns a total into what the caller gets. It is made from the count of the positions that were reduced.
+// This is the outcome of every operator but partial(op).
+struct finished {
+  static constexpr bool counts_positions = false;
+  template <class R>
+  using result = typename R::result;
+
+  GRIDFOLD_HOST_DEVICE explicit finished(int64_t) {}
+  template <class R>
+  GRIDFOLD_HOST_DEVICE result<R> operator()(const R& reducer, const state_t<R>& total) const {
+    return reducer.finish(total);
+  }
+};
+
+template <class Op, class Item>
+struct outcome_for {
+  using type = finished;
+};
+template <class Op, class Item>
+using outcome_t = typename outcome_for<Op, Item>::type;
+
+template <class Op, class Item>
+using outcome_result_t = typename outcome_t<Op, Item>::template result<reducer_t<Op, Item>>;
+
+template <class Op>
+inline constexpr bool is_partial_op = false;
+
+// For the operators that wrap others, whose outcomes they would lose.
+template <class... Ops>
+GRIDFOLD_HOST_DEVICE constexpr void check_wrapped() {
+  static_assert(!(is_partial_op<Ops> || ...),
+                "gridfold: partial goes around the whole operator, as in gridfold::partial(gridfold::fuse(a, b))");
+}
+
 } // namespace detail
 
 /// The type that reducing items of type Item with Op gives.
 template <class Op, class Item>
-using result_t =
-    typename detail::reducer_t<cuda::std::decay_t<Op>, detail::present_t<cuda::std::decay_t<Item>>>::result;
+using result_t = detail::outcome_result_t<cuda::std::decay_t<Op>, detail::present_t<cuda::std::decay_t<Item>>>;
 
 } // namespace gridfold

@@ -107,6 +107,12 @@ GRIDFOLD_DEVICE state_t<R> absorb(const R& reducer, state_t<R> state, const pack
       state = detail::fast_combine(reducer, state, detail::lift(reducer, items[k], position + k));
     }
     return state;
+  } else if constexpr (R::has_absorb) {
+    GRIDFOLD_UNROLL
+    for (int k = 0; k < N; ++k) {
+      state = detail::absorb_item(reducer, state, items[k], position + k);
+    }
+    return state;
   } else if constexpr (R::kind == family::fused && !is_optional<Item>) {
     return reducer.each([&](const auto& each, auto index) {
       constexpr size_t which = decltype(index)::value;

@@ -44,17 +44,11 @@ struct softmax_result {
 
 namespace detail {
 
-// As in NumPy, statistics of integers are doubles.
-template <class T>
-using real_t = cuda::std::conditional_t<is_float<T>, wide_t<T>, double>;
-
 template <class T>
 GRIDFOLD_HOST_DEVICE real_t<T> to_real(const T& item) {
   return static_cast<real_t<T>>(widen(item));
 }
 
-template <class T>
-using plain_sum = arithmetic_reducer<T, arithmetic::add>;
 template <class Real>
 using plain_maximum = extremum_reducer<Real, wanted::largest, nans::win>;
 

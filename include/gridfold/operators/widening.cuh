@@ -1,6 +1,7 @@
 // A scalar sum or product whose `out` points to a wider number accumulates in that width, as it does in CUB.
 #pragma once
 
+#include <gridfold/operators/partial.cuh>
 #include <gridfold/operators/standard.cuh>
 
 namespace gridfold::detail {
@@ -62,6 +63,8 @@ template <class Wide, arithmetic Step>
 inline constexpr bool is_widened<arithmetic_in<Wide, Step>> = true;
 template <class Op>
 inline constexpr bool is_widened<commutative_op<Op>> = is_widened<Op>;
+template <class Op>
+inline constexpr bool is_widened<partial_op<Op>> = is_widened<Op>;
 template <class Op, class Value>
 inline constexpr bool is_widened<identity_op<Op, Value>> = is_widened<Op>;
 

@@ -5,6 +5,7 @@
 //   hides_type    whether host code is wrong about `output`
 #pragma once
 
+#include <gridfold/core/complex.cuh>
 #include <gridfold/core/record.cuh>
 
 #include <cuda/std/optional>
@@ -91,19 +92,28 @@ inline constexpr bool gives_value<Arity, F, Item, cuda::std::void_t<call_result_
 template <size_t... Arity>
 inline constexpr size_t zipped_arity = (max_of<size_t>(Arity, 1) + ...);
 
-template <size_t Arity, class Item>
-GRIDFOLD_HOST_DEVICE auto as_elements(const Item& item) {
-  if constexpr (Arity == 0) {
-    return cuda::std::tuple<Item>(item);
-  } else {
+template <size_t K, size_t Arity, size_t... Later, class Item, class... Items>
+GRIDFOLD_HOST_DEVICE const auto& zipped_element(cuda::std::index_sequence<Arity, Later...>,
+                                                [[maybe_unused]] const Item& item,
+                                                [[maybe_unused]] const Items&... later) {
+  if constexpr (K >= zipped_arity<Arity>) {
+    return detail::zipped_element<K - zipped_arity<Arity>>(cuda::std::index_sequence<Later...>{}, later...);
+  } else if constexpr (Arity == 0) {
     return item;
+  } else {
+    return cuda::std::get<K>(item);
   }
+}
+
+template <size_t... K, class Arities, class... Items>
+GRIDFOLD_HOST_DEVICE auto zipped_elements(cuda::std::index_sequence<K...>, Arities, const Items&... items) {
+  return detail::tuple_of(detail::zipped_element<K>(Arities{}, items...)...);
 }
 
 // One flat tuple of these items, of which some may be zipped themselves.
 template <size_t... Arity, class... Items>
-GRIDFOLD_HOST_DEVICE auto zip_items(cuda::std::index_sequence<Arity...>, const Items&... items) {
-  return cuda::std::tuple_cat(detail::as_elements<Arity>(items)...);
+GRIDFOLD_HOST_DEVICE auto zip_items(cuda::std::index_sequence<Arity...> arities, const Items&... items) {
+  return detail::zipped_elements(arguments<zipped_arity<Arity...>>{}, arities, items...);
 }
 
 struct no_stage {

@@ -10,7 +10,7 @@ namespace gridfold::detail {
 // A worker's carry is what it cannot finish alone: the first segment that it ends may have begun before it, and its
 // last items, the carry-out, may belong to a segment that goes on. Folding the carries in order, as a reducer,
 // delivers each such segment.
-template <class R, class Out>
+template <class R, class Outcome, class Out>
 struct carry_reducer : reducer_defaults {
   static constexpr bool commutative = false;
   static constexpr bool once = true;
@@ -24,6 +24,9 @@ struct carry_reducer : reducer_defaults {
   };
 
   static_assert(word_count<state> == carry_slots<R>);
+  static_assert(!R::hides_positions,
+                "gridfold: the segmented calls do not take a reducer whose lift has a position. Put each item's index "
+                "in the item instead, with enumerate()");
 
   R inner;
   Out out;
@@ -33,7 +36,7 @@ struct carry_reducer : reducer_defaults {
     if constexpr (has_empty_state<R>) {
       if (start == end) total = inner.empty();
     }
-    detail::deliver(out, segment, inner.finish(detail::rebase(inner, total, start)));
+    detail::deliver(out, segment, Outcome{end - start}(inner, detail::rebase(inner, total, start)));
   }
 
   [[nodiscard]] GRIDFOLD_DEVICE state identity() const { return {-1, 0, 0, inner.identity(), inner.identity()}; }

@@ -17,12 +17,12 @@ struct tile_marks_buffer;
 
 // Reduces every segment. `memory` has an entry for each warp of the block. A grid may be in any launch, and gets no
 // barrier; its first `blocks` blocks make the call.
-template <level Level, class Lanes, class Memory, class Range, class Segments, class R, class Out>
+template <level Level, class Outcome, class Lanes, class Memory, class Range, class Segments, class R, class Out>
 GRIDFOLD_DEVICE void fold_segments(const Lanes& lanes, [[maybe_unused]] Memory* memory, const Range& range,
                                    const Segments& segments, const R& reducer, const Out& out, workspace_layout layout,
                                    unsigned blocks) {
   constexpr warps shape = Lanes::fixed_size == warp_size ? warps::whole : warps::any;
-  using carries_type = carry_reducer<R, Out>;
+  using carries_type = carry_reducer<R, Outcome, Out>;
   const carries_type carries{{}, reducer, out};
   const worker_warps<Lanes> workers = workers_of<Level>(lanes, blocks);
   const int64_t items = detail::count_of(range);
@@ -94,6 +94,7 @@ GRIDFOLD_DEVICE void segmented_reduce([[maybe_unused]] const Group& group, const
   constexpr level at = level_of<Group>;
   const auto reducer = detail::reducer_for<Items>(detail::op_into<Items, Out>(op));
   using R = cuda::std::remove_const_t<decltype(reducer)>;
+  using outcome = outcome_for_t<Items, Op>;
   const workspace_layout layout(workspace);
   detail::checked_count(group, items);
   if (GRIDFOLD_UNLIKELY(!has_valid_size(segments))) {
@@ -113,11 +114,11 @@ GRIDFOLD_DEVICE void segmented_reduce([[maybe_unused]] const Group& group, const
   using memory_type = tile_marks<tuning::shuffled_run>;
   auto* memory = block_scope::scratch<tile_marks_buffer, memory_type, max_block_warps>();
   if (works && (at == level::warp || has_whole_warps(block_scope{}))) {
-    detail::fold_segments<at>(full_warp{}, memory, items, segments, reducer, out, layout, blocks);
+    detail::fold_segments<at, outcome>(full_warp{}, memory, items, segments, reducer, out, layout, blocks);
   } else if constexpr (at != level::warp) {
     // Not GRIDFOLD_COLD: as a call from a very large kernel, optimised by ptxas 13.0, this gave wrong sums of spans.
     const auto lanes = first_lanes(block_scope::size());
-    if (works) detail::fold_segments<at>(lanes, memory, items, segments, reducer, out, layout, blocks);
+    if (works) detail::fold_segments<at, outcome>(lanes, memory, items, segments, reducer, out, layout, blocks);
   }
   // The results are visible, and the shared memory and the workspace are free.
   if constexpr (at == level::grid) {

@@ -31,11 +31,12 @@ template <class Group, class Input, class Op, class Target>
 GRIDFOLD_DEVICE void atomic_reduce(const Group& group, const Input& input, const Op& op, const Target& target) {
   const auto reducer = detail::reducer_for<Input>(op);
   using R = cuda::std::remove_const_t<decltype(reducer)>;
+  constexpr bool combines = detail::can_combine_atomically<R>() && !detail::is_partial_op<Op>;
   static_assert(
-      detail::can_combine_atomically<R>(),
+      combines,
       "gridfold: atomic_reduce takes commutative operators whose accumulator is their 4- or 8-byte result, and "
       "arrays of those. Use gridfold::single_pass_reduce for this one, or declare gridfold::commutative(op)");
-  if constexpr (detail::check_group<Group>() && detail::can_combine_atomically<R>()) {
+  if constexpr (detail::check_group<Group>() && combines) {
     const bool empty = detail::is_known_empty(input);
     auto state = detail::thread_state(group, input, reducer);
     if constexpr (detail::level_of<Group> == detail::level::block || detail::level_of<Group> == detail::level::grid) {

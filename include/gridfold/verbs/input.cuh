@@ -88,6 +88,26 @@ GRIDFOLD_DEVICE int64_t checked_count([[maybe_unused]] const Group& group, const
   return count;
 }
 
+template <class Input, class Op>
+using outcome_for_t = outcome_t<Op, typename input_traits<Input>::item>;
+
+// The outcome of reducing this input across the group. Every thread makes it, before a barrier lets others change a
+// count in memory.
+template <class Op, class Group, class Input>
+GRIDFOLD_DEVICE outcome_for_t<Input, Op> outcome_of([[maybe_unused]] const Group& group,
+                                                    [[maybe_unused]] const Input& input) {
+  using outcome = outcome_for_t<Input, Op>;
+  if constexpr (!outcome::counts_positions) {
+    return outcome{0};
+  } else if constexpr (is_range<Input>) {
+    return outcome{detail::checked_count(group, input)};
+  } else if constexpr (is_held<Input>) {
+    return outcome{input.layout.count()};
+  } else {
+    return outcome{static_cast<int64_t>(group.num_threads())};
+  }
+}
+
 // This thread's state or, for an exact sum of whole blocks, the block's total.
 template <class Group, class Input, class R>
 GRIDFOLD_DEVICE auto thread_state([[maybe_unused]] const Group& group, [[maybe_unused]] const Input& input,

@@ -50,8 +50,9 @@ GRIDFOLD_DEVICE auto all_reduce([[maybe_unused]] const Group& group, const Input
                                 [[maybe_unused]] Workspace workspace) {
   if constexpr (check_group<Group>()) {
     const auto reducer = detail::reducer_for<Input, int32_t>(op); // co-resident threads have 32-bit ranks
-    return reducer.finish(
-        detail::group_fold<Order>(group, reducer, detail::thread_state(group, input, reducer), workspace));
+    const auto outcome = detail::outcome_of<Op>(group, input);
+    return outcome(reducer,
+                   detail::group_fold<Order>(group, reducer, detail::thread_state(group, input, reducer), workspace));
   } else {
     return 0;
   }

@@ -96,7 +96,8 @@ GRIDFOLD_DEVICE void reduce_across([[maybe_unused]] const Group& group, [[maybe_
     const block_vector<Input, cuda::std::remove_const_t<decltype(reducer)>> vector{
         input, reducer, static_cast<unsigned>(group.block_rank())};
     const auto take = [&](int64_t position, const auto& total) {
-      detail::deliver(out, position, reducer.finish(total));
+      detail::deliver(out, position,
+                      outcome_for_t<Input, Op>{static_cast<int64_t>(group.num_blocks())}(reducer, total));
     };
     if constexpr (level_of<Group> == level::cluster) {
       detail::fold_across_cluster<Who>(group, reducer, vector, take);

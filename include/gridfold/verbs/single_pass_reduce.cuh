@@ -32,8 +32,9 @@ GRIDFOLD_DEVICE auto single_pass_reduce(const Grid& grid, const Input& input, co
 
   const detail::single_pass<detail::warps::tested> pass(layout);
   detail::state_t<R> total;
-  using optional = cuda::std::optional<typename R::result>;
-  if (pass.fold(reducer, detail::thread_state(grid, input, reducer), total)) return optional(reducer.finish(total));
+  const auto outcome = detail::outcome_of<Op>(grid, input);
+  using optional = cuda::std::optional<decltype(outcome(reducer, total))>;
+  if (pass.fold(reducer, detail::thread_state(grid, input, reducer), total)) return optional(outcome(reducer, total));
   return optional();
 }
 

@@ -7,19 +7,19 @@
 namespace gridfold {
 namespace detail {
 
-template <ordering Order, class R>
+template <ordering Order, class R, class Outcome>
 class started_reduction {
   using keyed = keys_if_any<R>;
 
  public:
   template <class Own>
-  GRIDFOLD_DEVICE started_reduction(const R& reducer, const Own& own, workspace_ref workspace)
-      : reducer_(reducer), fold_(workspace_layout(workspace)) {
+  GRIDFOLD_DEVICE started_reduction(const R& reducer, Outcome outcome, const Own& own, workspace_ref workspace)
+      : reducer_(reducer), outcome_(outcome), fold_(workspace_layout(workspace)) {
     fold_.start(keyed::reducer_of(reducer_), keyed::encode(own));
   }
 
   GRIDFOLD_DEVICE started_reduction(started_reduction&& other) noexcept
-      : reducer_(other.reducer_), fold_(other.fold_), owes_wait_(other.owes_wait_) {
+      : reducer_(other.reducer_), outcome_(other.outcome_), fold_(other.fold_), owes_wait_(other.owes_wait_) {
     other.owes_wait_ = false;
   }
 
@@ -28,6 +28,7 @@ class started_reduction {
     if (this == &other) return *this;
     if (GRIDFOLD_UNLIKELY(owes_wait_)) fail(needs_wait);
     memcpy(static_cast<void*>(&reducer_), static_cast<const void*>(&other.reducer_), sizeof(R)); // a lambda has no =
+    outcome_ = other.outcome_;
     fold_ = other.fold_;
     owes_wait_ = other.owes_wait_;
     other.owes_wait_ = false;
@@ -42,15 +43,16 @@ class started_reduction {
   }
 
   /// Gives every thread what all_reduce would. Every thread of the grid calls it, once.
-  GRIDFOLD_DEVICE typename R::result wait() {
+  GRIDFOLD_DEVICE typename Outcome::template result<R> wait() {
     if (GRIDFOLD_UNLIKELY(!owes_wait_))
       fail("gridfold: wait() was called twice for one start_all_reduce, or on a handle that was moved from\n");
     owes_wait_ = false;
-    return reducer_.finish(keyed::decode(fold_.finish(keyed::reducer_of(reducer_))));
+    return outcome_(reducer_, keyed::decode(fold_.finish(keyed::reducer_of(reducer_))));
   }
 
  private:
   R reducer_;
+  Outcome outcome_;
   started_fold<Order, typename keyed::reducer> fold_;
   bool owes_wait_ = true;
 };
@@ -61,8 +63,9 @@ GRIDFOLD_DEVICE auto start_all_reduce([[maybe_unused]] const Group& grid, const 
   static_assert(level_of<Group> == level::grid,
                 "gridfold: start_all_reduce takes a grid_group. Use all_reduce for any other group");
   const auto reducer = detail::reducer_for<Input, int32_t>(op);
-  return started_reduction<Order, cuda::std::remove_const_t<decltype(reducer)>>(
-      reducer, detail::thread_state(cg::this_grid(), input, reducer), workspace);
+  const auto outcome = detail::outcome_of<Op>(cg::this_grid(), input);
+  return started_reduction<Order, cuda::std::remove_const_t<decltype(reducer)>, outcome_for_t<Input, Op>>(
+      reducer, outcome, detail::thread_state(cg::this_grid(), input, reducer), workspace);
 }
 
 } // namespace detail

@@ -118,10 +118,10 @@ GRIDFOLD_DEVICE constexpr bool check_top_k() {
   constexpr bool fits = cuda::std::is_convertible_v<Group, cg::thread_block_tile<warp_size>> ||
                         level_of<Group> == level::block || level_of<Group> == level::cluster;
   static_assert(fits, "gridfold: top_k takes a thread_block_tile<32>, a thread_block or a cluster_group");
-  constexpr bool ranks = arg_max::takes<typename input_traits<Input>::item>;
+  constexpr bool ranks = is_number<typename indexed_traits<typename input_traits<Input>::item>::value>;
   static_assert(ranks,
-                "gridfold: top_k takes numbers or gridfold::indexed numbers: one for each thread, held, or a range "
-                "such as gridfold::items(pointer, count)");
+                "gridfold: top_k takes numbers or gridfold::indexed numbers of up to 64 bits: one for each thread, "
+                "held, or a range such as gridfold::items(pointer, count)");
   return fits && ranks;
 }
 

@@ -1,0 +1,81 @@
+// Users' reducers, norms, complex numbers and 128-bit integers, on every group and by the launchers.
+#include "../support/groups.cuh"
+#include "../support/launchers.cuh"
+#include "../support/more_cases.hpp"
+
+namespace test {
+namespace {
+
+using Custom = gpu_test;
+using complex = cuda::std::complex<float>;
+
+TEST_F(Custom, MeanOfOptionals) { check_values_on_all_groups<mean_case, true>(); }
+TEST_F(Custom, RangesKeepOrder) { check_ranges_on_all_groups<hash_case>(); }
+TEST_F(Custom, RangesGivePositions) { check_ranges_on_all_groups<weighted_case>(); }
+TEST_F(Custom, FusedWithABuiltIn) { check_launchers<fused_case<mean_case, arg_case<float>>>(); }
+TEST_F(Custom, LaunchersKeepOrder) { check_launchers<hash_case>(); }
+TEST_F(Custom, NormOfDoubles) { check_values_on_all_groups<norm_case<double>>(); }
+TEST_F(Custom, LaunchedNorms) {
+  check_launchers<norm_case<float>>();
+  check_array_launcher<complex_norm_case<thrust::complex<double>>>();
+}
+TEST_F(Custom, ComplexSum) { check_values_on_all_groups<complex_sum_case<thrust::complex<double>>>(); }
+TEST_F(Custom, ComplexProduct) { check_values_on_all_groups<complex_product_case<complex>, true>(); }
+TEST_F(Custom, ExtremaOf128Bits) { check_values_on_all_groups<int128_extrema_case>(); }
+TEST_F(Custom, SumAndProductOf128Bits) {
+  check_array_launcher<int128_case<__int128_t, gf::sum>>();
+  check_array_launcher<int128_case<__uint128_t, gf::product>>();
+}
+
+#if CCCL_VERSION >= 2008000
+TEST_F(Custom, StandardMaximum) { check_array_launcher<extremum_case<float, cuda::maximum<>, 1>>(); }
+#endif
+
+struct conjugate_times {
+  __host__ __device__ complex operator()(complex a, complex b) const { return conj(a) * b; }
+};
+
+__global__ void held_dot(const complex* x, const complex* y, int count, complex* out) {
+  const auto block = cg::this_thread_block();
+  const auto held = gf::load<4>(block, x, count);
+  const auto both = gf::fuse(gf::norm2{}, gf::sum{});
+  *out = cuda::std::get<1>(gf::all_reduce(block, gf::zip(held, held.load(y)).map(conjugate_times{}), both));
+}
+
+TEST_F(Custom, ComplexDotProducts) {
+  const gf::workspace ws;
+  const guarded x(std::vector<complex>(999, {1, 2})), y(std::vector<complex>(999, {3, 4}), 8);
+  const guarded<complex> out(2);
+  const auto products = gf::zip(gf::items(x.data(), 999), gf::items(y.data(), 999)).map(conjugate_times{});
+  ASSERT_OK(gf::launch_reduce(products, gf::sum{}, out.data(), ws));
+  held_dot<<<1, 256>>>(x.data(), y.data(), 999, out.data() + 1);
+  for (const complex found : out.read()) EXPECT_TRUE(found == complex(11 * 999, -2 * 999));
+}
+
+struct targets {
+  complex sum;
+  uint64_t weighted;
+};
+
+__global__ void add_atomically(targets* to) {
+  const auto block = cg::this_thread_block();
+  gf::atomic_reduce(block, complex(1, -2), gf::sum{}, &to->sum);
+  gf::atomic_reduce(cg::tiled_partition<32>(block), 3U, weighted_case::op(), &to->weighted);
+}
+
+TEST_F(Custom, Atomics) {
+  const device_array<targets> to(1);
+  add_atomically<<<50, 64>>>(to.data());
+  EXPECT_TRUE(to.at(0).sum == complex(3200, -6400));
+  EXPECT_EQ(to.at(0).weighted, 100U * 3 * 528);
+
+  const gf::workspace ws;
+  const auto atomic = gf::launch_options{}.method(gf::reduce_method::atomic);
+  EXPECT_TRUE(launched<gf::sum>(std::vector<complex>(100000, {1, -2}), ws, atomic) == complex(100000, -200000));
+  const device_array<double> norm(1);
+  expect_error(gf::launch_reduce(gf::items(&to.data()->weighted, 1), gf::norm2{}, norm.data(), ws, atomic),
+               cudaErrorNotSupported, "Use single_pass");
+}
+
+} // namespace
+} // namespace test
