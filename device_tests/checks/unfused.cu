@@ -19,6 +19,13 @@ __device__ void reduce_a_product(T* x, unsigned* other, const Reduce& reduce) {
   x[threadIdx.x + 64] = b;
 }
 
+struct own_sum {
+  using state = float;
+  __device__ static state identity() { return 0; }
+  __device__ static state lift(float item) { return item; }
+  __device__ static state combine(state a, state b) { return a + b; }
+};
+
 extern "C" {
 
 // PTX floats: 5 add.rn.f32, 0 add.f32, 0 fma
@@ -42,5 +49,18 @@ __global__ void vectors(float* x, unsigned* other) {
 __global__ void callable(float* x, unsigned* other) {
   reduce_a_product(x, other,
                    [](auto warp, float p) { return gf::all_reduce(warp, p, [](float a, float b) { return a + b; }); });
+}
+
+// PTX callable_on_a_small_tile: some selp, 0 fma
+__global__ void callable_on_a_small_tile(float* x, unsigned* other) {
+  reduce_a_product(x, other, [](auto warp, float p) {
+    return gf::all_reduce(cg::tiled_partition<4>(warp), p, [](float a, float b) { return a + b; });
+  });
+}
+
+// Here nvcc may see that the order is no matter, and fuse. So every lane takes the first one's total.
+// PTX reducer: 5 shfl.sync.bfly, 1 shfl.sync.idx
+__global__ void reducer(float* x, unsigned* other) {
+  reduce_a_product(x, other, [](auto warp, float p) { return gf::all_reduce(warp, p, gf::reducer(own_sum{})); });
 }
 }

@@ -65,7 +65,7 @@ GRIDFOLD_DEVICE state_t<R> fold_by_butterfly(unsigned mask, const R& reducer, st
     const state_t<R> other = shuffle_xor(mask, state, distance);
     if constexpr (R::symmetric) {
       state = reducer.combine(state, other);
-    } else { // both lanes make the very same call, so they get the same bits
+    } else { // both lanes make the very same call
       const bool upper = (lane_id() & distance) != 0;
       state = reducer.combine(select(upper, other, state), select(upper, state, other));
     }
@@ -216,7 +216,12 @@ GRIDFOLD_DEVICE state_t<R> warp_fold(const Lanes& lanes, const R& reducer, const
   } else if constexpr (R::kind == family::exact && has_redux) {
     return fold_exact_by_redux(lanes.mask(), state);
   } else if constexpr (width > 0 && !R::once && sizeof(state) <= tuning::max_butterfly_bytes) {
-    return detail::fold_by_butterfly<1, width>(lanes.mask(), reducer, state);
+    const state_t<R> total = detail::fold_by_butterfly<1, width>(lanes.mask(), reducer, state);
+    if constexpr (R::symmetric || is_guarded<R>) {
+      return total;
+    } else { // for sm_100, nvcc sees that a user's a + b has no order, and fuses each lane's own product into it
+      return shuffle(lanes.mask(), total, 0, width);
+    }
   } else {
     return shuffle(lanes.mask(), detail::fold_by_tree(lanes, reducer, state, lanes.size()),
                    __ffs(static_cast<int>(lanes.mask())) - 1);
