@@ -11,15 +11,23 @@ namespace gf = gridfold;
 
 namespace {
 
+auto statistics() { return gf::fuse(gf::moments{}, gf::arg_max{}, gf::exact_sum{}); }
+using results = gf::result_t<decltype(statistics()), float>;
+
+// Every rank's memory is allocated before any rank starts, since allocating may wait for another GPU's kernel.
+struct rank {
+  int gpu;
+  support::device_array<float> shard;
+  support::device_array<results> out{1};
+  gf::workspace ws{};
+};
+
 // Each rank calls this on a thread of its own.
-auto describe(ncclComm_t comm, int gpu, int gpus) {
-  support::check(cudaSetDevice(gpu));
-  const auto op = gf::fuse(gf::moments{}, gf::arg_max{}, gf::exact_sum{});
-  const support::device_array<float> shard(support::shard_of(gpu, gpus));
-  const support::device_array<gf::result_t<decltype(op), float>> out(1);
-  const gf::workspace ws;
-  gf::launch_all_reduce(comm, gf::items(shard.data(), shard.size()), op, out.data(), ws).check();
-  return out.at(0);
+results describe(const rank* own, ncclComm_t comm) {
+  support::check(cudaSetDevice(own->gpu));
+  gf::launch_all_reduce(comm, gf::items(own->shard.data(), own->shard.size()), statistics(), own->out.data(), own->ws)
+      .check();
+  return own->out.at(0);
 }
 
 void check(ncclResult_t code) {
@@ -36,9 +44,14 @@ int main() {
     std::vector<ncclComm_t> comms(gpus);
     check(ncclCommInitAll(comms.data(), gpus, nullptr));
 
-    std::vector<std::future<decltype(describe(nullptr, 0, 0))>> results(gpus);
-    for (int gpu = 0; gpu < gpus; ++gpu) results[gpu] = std::async(std::launch::async, describe, comms[gpu], gpu, gpus);
-    for (int gpu = 0; gpu < gpus; ++gpu) support::check_and_print(results[gpu].get(), gpu, gpus);
+    std::vector<rank> ranks;
+    for (int gpu = 0; gpu < gpus; ++gpu) {
+      support::check(cudaSetDevice(gpu));
+      ranks.push_back({gpu, support::device_array<float>(support::shard_of(gpu, gpus))});
+    }
+    std::vector<std::future<results>> found(gpus);
+    for (int gpu = 0; gpu < gpus; ++gpu) found[gpu] = std::async(std::launch::async, describe, &ranks[gpu], comms[gpu]);
+    for (int gpu = 0; gpu < gpus; ++gpu) support::check_and_print(found[gpu].get(), gpu, gpus);
     for (ncclComm_t comm : comms) check(ncclCommDestroy(comm));
   });
 }

@@ -108,6 +108,13 @@ TEST(Complex, ZipsEnumeratesAndFuses) {
   EXPECT_TRUE(product == complex(4, -3));
 }
 
+TEST(Complex, FusesThrustsToo) {
+  using number = thrust::complex<float>;
+  const auto [norm, sum] = on_host(std::vector<number>{{1, 2}, {2, 4}}, gf::fuse(gf::norm2{}, gf::sum{}));
+  EXPECT_EQ(norm, 5);
+  EXPECT_TRUE(sum == number(3, 6));
+}
+
 TEST(Complex, LongSumsOfFloatsAreCompensated) {
   const auto found = on_host(std::vector<thrust::complex<float>>(1 << 22, {0.1F, -0.3F}), gf::sum{});
   EXPECT_FLOAT_EQ(found.real(), 0.1F * (1 << 22));
@@ -121,7 +128,8 @@ struct keyed {
 
 TEST(StandardExtrema, HaveIdentitiesForNumbers) {
 #if CCCL_VERSION >= 2008000
-  static_assert(bound<cuda::maximum<>, float>::commutative && bound<cuda::minimum<short>, short>::commutative);
+  static_assert(bound<cuda::maximum<>, float>::commutative);
+  static_assert(bound<cuda::minimum<short>, short>::commutative);
   EXPECT_EQ(on_host(std::vector<float>{}, cuda::maximum<>{}), -INFINITY);
   EXPECT_EQ(on_host(std::vector<short>{}, cuda::minimum<short>{}), 32767);
   EXPECT_EQ(on_host(std::vector<double>{-3, -1, -2}, cuda::maximum<double>{}), -1);

@@ -36,21 +36,16 @@ GRIDFOLD_HOST_DEVICE auto parts_of(const Complex& number) {
 template <class T>
 struct converted_to {
   const T& value;
+  GRIDFOLD_HOST_DEVICE explicit converted_to(const T& given) : value(given) {}
   GRIDFOLD_HOST_DEVICE operator T() const { return value; } // NOLINT(google-explicit-constructor)
 };
 
 template <class T>
-GRIDFOLD_HOST_DEVICE cuda::std::conditional_t<is_complex<T>, converted_to<T>, const T&> tuple_argument(const T& value) {
-  if constexpr (is_complex<T>) {
-    return {value};
-  } else {
-    return value;
-  }
-}
+using tuple_argument = cuda::std::conditional_t<is_complex<T>, converted_to<T>, const T&>;
 
 template <class... Ts>
 GRIDFOLD_HOST_DEVICE cuda::std::tuple<Ts...> tuple_of(const Ts&... values) {
-  return cuda::std::tuple<Ts...>(detail::tuple_argument(values)...);
+  return cuda::std::tuple<Ts...>(static_cast<tuple_argument<Ts>>(values)...);
 }
 
 } // namespace gridfold::detail

@@ -20,7 +20,7 @@ GRIDFOLD_DEVICE int64_t listed_count(const Lanes& lanes, const Range& range) {
     if (list.arrays < 0 || list.arrays != first.arrays) return int64_t{-1};
     int64_t total = 0;
     int64_t signs = 0;
-    constexpr int batch = 6; // the lists have usually left the caches
+    constexpr int batch = tuning::counts_in_flight;
     const auto step = static_cast<int>(lanes.size());
     GRIDFOLD_NO_UNROLL
     for (auto start = static_cast<int>(lanes.rank()); start < list.arrays; start += batch * step) {

@@ -10,6 +10,11 @@
 
 namespace gridfold::detail {
 
+template <class Key>
+GRIDFOLD_DEVICE void raise_to(Key& threshold, const Key& reached) {
+  threshold = select(is_below(threshold, reached), reached, threshold);
+}
+
 // Whether to raise the threshold first, when `passing` of `threads` threads have an item that reaches it.
 GRIDFOLD_DEVICE bool too_many_pass(unsigned passing, unsigned threads, unsigned k) {
   return passing >= k && passing > min_of(k + k / 2, threads - 1);
@@ -33,7 +38,7 @@ class warp_top_list {
         best = detail::warp_fold(full_warp{}, typename keys<R>::reducer{}, rest);
         rest = select(is_below(rest, best), rest, key{});
       }
-      raise_to(best);
+      raise_to(threshold_, best);
     }
 
     GRIDFOLD_NO_UNROLL
@@ -46,17 +51,13 @@ class warp_top_list {
         insert(shuffle(all_lanes, next, lane));
         lanes ^= 1U << lane;
       }
-      raise_to(shuffle(all_lanes, own_, k_ - 1));
+      raise_to(threshold_, shuffle(all_lanes, own_, k_ - 1));
     }
   }
 
   [[nodiscard]] GRIDFOLD_DEVICE key own() const { return own_; }
 
  private:
-  GRIDFOLD_DEVICE void raise_to(const key& reached) {
-    threshold_ = select(is_below(threshold_, reached), reached, threshold_);
-  }
-
   GRIDFOLD_DEVICE void insert(const key& added) {
     const key above = shuffle_up(all_lanes, own_, 1);
     const key moving = select(all_of(lane_id() > 0, is_below(above, added)), above, added);
@@ -144,7 +145,7 @@ class block_top_list {
     const key assured = items.assured();
     // This barrier also parts the last reading of `appended` from the next append.
     if (too_many_pass(block_scope::sync_count(!is_below(assured, threshold_)), block_scope::size(), k_))
-      raise_to(bisect(assured));
+      raise_to(threshold_, bisect(assured));
 
     GRIDFOLD_NO_UNROLL
     for (uint32_t pending = ~0U;;) {
@@ -168,7 +169,7 @@ class block_top_list {
     detail::sort_keys(shared().keys, size_, k_);
     size_ = min_of(size_, k_);
     if (block_scope::rank() == 0) shared().appended = size_;
-    raise_to(shared().keys[k_ - 1]);
+    raise_to(threshold_, shared().keys[k_ - 1]);
     block_scope::sync(); // the list may grow again
   }
 
@@ -177,10 +178,6 @@ class block_top_list {
 
  private:
   GRIDFOLD_DEVICE static memory& shared() { return *block_scope::scratch<top_list_buffer, memory>(); }
-
-  GRIDFOLD_DEVICE void raise_to(const key& reached) {
-    threshold_ = select(is_below(threshold_, reached), reached, threshold_);
-  }
 
   // A key that k threads reach, and few more, found bit by bit. Each step is one counting barrier.
   [[nodiscard]] GRIDFOLD_DEVICE key bisect(const key& own) const {

@@ -26,6 +26,9 @@ inline constexpr size_t max_raked_bytes = 16;
 // States that one warp rakes from shared memory. Larger blocks shuffle down to this many first.
 inline constexpr unsigned raked_states = 256;
 
+// The counts of a list that a lane requests at once. They have usually left the caches.
+inline constexpr int counts_in_flight = 6;
+
 // Starting an array of a list takes about as long as reading this many items with each thread.
 inline constexpr int64_t array_lead_items = 32;
 

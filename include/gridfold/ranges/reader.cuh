@@ -121,7 +121,7 @@ struct chunk_reader {
     } else if constexpr (reading_of<Range> == reading::zipped_arrays) {
       return make_pack<items>([&](int k) { return range.stage(chunk[k]); });
     } else {
-      const auto raw = detail::bit_cast<pack<raw_t<Range>, items>>(without_skew(chunk));
+      auto raw = detail::bit_cast<pack<raw_t<Range>, items>>(without_skew(chunk));
       if constexpr (cuda::std::is_same_v<typename Range::stage_type, no_stage>) {
         return raw;
       } else {
