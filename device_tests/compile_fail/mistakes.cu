@@ -129,21 +129,21 @@ __global__ void kernel(float* x, int n, [[maybe_unused]] gf::workspace_ref ws) {
   gf::all_reduce_across(cg::this_grid(), x, gf::sum{}, x, ws);
 #elif MISTAKE == 43 // needs a workspace
   gf::reduce_across(cg::this_grid(), gf::items(x, n), gf::sum{}, x);
-#elif MISTAKE == 44 // a member type `state`
+#elif MISTAKE == 44 // a member type 'state'
   gf::all_reduce(block, *x, gf::reducer(whole_tally{}));
-#elif MISTAKE == 45 // `state` must be trivially copyable
+#elif MISTAKE == 45 // 'state' must be trivially copyable
   gf::all_reduce(block, *x, gf::reducer(whole_tally{}));
-#elif MISTAKE == 46 // `state identity()`
+#elif MISTAKE == 46 // 'state identity()'
   gf::all_reduce(block, *x, gf::reducer(whole_tally{}));
-#elif MISTAKE == 47 // `state lift(item)`
+#elif MISTAKE == 47 // 'state lift(item)'
   gf::all_reduce(block, *x, gf::reducer(whole_tally{}));
-#elif MISTAKE == 48 // `state combine(state, state)`
+#elif MISTAKE == 48 // 'state combine(state, state)'
   gf::all_reduce(block, *x, gf::reducer(tally{}));
-#elif MISTAKE == 49 // `finish` must take one state
+#elif MISTAKE == 49 // 'finish' must take one state
   gf::all_reduce(block, *x, gf::reducer(bad_finish{}));
-#elif MISTAKE == 50 // `absorb` must take a state and an item
+#elif MISTAKE == 50 // 'absorb' must take a state and an item
   gf::all_reduce(block, *x, gf::reducer(bad_absorb{}));
-#elif MISTAKE == 51 // `commutative` must be a static constexpr bool
+#elif MISTAKE == 51 // 'commutative' must be a static constexpr bool
   gf::all_reduce(block, *x, gf::reducer(bad_commutative{}));
 #elif MISTAKE == 52 // gridfold::reducer
   gf::all_reduce(block, *x, whole_tally{});

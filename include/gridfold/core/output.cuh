@@ -44,7 +44,7 @@ GRIDFOLD_DEVICE void deliver(Out out, const Result& result) {
     out[0] = detail::convert<assigned_t<Out, Result>>(result);
   } else {
     static_assert(always_false<Out>,
-                  "gridfold: `out` must be a pointer to gridfold::result_t<Op, Item>, or a callable f(result)");
+                  "gridfold: 'out' must be a pointer to gridfold::result_t<Op, Item>, or a callable f(result)");
   }
 }
 
@@ -57,7 +57,7 @@ GRIDFOLD_DEVICE void deliver(Out out, int64_t segment, const Result& result) {
   } else {
     static_assert(
         always_false<Out>,
-        "gridfold: `out` must be a pointer to gridfold::result_t<Op, Item>, or a callable f(segment, result)");
+        "gridfold: 'out' must be a pointer to gridfold::result_t<Op, Item>, or a callable f(segment, result)");
   }
 }
 

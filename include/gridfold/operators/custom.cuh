@@ -83,26 +83,26 @@ GRIDFOLD_HOST_DEVICE constexpr bool check_custom() {
   using traits = custom_traits<User, Item>;
   using state = typename traits::state;
   if constexpr (!has_member<own_state, User>) {
-    static_assert(always_false<User>, "gridfold: a reducer needs a member type `state`, its accumulator");
+    static_assert(always_false<User>, "gridfold: a reducer needs a member type 'state', its accumulator");
   } else if constexpr (!moves_as_bytes<state>) {
     static_assert(always_false<User>,
-                  "gridfold: a reducer's `state` must be trivially copyable. If copying its bytes copies it, "
+                  "gridfold: a reducer's 'state' must be trivially copyable. If copying its bytes copies it, "
                   "specialise gridfold::moves_as_bytes");
   } else if constexpr (!traits::template gives_state<own_identity>) {
-    static_assert(always_false<User>, "gridfold: a reducer needs the member `state identity()`");
+    static_assert(always_false<User>, "gridfold: a reducer needs the member 'state identity()'");
   } else if constexpr (!traits::lifts) {
     static_assert(always_false<User, Item>,
-                  "gridfold: a reducer needs the member `state lift(item)` or `state lift(item, position)`, for this "
+                  "gridfold: a reducer needs the member 'state lift(item)' or 'state lift(item, position)', for this "
                   "item type");
   } else if constexpr (!traits::template gives_state<own_combine, state, state>) {
-    static_assert(always_false<User>, "gridfold: a reducer needs the member `state combine(state, state)`");
+    static_assert(always_false<User>, "gridfold: a reducer needs the member 'state combine(state, state)'");
   } else if constexpr (declares<finish_address, User>() && !traits::finishes) {
-    static_assert(always_false<User>, "gridfold: a reducer's `finish` must take one state and return the result");
+    static_assert(always_false<User>, "gridfold: a reducer's 'finish' must take one state and return the result");
   } else if constexpr (declares<absorb_address, User>() && !traits::absorbs) {
     static_assert(always_false<User, Item>,
-                  "gridfold: a reducer's `absorb` must take a state and an item, and return a state");
+                  "gridfold: a reducer's 'absorb' must take a state and an item, and return a state");
   } else if constexpr (declares<commutative_address, User>() && !has_member<own_commutative, User>) {
-    static_assert(always_false<User>, "gridfold: a reducer's `commutative` must be a static constexpr bool");
+    static_assert(always_false<User>, "gridfold: a reducer's 'commutative' must be a static constexpr bool");
   } else {
     return true;
   }

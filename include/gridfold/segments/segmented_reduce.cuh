@@ -156,7 +156,7 @@ template <class Group, class Items, class Segments, class Op, class Out>
 GRIDFOLD_DEVICE void segmented_reduce(const Group& group, const Items& items, const Segments& segments, const Op& op,
                                       Out out) {
   static_assert(detail::level_of<Group> != detail::level::grid,
-                "gridfold: a grid-wide call needs a workspace: pass a gridfold::workspace_ref after `out`");
+                "gridfold: a grid-wide call needs a workspace: pass a gridfold::workspace_ref after 'out'");
   if constexpr (detail::check_segmented_group<Group>() && detail::check_segmented<Items, Segments>()) {
     detail::segmented_reduce(group, items, segments, op, out, workspace_ref{});
   }

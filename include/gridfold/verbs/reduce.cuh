@@ -17,7 +17,7 @@ GRIDFOLD_DEVICE constexpr bool check_workspace_given() {
   constexpr bool given = level_of<Group> != level::grid || !cuda::std::is_same_v<Workspace, no_workspace>;
   static_assert(given,
                 "gridfold: a grid-wide call needs a workspace: pass a gridfold::workspace_ref after the operator and "
-                "any `out`, and launch with gridfold::launch_persistent");
+                "any 'out', and launch with gridfold::launch_persistent");
   return given;
 }
 
