@@ -60,9 +60,9 @@ void check_norm_edges() {
   using limits = std::numeric_limits<T>;
   const T inf = limits::infinity(), nan = limits::quiet_NaN(), most = limits::max(), tiny = limits::denorm_min();
   const auto norm = [](const std::vector<T>& items) { return reduce_serially(items, gf::norm2{}); };
-  for (int exponent = limits::min_exponent - limits::digits; exponent < limits::max_exponent - 2; ++exponent) {
+  for (int exponent = limits::min_exponent - limits::digits; exponent < limits::max_exponent - 4; ++exponent) {
     const T unit = std::ldexp(T{1}, exponent);
-    ASSERT_EQ(norm({3 * unit, -4 * unit}), 5 * unit) << "2^" << exponent;
+    ASSERT_EQ(norm({15 * unit, -20 * unit}), 25 * unit) << "2^" << exponent; // a power of two lies between them
   }
   EXPECT_TRUE(near(norm({}), 0));
   EXPECT_TRUE(near(norm({-T{0}}), 0));
