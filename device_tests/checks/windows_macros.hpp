@@ -8,6 +8,7 @@
 #include <cuda_fp8.h>
 #include <cuda/functional>
 #include <cuda/std/array>
+#include <cuda/std/complex>
 #include <cuda/std/limits>
 #include <cuda/std/optional>
 #include <cuda/std/tuple>

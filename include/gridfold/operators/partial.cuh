@@ -8,12 +8,18 @@
 namespace gridfold {
 namespace detail {
 
-template <class Op, class Item>
-struct partial_result {
+// It names no type of the user's, whose namespace argument-dependent lookup would search.
+template <int Words>
+struct partial_state {
   /// How many items this covers, dropped ones included. With none, as in a zeroed partial, the rest means nothing.
   int64_t positions;
-  pack<uint64_t, (sizeof(state_t<reducer_t<Op, Item>>) + 7) / 8> bytes;
+  pack<uint64_t, Words> bytes;
 };
+template <class Op, class Item>
+using partial_state_t = partial_state<(sizeof(state_t<reducer_t<Op, Item>>) + 7) / 8>;
+
+template <class Op, class Item>
+struct partial_result : partial_state_t<Op, Item> {};
 
 template <class Op>
 struct partial_op {
@@ -49,7 +55,7 @@ GRIDFOLD_HOST_DEVICE constexpr bool check_partial() {
 template <class Op, class Item>
 struct merging_reducer : reducer_defaults {
   using inner_type = reducer_t<Op, Item>;
-  using state = partial_result<Op, Item>;
+  using state = partial_state_t<Op, Item>;
   using result = typename inner_type::result;
   static constexpr bool commutative = false;
   static constexpr bool transforms = true;
@@ -119,9 +125,9 @@ struct unfinished {
     if constexpr (!cuda::std::is_same_v<R, reducer_t<Op, Item>>) { // it was refused
       return {};
     } else if constexpr (cuda::std::is_same_v<result<R>, Item>) { // partials have counted their own positions
-      return total;
+      return {total};
     } else {
-      return merging_reducer<Op, Item>::wrap(total, positions);
+      return {merging_reducer<Op, Item>::wrap(total, positions)};
     }
   }
 };
@@ -162,7 +168,7 @@ template <class Op, class Own, class Item>
     [[maybe_unused]] const Op& op, const detail::partial_result<Own, Item>& a,
     [[maybe_unused]] const detail::partial_result<Own, Item>& b) {
   if constexpr (detail::check_own_partial<Op, Own>()) {
-    return detail::bind<detail::partial_result<Own, Item>>(op).combine(a, b);
+    return {detail::bind<detail::partial_result<Own, Item>>(op).combine(a, b)};
   } else {
     return a;
   }
