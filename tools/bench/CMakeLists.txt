@@ -8,6 +8,10 @@ if(TARGET CUDA::cusparse AND TARGET CUDA::cublas)
   target_link_libraries(gridfold-bench PRIVATE CUDA::cusparse CUDA::cublas)
   target_compile_definitions(gridfold-bench PRIVATE GRIDFOLD_BENCH_HAS_CUSPARSE)
 endif()
+if(TARGET gridfold::nccl)
+  target_link_libraries(gridfold-bench PRIVATE gridfold::nccl)
+  target_compile_definitions(gridfold-bench PRIVATE GRIDFOLD_BENCH_HAS_NCCL)
+endif()
 
 # The device runtime can slow other kernels, so its suite is a program of its own.
 gridfold_program(gridfold-bench-dynamic DYNAMIC child.cu)

@@ -1,10 +1,14 @@
-// norm2 and a complex dot product beside cuBLAS; and users' reducers and partials beside the built-ins that they match.
+// norm2 and a complex dot product beside cuBLAS; and users' reducers, partials and the NCCL launcher beside the plain
+// calls that they match.
 #include "arena.cuh"
 
 #include <cuda/std/complex>
 
 #ifdef GRIDFOLD_BENCH_HAS_CUSPARSE
 #include <cublas_v2.h>
+#endif
+#ifdef GRIDFOLD_BENCH_HAS_NCCL
+#include <gridfold/nccl.cuh>
 #endif
 
 namespace bench {
@@ -121,6 +125,31 @@ void own_peer_rows(report& out) {
   }
 }
 
+#ifdef GRIDFOLD_BENCH_HAS_NCCL
+void ok(ncclResult_t code) { support::expect(code == ncclSuccess, ncclGetErrorString(code)); }
+
+// With one rank no bytes leave the GPU, so these rows show what the partial and the merge cost.
+void nccl_rows(report& out) {
+  const arena<float> data;
+  const support::device_array<float> sums(3);
+  ncclComm_t comm = nullptr;
+  ok(ncclCommInitAll(&comm, 1, nullptr));
+  const auto ours = [&](int call, std::int64_t count) {
+    return gf::launch_all_reduce(comm, gf::items(data.input(call, count), count), gf::sum{}, sums.data(),
+                                 data.workspace, data.options());
+  };
+  const auto peer = [&](int call, std::int64_t count) {
+    launch_of(data, gf::sum{}, sums.data() + 2)(call, count).check();
+    ok(ncclAllReduce(sums.data() + 2, sums.data() + 1, 1, ncclFloat, ncclSum, comm, data.stream));
+  };
+  for (const int power : {14, 24}) {
+    row_of(out, data, "one NCCL rank's float sum", power, ours, "our sum and ncclAllReduce", peer,
+           [&] { return std::abs(sums.at(0) - sums.at(1)) < 1e-5 * std::abs(sums.at(1)) + 1e-2; });
+  }
+  ok(ncclCommDestroy(comm));
+}
+#endif
+
 void operators(report& out) {
 #ifdef GRIDFOLD_BENCH_HAS_CUSPARSE
   norm_rows<float>(out, "float", "cublasSnrm2", cublasSnrm2);
@@ -130,6 +159,11 @@ void operators(report& out) {
   out.skip("norm2 and the complex dot product", "cuBLAS was not found");
 #endif
   own_peer_rows(out);
+#ifdef GRIDFOLD_BENCH_HAS_NCCL
+  nccl_rows(out);
+#else
+  out.skip("launch_all_reduce", "NCCL was not found");
+#endif
 }
 
 const registration suite("operators", operators);
