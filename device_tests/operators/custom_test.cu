@@ -31,6 +31,47 @@ TEST_F(Custom, SumAndProductOf128Bits) {
 TEST_F(Custom, StandardMaximum) { check_array_launcher<extremum_case<float, cuda::maximum<>, 1>>(); }
 #endif
 
+// Any order will do, but each gives another result.
+struct any_item {
+  using state = unsigned;
+  static constexpr bool commutative = true;
+  __device__ static state identity() { return 0; }
+  __device__ static state lift(unsigned item) { return item; }
+  __device__ static state combine(state a, state b) { return a != 0 ? a : b; }
+};
+
+__global__ void pick_ranks(uint3* out, gf::workspace_ref ws) {
+  const auto grid = cg::this_grid();
+  const auto block = cg::this_thread_block();
+  const auto op = gf::reducer(any_item{});
+  const auto own = static_cast<unsigned>(grid.thread_rank());
+  out[own].x = gf::all_reduce(cg::tiled_partition<32>(block), own + 1, op);
+  out[own].y = gf::all_reduce(block, own + 1, op);
+  out[own].z = gf::all_reduce(grid, own + 1, op, ws);
+}
+
+TEST_F(Custom, EveryThreadGetsTheSameOfManyRightResults) {
+  const gf::workspace ws;
+  for (const unsigned threads : {64, 256, 1024}) {
+    gf::launch_shape shape{};
+    const auto options = gf::launch_options{}.threads(static_cast<int>(threads));
+    ASSERT_OK(gf::plan_persistent(pick_ranks, options, shape));
+    const unsigned count = shape.blocks * threads;
+    const guarded<uint3> out(count);
+    ASSERT_OK(gf::launch_persistent(pick_ranks, options, out.data(), ws));
+    const std::vector<uint3> found = out.read();
+    const auto check_groups_of = [&](unsigned size, unsigned uint3::* picked) {
+      for (unsigned k = 0; k < count; ++k) {
+        ASSERT_EQ((found[k].*picked - 1) / size, k / size) << "a group of " << size;
+        ASSERT_EQ(found[k].*picked, found[k / size * size].*picked) << "a group of " << size;
+      }
+    };
+    check_groups_of(32, &uint3::x);
+    check_groups_of(threads, &uint3::y);
+    check_groups_of(count, &uint3::z);
+  }
+}
+
 struct conjugate_times {
   __host__ __device__ complex operator()(complex a, complex b) const { return conj(a) * b; }
 };

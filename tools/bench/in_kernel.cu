@@ -32,6 +32,15 @@ struct block_ours {
     return use(gf::all_reduce(cg::this_thread_block(), x, Op{}));
   }
 };
+struct own_sum {
+  using state = float;
+  static constexpr bool commutative = true;
+  __device__ static state identity() { return 0; }
+  __device__ static state lift(float item) { return item; }
+  __device__ static state combine(state a, state b) { return a + b; }
+};
+using own_reducer = decltype(gf::reducer(own_sum{}));
+
 template <int Size>
 struct tile_ours {
   __device__ float operator()(float x, chain_context) const { return gf::all_reduce(tile<Size>(), x, gf::sum{}); }
@@ -131,6 +140,7 @@ void warps(report& out) {
   const chain_timer eight(full_chip(32), eight_sums_of);
   out.add("warp sum of 8 values, full chip", eight("ours", chain<warp_eight<true>>).time,
           {eight("cg::reduce", chain<warp_eight<false>>)}, {1.8, 2.2});
+  out.add("warp sum by a reducer, latency", sum("ours", chain<warp_ours<own_reducer>>).time, {plain});
   out.add("warp exact_sum, latency", sum("ours", chain<warp_ours<gf::exact_sum>>).time, {plain});
 }
 
@@ -152,6 +162,9 @@ void blocks(report& out) {
     out.add(std::string("block of 256, sum of doubles, ") + how, doubles("ours", chain<block_double_ours>).time,
             {doubles("cub::BlockReduce", chain<block_double_cub<by_warps>>),
              doubles("cub::BlockReduce, raking", chain<block_double_cub<raking>>)});
+    const chain_timer floats(shape, sum_of);
+    out.add(std::string("block of 256, sum by a reducer, ") + how, floats("ours", chain<block_ours<own_reducer>>).time,
+            {floats("gridfold sum", chain<block_ours<gf::sum>>)});
   }
   const chain_timer maximum(alone(threads), maximum_of);
   out.add("block of 256, maximum, latency", maximum("ours", chain<block_ours<gf::maximum>>).time,

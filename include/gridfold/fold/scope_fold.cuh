@@ -31,7 +31,7 @@ inline constexpr bool is_small = sizeof(state_t<R>) <= tuning::max_raked_bytes &
 
 // Whether one lane folds several states from shared memory sooner than lanes exchange them.
 template <class R>
-inline constexpr bool rakes = R::symmetric && is_small<R> && !uses_redux<R>;
+inline constexpr bool rakes = swaps_freely<R> && is_small<R> && !uses_redux<R>;
 
 // A warp's total in shared memory. A user's large value is padded, so that it moves 16 bytes at a time.
 template <class R>
@@ -59,7 +59,7 @@ GRIDFOLD_DEVICE state_t<R> fold_warp_totals(const R& reducer, const total_slot<R
     return total;
   } else if constexpr (rakes<R> && !uses_tensors<R> && !summarizes<R>) {
     const state_t<R> eight = detail::fold_slots<8>(reducer, totals, count <= 8 ? 0 : lane % 4 * 8, count);
-    return count <= 8 ? eight : detail::fold_by_butterfly<1, 4>(all_lanes, reducer, eight);
+    return count <= 8 ? eight : detail::agree_by_butterfly<4>(all_lanes, reducer, eight);
   } else {
     return detail::warp_fold(full_warp{}, reducer, detail::fold_slots<1>(reducer, totals, lane, count));
   }
@@ -165,7 +165,7 @@ GRIDFOLD_DEVICE state_t<R> tile_fold(const tile_scope<Size, Tile>& scope, const 
   return state;
 }
 
-// For symmetric reducers and up to MaxThreads threads in whole warps. The states go to shared memory, and the first
+// For reducers that rake, and up to MaxThreads threads in whole warps. The states go to shared memory, and the first
 // warp rakes them until each Left lanes, 1 or 4, hold the whole total between them. One barrier; the caller must pass
 // another before the next call.
 template <int Left, unsigned MaxThreads, class Scope, class R, class Then>

@@ -57,13 +57,21 @@ GRIDFOLD_DEVICE State fold_exact_by_redux(unsigned mask, State state) {
   return state;
 }
 
-// A butterfly over the lanes that differ in the bits from First up to, but not including, Last.
+template <class R>
+inline constexpr bool is_guarded = R::kind == family::guarded;
+
+// Whether lanes may pass their operands in either order. A user's reducer can then give different bits in each.
+template <class R>
+inline constexpr bool swaps_freely = R::symmetric || (R::kind == family::custom && R::commutative);
+
+// A butterfly over the lanes that differ in the bits from First up to, but not including, Last. Each has the total,
+// but not always with the same bits.
 template <int First, int Last, class R>
 GRIDFOLD_DEVICE state_t<R> fold_by_butterfly(unsigned mask, const R& reducer, state_t<R> state) {
   GRIDFOLD_UNROLL
   for (int distance = First; distance < Last; distance *= 2) {
     const state_t<R> other = shuffle_xor(mask, state, distance);
-    if constexpr (R::symmetric) {
+    if constexpr (swaps_freely<R>) {
       state = reducer.combine(state, other);
     } else { // both lanes make the very same call
       const bool upper = (lane_id() & distance) != 0;
@@ -71,6 +79,18 @@ GRIDFOLD_DEVICE state_t<R> fold_by_butterfly(unsigned mask, const R& reducer, st
     }
   }
   return state;
+}
+
+// The total of each Width lanes, with the same bits in all of them. Making the same call is not enough for a user's
+// reducer: for sm_100, nvcc sees that a + b has no order, and fuses each lane's own product into it.
+template <int Width, class R>
+GRIDFOLD_DEVICE state_t<R> agree_by_butterfly(unsigned mask, const R& reducer, const state_t<R>& state) {
+  const state_t<R> total = detail::fold_by_butterfly<1, Width>(mask, reducer, state);
+  if constexpr (R::symmetric || is_guarded<R>) {
+    return total;
+  } else {
+    return shuffle(mask, total, 0, Width);
+  }
 }
 
 // A tree over the first `count` lanes, whose first gets the total. Among scattered lanes, each learns whom to read
@@ -89,9 +109,6 @@ GRIDFOLD_DEVICE state_t<R> fold_by_tree(const Lanes& lanes, const R& reducer, st
   }
   return state;
 }
-
-template <class R>
-inline constexpr bool is_guarded = R::kind == family::guarded;
 
 // For a whole warp, whose first lane gets the total. The states that are present move to the lowest lanes, so that no
 // step need test or move a guard. Each lane then joins its run of them to the next.
@@ -216,12 +233,7 @@ GRIDFOLD_DEVICE state_t<R> warp_fold(const Lanes& lanes, const R& reducer, const
   } else if constexpr (R::kind == family::exact && has_redux) {
     return fold_exact_by_redux(lanes.mask(), state);
   } else if constexpr (width > 0 && !R::once && sizeof(state) <= tuning::max_butterfly_bytes) {
-    const state_t<R> total = detail::fold_by_butterfly<1, width>(lanes.mask(), reducer, state);
-    if constexpr (R::symmetric || is_guarded<R>) {
-      return total;
-    } else { // for sm_100, nvcc sees that a user's a + b has no order, and fuses each lane's own product into it
-      return shuffle(lanes.mask(), total, 0, width);
-    }
+    return detail::agree_by_butterfly<width>(lanes.mask(), reducer, state);
   } else {
     return shuffle(lanes.mask(), detail::fold_by_tree(lanes, reducer, state, lanes.size()),
                    __ffs(static_cast<int>(lanes.mask())) - 1);
@@ -233,6 +245,9 @@ template <class Lanes, class R>
 GRIDFOLD_DEVICE state_t<R> fold_to_first_lane(const Lanes& lanes, const R& reducer, const state_t<R>& state) {
   if constexpr (is_guarded<R> && Lanes::fixed_size == warp_size) {
     return detail::fold_present(reducer, state);
+  } else if constexpr (R::kind == family::custom && Lanes::fixed_size == warp_size &&
+                       sizeof state <= tuning::max_butterfly_bytes) {
+    return detail::fold_by_butterfly<1, warp_size>(all_lanes, reducer, state);
   } else {
     return detail::warp_fold(lanes, reducer, state);
   }
