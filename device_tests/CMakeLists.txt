@@ -32,7 +32,8 @@ foreach(source operators/numbers operators/compound operators/exact_sum operator
                fold/block exchange/grid
                exchange/grid_parts verbs/start verbs/across ranges/range
                ranges/zip ranges/concat exchange/single_pass verbs/held verbs/warp_group verbs/top_k
-               verbs/atomic segments/segmented launch/reduce launch/segments launch/dispatch)
+               verbs/atomic segments/segmented segments/segment_plan segments/segment_ways
+               launch/reduce launch/segments launch/dispatch)
   get_filename_component(part ${source} NAME)
   gridfold_gtest(${part} gpu ${source}_test.cu)
   gridfold_sanitize(${part} memcheck racecheck)

@@ -139,7 +139,10 @@ __global__ void __launch_bounds__(1024) cooperative(job j) {
       gf::segmented_reduce(cg::this_grid(), gf::items(j.items, j.count), segments, gf::sum{}, j, j.ws);
     };
     if (where == 14) by_segments(gf::spans(j.offsets, j.lengths, j.segments));
-    if (where == 15) by_segments(gf::offsets(j.offsets, j.segments));
+    if (where == 15 && step % 2 == 0) by_segments(gf::offsets(j.offsets, j.segments));
+    if (where == 15 && step % 2 == 1)
+      gf::segmented_reduce(cg::this_grid(), gf::items(j.items, j.count), gf::offsets(j.offsets, j.segments), gf::sum{},
+                           j, j.ws, gf::relaxed);
     if (where == 16 || where == 17) started_call(j, dice);
     if (where == 18) started_call(j, dice, gf::relaxed);
     if (where > 18) across_call(cg::this_grid(), j, dice);

@@ -19,7 +19,10 @@ void solve(const support::linear_system& system, int max_steps) {
   const support::solver_state state(system);
   const support::solver_view view = state.view(tolerance, max_steps);
   const gridfold::workspace workspace;
-  const auto launch = [&] { solver::solve(view, solver::lanes_for(view, state.longest_row()), workspace).check(); };
+  const gridfold::segment_plan plan(gridfold::offsets(view.offsets, view.rows), view.entries);
+  const auto launch = [&] {
+    solver::solve(view, plan.ref(), solver::lanes_for(view, state.longest_row()), workspace).check();
+  };
 
   launch();
   const support::solver_outcome outcome = state.outcome();

@@ -12,14 +12,15 @@ namespace cg = cooperative_groups;
 using support::solver_end;
 using support::solver_view;
 
-// Lanes threads share a row, and the first of them owns that row of every vector.
-// With Balanced, the product is a segmented reduction, which shares out rows of very unequal length.
-template <int Lanes, bool Balanced = false>
-__global__ void __launch_bounds__(1024) conjugate_gradient(solver_view s, gf::workspace_ref ws) {
+// The product is a segmented reduction over the plan's rows. With Lanes, that many threads share each row instead, and
+// the first of them owns that row of every vector.
+template <int Lanes = 0>
+__global__ void __launch_bounds__(1024)
+    conjugate_gradient(solver_view s, gf::segment_plan_ref rows, gf::workspace_ref ws) {
   const auto grid = cg::this_grid();
-  const auto tile = cg::tiled_partition<Lanes>(cg::this_thread_block());
-  const int first = static_cast<int>(grid.thread_rank() / Lanes);
-  const int stride = static_cast<int>(grid.num_threads() / Lanes);
+  const auto tile = cg::tiled_partition<Lanes == 0 ? 1 : Lanes>(cg::this_thread_block());
+  const int first = static_cast<int>(grid.thread_rank() / tile.size());
+  const int stride = static_cast<int>(grid.num_threads() / tile.size());
   const bool owner = tile.thread_rank() == 0;
 
   // Stores the residual r and z = r / diagonal, and gives r.z and r.r. The barrier publishes z.
@@ -45,8 +46,9 @@ __global__ void __launch_bounds__(1024) conjugate_gradient(solver_view s, gf::wo
     const auto set_row = [&](std::int64_t i, double q) {
       curvature += (s.p[i] = direction(static_cast<int>(i))) * (s.q[i] = q);
     };
-    if constexpr (Balanced) {
-      gf::segmented_reduce(grid, gf::generate(s.entries, term), gf::offsets(s.offsets, s.rows), gf::sum{}, set_row, ws);
+    if constexpr (Lanes == 0) {
+      gf::segmented_reduce(grid, gf::generate(s.entries, term), rows, gf::sum{}, set_row, ws, gf::relaxed);
+      curvature = gf::all_reduce(grid, curvature, gf::sum{}, ws); // the barrier publishes p and q
     } else {
       for (int i = first; i < s.rows; i += stride) {
         double q = 0;
@@ -54,8 +56,8 @@ __global__ void __launch_bounds__(1024) conjugate_gradient(solver_view s, gf::wo
           q += term(k);
         if (const auto total = gf::reduce(tile, q, gf::sum{})) set_row(i, *total);
       }
+      curvature = gf::all_reduce(grid, curvature, gf::sum{}, ws, gf::relaxed); // owners read only their rows
     }
-    curvature = gf::all_reduce(grid, curvature, gf::sum{}, ws, gf::relaxed); // from here, owners read only their rows
     if (!(curvature > 0) || outcome.steps == s.max_steps) {
       outcome.end = curvature > 0 ? solver_end::out_of_steps : solver_end::not_positive_definite;
       break;
@@ -69,18 +71,19 @@ __global__ void __launch_bounds__(1024) conjugate_gradient(solver_view s, gf::wo
   if (grid.thread_rank() == 0) *s.outcome = outcome;
 }
 
-// The threads per row that suit the matrix, or 0 if its rows are so unequal that the product should be balanced.
+// The threads per row that suit the matrix, or 0 if its rows are so unequal that the product needs the plan.
 inline int lanes_for(const solver_view& s, int longest_row) {
   const int mean_row = s.entries / s.rows;
   const int lanes = mean_row < 12 ? 1 : 16;
   return longest_row / lanes > 64 + 4 * mean_row / lanes ? 0 : lanes;
 }
 
-inline gf::status solve(const solver_view& s, int lanes, gf::workspace_ref ws, cudaStream_t stream = nullptr) {
+inline gf::status solve(const solver_view& s, gf::segment_plan_ref rows, int lanes, gf::workspace_ref ws,
+                        cudaStream_t stream = nullptr) {
   gf::launch_options options;
-  options.stream(stream).work_items(lanes == 0 ? s.entries / 4 : std::int64_t{s.rows} * lanes);
-  if (lanes == 0) return gf::launch_persistent(conjugate_gradient<1, true>, options, s, ws);
-  return gf::launch_persistent(lanes == 1 ? conjugate_gradient<1> : conjugate_gradient<16>, options, s, ws);
+  options.stream(stream).work_items(lanes == 0 ? s.entries / 2 : std::int64_t{s.rows} * lanes);
+  const auto by_lanes = lanes == 1 ? conjugate_gradient<1> : conjugate_gradient<16>;
+  return gf::launch_persistent(lanes == 0 ? conjugate_gradient<> : by_lanes, options, s, rows, ws);
 }
 
 } // namespace solver

@@ -14,8 +14,9 @@ constexpr double tolerance = 1e-10;
 
 struct link_graph {
   int vertices, links;
-  const int *offsets, *sources; // row v lists the vertices that link to v
-  const double* share;          // 1 / the links out of a vertex, or 0 if it has none
+  gf::segment_plan_ref rows; // of `sources`
+  const int* sources;        // row v lists the vertices that link to v
+  const double* share;       // 1 / the links out of a vertex, or 0 if it has none
 };
 
 __global__ void __launch_bounds__(1024)
@@ -28,7 +29,7 @@ __global__ void __launch_bounds__(1024)
     const double base = (1 - damping + damping * stranded) / g.vertices;
     const auto inflow = gf::items(g.sources, g.links).map([=](int from) { return rank[from] * g.share[from]; });
     const auto store = [=](std::int64_t v, double total) { next[v] = base + damping * total; };
-    gf::segmented_reduce(grid, inflow, gf::offsets(g.offsets, g.vertices), gf::sum{}, store, ws);
+    gf::segmented_reduce(grid, inflow, g.rows, gf::sum{}, store, ws);
 
     const auto accept = [=](std::int64_t v) {
       const double moved = fabs(next[v] - cuda::std::exchange(rank[v], next[v]));
@@ -76,12 +77,14 @@ int main(int argc, char** argv) {
 
     const support::device_array<int> offsets(graph.offsets), sources(graph.indices), steps(1);
     const support::device_array<double> shares(share), rank(graph.rows), next(graph.rows);
-    const link_graph g{graph.rows, static_cast<int>(sources.size()), offsets.data(), sources.data(), shares.data()};
+    const int links = graph.offsets.back();
+    const gf::segment_plan plan(gf::offsets(offsets.data(), graph.rows), links);
+    const link_graph g{graph.rows, links, plan.ref(), sources.data(), shares.data()};
     const gf::workspace ws;
     const support::timing time = support::time_on(
         nullptr,
         [&] {
-          gf::launch_persistent(pagerank, gf::launch_options{}.work_items(g.links / 4), g, rank.data(), next.data(),
+          gf::launch_persistent(pagerank, gf::launch_options{}.work_items(g.links / 2), g, rank.data(), next.data(),
                                 steps.data(), ws)
               .check();
         },

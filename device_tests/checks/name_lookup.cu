@@ -39,6 +39,13 @@ struct item {
   float at[N];
 };
 
+struct iterator {
+  using value_type = int;
+  using difference_type = int;
+  __host__ __device__ iterator operator+(int) const { return {}; }
+  __host__ __device__ int operator*() const { return 0; }
+};
+
 // The built-ins take this for a double4.
 struct alignas(16) quaternion {
   double x, y, z, w;
@@ -106,7 +113,7 @@ __device__ void every_verb(T* x, const Op& op, const int* offsets, gf::workspace
   gf::reduce(block, cuda::std::optional<T>(*x), op);
   gf::all_reduce(block, gf::load<4>(block, x, 100), op);
   gf::load<4>(block, x, 100).store(x);
-  gf::segmented_reduce(cg::this_grid(), items, gf::offsets(offsets, 9), op, x, ws);
+  gf::segmented_reduce(cg::this_grid(), items, gf::offsets(user::iterator{}, 9), op, x, ws);
   gf::segmented_reduce(block, items, gf::spans(offsets, offsets, 9), op, user::sink{});
   gf::launch_child_reduce(items, op, x, ws, user::sink{}).check();
   gf::launch_child_segmented_reduce(items, gf::sorted_keys(offsets, 9), op, x, ws).check();
@@ -153,6 +160,8 @@ void launchers(one* x, const int* offsets, gf::workspace_ref ws) {
   gf::launch_reduce(gf::items(x, 100), op, user::sink{}, ws).check();
   gf::launch_segmented_reduce(gf::items(x, 100), gf::offsets(offsets, 9), op, x, ws).check();
   gf::launch_segmented_reduce(gf::items(x, 100), gf::fixed_length(9), op, x, ws).check();
+  const gf::segment_plan plan(gf::spans(user::iterator{}, user::iterator{}, 9), 100);
+  gf::launch_segmented_reduce(gf::items(x, 100).with_segment().map(user::last{}), plan.ref(), op, x, ws).check();
   gf::launch_column_reduce(gf::matrix(x, 10, 10), op, x, ws).check();
   gf::launch_column_reduce(gf::matrix(x, 10, 10).map(user::to_float{}), gf::moments{}, user::sink{}, ws).check();
 }

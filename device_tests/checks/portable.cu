@@ -31,7 +31,8 @@ __global__ void verbs(float* x, const __nv_bfloat16* narrow, const int* offsets,
   x[6] = gf::all_reduce(cg::this_cluster(), *x, gf::sum{});
 #endif
   gf::atomic_reduce(block, *x, gf::minimum{}, x);
-  gf::segmented_reduce(warp, gf::items(narrow, 100), gf::sorted_keys(offsets, 9), gf::sum{}, x);
+  const auto own_segments = gf::items(narrow, 100).with_segment().map([](std::int64_t, __nv_bfloat16 v) { return v; });
+  gf::segmented_reduce(warp, own_segments, gf::sorted_keys(offsets, 9), gf::sum{}, x, gf::relaxed);
 #ifdef __CUDACC_RDC__
   gf::launch_child_reduce(gf::items(narrow, 100), gf::sum{}, x, ws).check();
 #endif
@@ -74,7 +75,8 @@ void launchers(float* x, const __nv_bfloat16* narrow, const int* offsets) {
   gf::launch_reduce(gf::items(narrow, 100), gf::sum{}, x, ws).check();
   gf::launch_segmented_reduce(gf::items(narrow, 100), gf::spans(offsets, offsets, 9), gf::sum{}, x, ws).check();
   gf::launch_segmented_reduce(gf::items(narrow, 100), gf::offsets(offsets, 9), gf::sum{}, x, ws).check();
-  gf::launch_segmented_reduce(gf::items(narrow, 100), gf::sorted_keys(offsets, 9), gf::sum{}, x, ws).check();
+  const gf::segment_plan plan(gf::sorted_keys(offsets, gf::device_count(offsets)), 100);
+  gf::launch_segmented_reduce(gf::items(narrow, 100), plan.ref(), gf::sum{}, x, ws).check();
   gf::launch_column_reduce(gf::matrix(narrow, 10, 10), gf::sum{}, x, ws).check();
   gf::check_segments(gf::offsets(offsets, 9), 100, ws).check();
 }

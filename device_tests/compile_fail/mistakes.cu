@@ -149,8 +149,8 @@ __global__ void kernel(float* x, int n, [[maybe_unused]] gf::workspace_ref ws) {
   gf::all_reduce(block, *x, whole_tally{});
 #elif MISTAKE == 53 // cannot shift the positions
   gf::all_reduce(block, *x, gf::partial(gf::fuse(gf::sum{}, gf::reducer(last_position{}))));
-#elif MISTAKE == 54 // whose lift has a position
-  gf::segmented_reduce(block, gf::items(x, n), gf::fixed_length(3), gf::reducer(last_position{}), x);
+#elif MISTAKE == 54 // is for the segmented calls
+  gf::all_reduce(block, gf::items(x, n).with_segment().map([](std::int64_t, float v) { return v; }), gf::sum{});
 #elif MISTAKE == 55 // a partial may be empty
   gf::all_reduce(block, *x, gf::partial(first{}));
 #elif MISTAKE == 56 // around the whole operator

@@ -238,25 +238,20 @@ TEST_F(Protocol, AtomicPassFillsTheCellFirstAndReadsItLast) {
   }
 }
 
-// As for the costs of spans: plain results, which every block reads, and then a collection that resets the gate.
+// As for the costs of spans: plain results, which every block reads.
 TEST_F(Protocol, EveryBlockSeesTheTasksThatOthersDid) {
   for (unsigned run = 0; run < 60; ++run) {
     const unsigned blocks = 1 + run % 7;
     const unsigned tasks = 1 + run % 5;
     std::vector<unsigned> results(tasks);
-    launch(blocks, [&](unsigned block) {
-      const bool last = detail::take_ticket(layout().header().ticket[0], blocks) == blocks - 1;
+    launch(blocks, [&](unsigned) {
       const detail::task_gate gate(layout());
       for (unsigned task = gate.claim(); task < tasks; task = gate.claim()) {
         ++results[task];
         gate.finish();
       }
-      gate.wait(tasks);
+      gate.pass(tasks, blocks);
       EXPECT_EQ(results, std::vector<unsigned>(tasks, 1));
-      const detail::partial_slots slots(layout(), 0, blocks);
-      slots.leave(block, two_words{});
-      for (unsigned from = 0; last && from < blocks; ++from) static_cast<void>(slots.take(from, slots.peek<2>(from)));
-      if (last) gate.reset();
     });
     ASSERT_TRUE(is_clean(1024));
   }

@@ -78,6 +78,13 @@ TEST_F(Dispatch, Segments) {
     const guarded offsets(segments.offsets<int>());
     EXPECT_EQ(segment_job_of(segments, gf::offsets(offsets.data(), 20), ws),
               items % 2 == 0 ? "long_segment_job" : "segment_job");
+    EXPECT_EQ(segment_job_of(segments, gf::offsets(offsets.data(), 20), ws, gf::launch_options{}.work_items(100)),
+              "segment_job");
+  }
+  for (const int64_t length : {512, 513}) {
+    const gf::segment_plan plan(gf::fixed_length(length), 20 * length);
+    EXPECT_EQ(segment_job_of(fixed_segmentation(20 * length, length), plan.ref(), ws),
+              length == 512 ? "short_segment_job" : "segment_job");
   }
 }
 
@@ -131,37 +138,26 @@ struct note_reader {
 };
 
 // The threads that read the first segment's items. It has `length` of them, and the others have one each.
-std::vector<int> readers_of_first(int64_t length, int64_t count, bool as_spans = false) {
+std::vector<int> readers_of_first(int64_t length, int64_t count) {
   segmentation segments;
   for (int64_t s = 0; s < count; ++s) segments.add(s == 0 ? length : 1);
   const guarded offsets(segments.offsets<int64_t>());
-  const guarded lengths(segments.lengths);
   const guarded<int> readers(segments.items), out(count);
   const gf::workspace ws;
   const auto items = gf::generate(segments.items, note_reader{readers.data()});
-  if (as_spans) {
-    const auto one_warp = gf::launch_options{}.threads(32).blocks(1);
-    gf::launch_segmented_reduce(items, gf::spans(offsets.data(), lengths.data(), count), gf::sum{}, out.data(), ws,
-                                one_warp)
-        .check();
-  } else {
-    gf::launch_segmented_reduce(items, gf::offsets(offsets.data(), count), gf::sum{}, out.data(), ws).check();
-  }
+  gf::launch_segmented_reduce(items, gf::offsets(offsets.data(), count), gf::sum{}, out.data(), ws).check();
   EXPECT_EQ(out.read(), std::vector<int>(segments.lengths.begin(), segments.lengths.end()));
   std::vector<int> found = readers.read();
   found.resize(length);
   return found;
 }
 
-// These choices are made in the kernel. Threads that share a segment take turns at its items, while in a tile, or in
-// a short span, one thread reads several in a row.
+// These choices are made in the kernel.
 TEST_F(Dispatch, InsideTheSegmentKernels) {
-  const auto take_turns = [](const std::vector<int>& readers) { return readers[0] != readers[1]; };
-  EXPECT_TRUE(take_turns(readers_of_first(2048, 2048)));
-  EXPECT_FALSE(take_turns(readers_of_first(2049, 2048)));
-  EXPECT_FALSE(take_turns(readers_of_first(2048, 2049)));
-  EXPECT_FALSE(take_turns(readers_of_first(64, 3, true)));
-  EXPECT_TRUE(take_turns(readers_of_first(65, 3, true)));
+  const auto one_warp = [](const std::vector<int>& readers) { return readers.back() / 32 == readers[0] / 32; };
+  EXPECT_TRUE(one_warp(readers_of_first(2048, 2048)));
+  EXPECT_FALSE(one_warp(readers_of_first(2049, 2048)));
+  EXPECT_FALSE(one_warp(readers_of_first(2048, 2049)));
 
   // Long on average. A huge one is shared among the split blocks.
   const auto one_block = [](const std::vector<int>& readers) { return readers.back() / 128 == readers[0] / 128; };

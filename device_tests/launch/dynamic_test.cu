@@ -315,6 +315,31 @@ TEST_F(Child, Segments) {
   check_spans<sum_case<float>>(launch);
 }
 
+// Sums the rows, and then, once it has seen all their sums, the sums in pairs.
+__global__ void rows_then_pairs(const int* in, gf::segment_plan_ref rows, int count, int* sums, int* pairs, int* seen,
+                                gf::workspace_ref ws) {
+  const auto then = [=] {
+    for (int k = 0; k < count; ++k) *seen += sums[k];
+    gf::launch_child_segmented_reduce(gf::items(sums, count), gf::fixed_length(2), gf::sum{}, pairs, ws,
+                                      gf::launch_options{}.threads(64))
+        .check();
+  };
+  gf::launch_child_segmented_reduce(gf::items(in, 700 * count), rows, gf::sum{}, sums, ws, then).check();
+}
+
+TEST_F(Child, SegmentsWithAPlanAndAContinuation) {
+  const gf::workspace ws;
+  for (const int count : {0, 2, 300}) {
+    const guarded in(std::vector<int>(std::size_t{700} * count, 1));
+    const guarded<int> sums(count), pairs(count / 2);
+    const guarded seen(std::vector<int>{0});
+    const gf::segment_plan plan(gf::fixed_length(700), 700 * count);
+    rows_then_pairs<<<1, 1>>>(in.data(), plan.ref(), count, sums.data(), pairs.data(), seen.data(), ws);
+    EXPECT_EQ(seen.read()[0], 700 * count);
+    EXPECT_EQ(pairs.read(), std::vector<int>(count / 2, 1400));
+  }
+}
+
 template <class Case>
 __global__ void ask(const typename Case::item* in, int count, result_of<Case>* out, gf::workspace_ref ws) {
   gf::launch_child_reduce(gf::items(in, count), Case::op(), out, ws).check();

@@ -118,10 +118,26 @@ TEST(Plan, SegmentKernelOnBothSidesOfEachThreshold) {
   EXPECT_EQ(kernel_for(1 << 20, gf::fixed_length(2049)), kernel::long_segments);
   EXPECT_EQ(kernel_for(15359, ten), kernel::general);
   EXPECT_EQ(kernel_for(15360, ten), kernel::long_segments);
-  EXPECT_EQ(kernel_for((std::int64_t{1} << 37) - 1, ten), kernel::long_segments);
-  EXPECT_EQ(kernel_for(std::int64_t{1} << 37, ten), kernel::general);
+  EXPECT_EQ(kernel_for((std::int64_t{1} << 36) - 1, ten), kernel::long_segments);
+  EXPECT_EQ(kernel_for(std::int64_t{1} << 36, ten), kernel::general);
   EXPECT_EQ(kernel_for(1 << 30, ten, 2048), kernel::long_segments);
   EXPECT_EQ(kernel_for(1 << 30, ten, 2048 - 32), kernel::general);
+  const auto so_many = [](int count) { return gf::offsets(static_cast<const int*>(nullptr), count); };
+  EXPECT_EQ(kernel_for(std::int64_t{1} << 31, so_many(1 << 16)), kernel::long_segments);
+  EXPECT_EQ(kernel_for(std::int64_t{1} << 31, so_many(1 << 20)), kernel::general); // they may be a window of short ones
+}
+
+TEST(Plan, OnlyManyItemsThatVaryGetWaves) {
+  const auto blocks = [](std::int64_t steps, bool varies) {
+    gf::launch_shape shape;
+    EXPECT_TRUE(detail::plan_segments({}, card(), {steps, 0, varies}, shape).ok());
+    return shape.blocks;
+  };
+  EXPECT_EQ(blocks(0, true), 1);
+  EXPECT_EQ(blocks(-1, true), 800);
+  EXPECT_EQ(blocks(1 << 23, true), 800);
+  EXPECT_EQ(blocks(1 << 30, false), 800);
+  EXPECT_EQ(blocks(1 << 30, true), 24 * 800);
 }
 
 TEST(Plan, EarlyLaunchOnlyForCodeThatWasCompiledToWait) {

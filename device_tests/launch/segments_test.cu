@@ -1,23 +1,12 @@
 // launch_segmented_reduce, check_segments and launch_column_reduce.
 #include "../support/launchers.cuh"
+#include "../support/segment_calls.cuh"
 
 namespace test {
 namespace {
 
 using Segments = gpu_test;
 using Columns = gpu_test;
-
-template <class Case>
-struct launcher {
-  gf::workspace ws;
-
-  template <class Range, class Kind, class Out>
-  void operator()(const Range& range, const Kind& segments, Out out, uint64_t seed) const {
-    const gf::launch_options shapes[] = {
-        {}, gf::launch_options{}.threads(96).blocks(5), gf::launch_options{}.threads(1024).blocks(300)};
-    ASSERT_OK(gf::launch_segmented_reduce(range, segments, Case::op(), out, ws, shapes[seed % 3]));
-  }
-};
 
 using float_sum = sum_case<float>;
 using vector_sum = elements_case<float_sum, 3, float3>;

@@ -2,6 +2,7 @@
 #include "../support/groups.cuh"
 #include "../support/launchers.cuh"
 #include "../support/more_cases.hpp"
+#include "../support/segment_calls.cuh"
 
 namespace test {
 namespace {
@@ -12,6 +13,13 @@ using complex = cuda::std::complex<float>;
 TEST_F(Custom, MeanOfOptionals) { check_values_on_all_groups<mean_case, true>(); }
 TEST_F(Custom, RangesKeepOrder) { check_ranges_on_all_groups<hash_case>(); }
 TEST_F(Custom, RangesGivePositions) { check_ranges_on_all_groups<weighted_case>(); }
+TEST_F(Custom, SegmentsGivePositions) {
+  const launcher<weighted_case> launch;
+  check_offsets<weighted_case>(launch);
+  check_offsets<weighted_case>(
+      [&](const auto& items, const auto& segments, auto out, uint64_t) { launch(items, segments, out, 0); },
+      long_segmentations());
+}
 TEST_F(Custom, FusedWithABuiltIn) { check_launchers<fused_case<mean_case, arg_case<float>>>(); }
 TEST_F(Custom, LaunchersKeepOrder) { check_launchers<hash_case>(); }
 TEST_F(Custom, NormOfDoubles) { check_values_on_all_groups<norm_case<double>>(); }

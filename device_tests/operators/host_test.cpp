@@ -116,14 +116,24 @@ TEST(Operators, MomentsShowAnItemThatIsNotFinite) {
   }
 }
 
+// As a lane sums its batch.
+template <class T>
+T summarized(const std::vector<T>& items) {
+  using reducer = gf::detail::reducer_t<gf::exact_sum, T>;
+  return reducer::finish(
+      reducer::summarize([&](const auto& take) { std::for_each(items.begin(), items.end(), take); }));
+}
+
 template <class T>
 void check_hard_sums() {
   for (const auto& [items, expected] : hard_sums<T>()) {
     EXPECT_TRUE(near(reduce_serially(items, gf::exact_sum{}), expected));
     EXPECT_TRUE(check_slice<exact_case<T>>(expected, items, 0, items.size())) << "the reference itself";
+    EXPECT_TRUE(items.size() > 1024 || near(summarized(items), expected));
   }
   for (uint64_t seed = 0; seed < 10; ++seed) {
     const auto items = make_items<exact_case<T>>(501, seed);
+    EXPECT_TRUE(check_slice<exact_case<T>>(summarized(items), items, 0, 501)) << "seed " << seed;
     for (const int shards : {1, 2, 7, 64}) {
       gf::exact_state<T> total{};
       for (int k = 0; k < shards; ++k) {

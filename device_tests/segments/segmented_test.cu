@@ -1,51 +1,10 @@
 // segmented_reduce inside a kernel, by a warp, a block and a cooperative grid.
-#include "../support/segmentations.cuh"
+#include "../support/segment_calls.cuh"
 
 namespace test {
 namespace {
 
 using InKernelSegments = gpu_test;
-
-// Runs twice, and between the runs another thread overwrites each result, so both the barrier and the reuse show.
-template <class Case, class Range, class Segments>
-__global__ void __launch_bounds__(1024)
-    by_group(int kind, Range range, Segments segments, int64_t count, result_of<Case>* out, gf::workspace_ref ws) {
-  const auto run = [&](const auto& group) {
-#pragma unroll 1
-    for (int pass = 0; pass < 2; ++pass) {
-      gf::segmented_reduce(group, range, segments, Case::op(), out, ws);
-      if (pass == 1) break;
-      for (int64_t s = group.thread_rank(); s < count; s += group.num_threads())
-        memset(static_cast<void*>(out + s), 0x11, sizeof *out);
-      group.sync();
-    }
-  };
-  if (kind == 0) run(cg::tiled_partition<32>(cg::this_thread_block()));
-  if (kind == 1) run(cg::this_thread_block());
-  if (kind == 2) run(cg::this_grid());
-}
-
-template <class Case>
-struct on_group {
-  int kind, blocks, threads;
-  gf::workspace_ref ws;
-
-  template <class Range, class Segments>
-  void operator()(const Range& range, const Segments& segments, result_of<Case>* out, uint64_t) const {
-    const int64_t count = gf::detail::segment_count(segments, range.count);
-    launch_together(by_group<Case, Range, Segments>, blocks, threads, 0, kind, range, segments, count, out, ws);
-  }
-};
-
-template <class Case, class Check>
-void on_every_group(const Check& check) {
-  const gf::workspace ws;
-  for (const auto& [kind, blocks, threads] :
-       {std::tuple{0, 1, 32}, {1, 1, 256}, {1, 1, 77}, {1, 1, 5}, {2, 1, 64}, {2, 30, 1024}, {2, 100, 45}, {2, 9, 3}}) {
-    SCOPED_TRACE(testing::Message() << "group " << kind << ", " << blocks << " blocks of " << threads);
-    if (rounds(1) == 1 || threads >= 32) check(on_group<Case>{kind, blocks, threads, ws});
-  }
-}
 
 TEST_F(InKernelSegments, OffsetsSum) {
   on_every_group<sum_case<float>>([](const auto& run) { check_offsets<sum_case<float>>(run); });
@@ -79,7 +38,7 @@ __global__ void __launch_bounds__(1024)
 TEST_F(InKernelSegments, SeveralWarpsOfABlockAtOnce) {
   for (const int threads : {96, 1024}) {
     check_offsets<sum_case<float>>([&](const auto& range, const auto& segments, float* out, uint64_t) {
-      by_every_warp<<<2, threads>>>(range.source.first, range.count, segments.offsets, segments.count, out);
+      by_every_warp<<<2, threads>>>(range.source.first, range.count, segments.offsets.first, segments.count, out);
     });
   }
 }

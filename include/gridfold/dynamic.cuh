@@ -38,22 +38,33 @@ GRIDFOLD_DEVICE status launch_child_reduce(const Items& items, const Op& op, Out
   return gridfold::launch_child_reduce(items, op, out, workspace, detail::no_continuation{}, options);
 }
 
-/// launch_segmented_reduce from a kernel, with the rules of launch_child_reduce. To go on with the results,
-/// tail-launch a kernel or another reduction after it from the same thread.
-template <class Items, class Segments, class Op, class Out>
+/// launch_segmented_reduce from a kernel, with the rules of launch_child_reduce. Once every result has gone to `out`,
+/// one thread of the child runs continuation(), which sees them all and may launch again on the same workspace.
+template <class Items, class Segments, class Op, class Out, class Continuation>
 GRIDFOLD_DEVICE status launch_child_segmented_reduce(const Items& items, const Segments& segments, const Op& op,
                                                      Out out, workspace_ref workspace,
+                                                     [[maybe_unused]] Continuation continuation,
                                                      const launch_options& options = {}) {
   if constexpr (detail::check_segmented<Items, Segments>()) {
-    const detail::segment_job<Items, Segments, detail::op_into_t<Items, Op, Out>, Out> job{
-        items, segments, detail::op_into<Items, Out>(op), out};
-    const bool private_pointer =
-        detail::has_private_pointer(items, out) ||
-        detail::any_array(segments, 1, [](const void* array) { return detail::is_private(array); });
-    return detail::launch_child(job, workspace, request_of(options), private_pointer, detail::fault());
+    using job_type = detail::segment_job<Items, Segments, detail::op_into_t<Items, Op, Out>, Out>;
+    const job_type job{items, segments, detail::op_into<Items, Out>(op), out};
+    const bool private_pointer = detail::has_private_pointer(items, out) || detail::has_private_array(segments);
+    if constexpr (cuda::std::is_same_v<Continuation, detail::no_continuation>) {
+      return detail::launch_child(job, workspace, request_of(options), private_pointer, detail::fault());
+    } else {
+      return detail::launch_child(detail::continued_job<job_type, Continuation>{job, continuation}, workspace,
+                                  request_of(options), private_pointer, detail::fault());
+    }
   } else {
     return {};
   }
+}
+
+template <class Items, class Segments, class Op, class Out>
+GRIDFOLD_DEVICE status launch_child_segmented_reduce(const Items& items, const Segments& segments, const Op& op,
+                                                     Out out, workspace_ref workspace, launch_options options = {}) {
+  return gridfold::launch_child_segmented_reduce(items, segments, op, out, workspace, detail::no_continuation{},
+                                                 options);
 }
 
 } // namespace GRIDFOLD_DETAIL_ABI

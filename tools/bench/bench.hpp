@@ -34,8 +34,9 @@ struct row {
 
 class report {
  public:
-  std::string suite;  // the one that is running
-  std::string matrix; // a Matrix Market file for the solver suite, if any
+  std::string suite;                 // the one that is running
+  std::string matrix;                // a Matrix Market file for the solver suite, if any
+  std::vector<std::string> products; // those for the sparse suite
 
   // Adds and prints a row against the fastest of the peers.
   void add(const std::string& job, support::timing ours, const std::vector<entry>& peers, target aim = {},

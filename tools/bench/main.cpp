@@ -12,11 +12,12 @@ namespace {
 
 void print_usage() {
   std::puts(
-      "Usage: gridfold-bench [SUITE...] [--json FILE] [--matrix FILE.mtx] [--strict]\n\n"
+      "Usage: gridfold-bench [SUITE...] [--json FILE] [--matrix FILE.mtx] [--product FILE.mtx]... [--strict]\n\n"
       "Checks, then times, each job beside its best peer. The ratio is the peer's time over ours.\n"
-      "  --json FILE    also write the rows as JSON, to a new file\n"
-      "  --matrix FILE  add this symmetric positive definite matrix to the solver suite\n"
-      "  --strict       fail if a row misses its required ratio\n\nSuites (default: all):");
+      "  --json FILE     also write the rows as JSON, to a new file\n"
+      "  --matrix FILE   add this symmetric positive definite matrix to the solver suite\n"
+      "  --product FILE  add this square matrix to the sparse suite\n"
+      "  --strict        fail if a row misses its required ratio\n\nSuites (default: all):");
   for (const bench::suite& suite : bench::suites()) std::printf("  %s\n", suite.name.c_str());
 }
 
@@ -37,6 +38,8 @@ int main(int argc, char** argv) {
         json.emplace(args.text());
       } else if (args.flag("--matrix")) {
         report.matrix = args.text();
+      } else if (args.flag("--product")) {
+        report.products.push_back(args.text());
       } else if (args.flag("--strict")) {
         strict = true;
       } else {

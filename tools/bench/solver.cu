@@ -79,6 +79,7 @@ void solver_rows(report& out, const std::string& name, support::csr_matrix matri
   const support::solver_state state(system);
   const solver_view view = state.view(0, steps);
   const int lanes = solver::lanes_for(view, state.longest_row());
+  const gf::segment_plan plan(gf::offsets(view.offsets, view.rows), view.entries);
   const gf::workspace workspace;
   const support::stream stream;
   double reached = 0;
@@ -93,7 +94,7 @@ void solver_rows(report& out, const std::string& name, support::csr_matrix matri
     return entry{who, support::time_on(stream, solve, 3).per(steps)};
   };
   const auto sample = [&](const char* who, int with_lanes) {
-    return measure(who, [&] { solver::solve(view, with_lanes, workspace, stream).check(); });
+    return measure(who, [&] { solver::solve(view, plan.ref(), with_lanes, workspace, stream).check(); });
   };
   const support::timing ours = sample("ours", lanes).time;
   support::expect(state.outcome().steps == steps, "the solver stopped early on " + name);
@@ -127,7 +128,7 @@ void solver_rows(report& out, const std::string& name, support::csr_matrix matri
   twin(std::integral_constant<int, 512>{});
   twin(std::integral_constant<int, 1024>{});
   out.add(name, ours, twins);
-  out.add(name, ours, {lanes == 0 ? sample("our product by rows", 1) : sample("our product by segments", 0)});
+  out.add(name, ours, {lanes == 0 ? sample("our product by rows", 1) : sample("our product by a plan", 0)});
 }
 
 void solvers(report& out) {

@@ -82,8 +82,8 @@ GRIDFOLD_DEVICE T shuffle_xor(unsigned mask, const T& value, int distance) {
 }
 
 template <class T>
-GRIDFOLD_DEVICE T shuffle_up(unsigned mask, const T& value, unsigned distance) {
-  return move_words(value, [=](uint32_t word) { return __shfl_up_sync(mask, word, distance); });
+GRIDFOLD_DEVICE T shuffle_up(unsigned mask, const T& value, unsigned distance, int width = warp_size) {
+  return move_words(value, [=](uint32_t word) { return __shfl_up_sync(mask, word, distance, width); });
 }
 
 template <class T>

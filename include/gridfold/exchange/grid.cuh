@@ -138,7 +138,7 @@ template <class R, class Own>
 GRIDFOLD_DEVICE state_t<R> unusual_grid_fold(const R& reducer, const Own& own, workspace_layout layout) {
   require_cooperative_grid(layout, block_slots<R>);
   if (resident_blocks() == 1) {
-    require_no_started_call(layout);
+    started_call_check(layout).require_none();
     return broadcast_first(block_scope{}, detail::fold_to_first_warp<warps::any>(block_scope{}, reducer, own));
   }
   grid_turn turn(layout);

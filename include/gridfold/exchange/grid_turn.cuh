@@ -100,11 +100,19 @@ GRIDFOLD_DEVICE void start_epoch(workspace_layout layout) {
                         resident_blocks() * block_scope::size(), [=] { grid_barrier(layout); });
 }
 
-// For a call that takes no turn.
-GRIDFOLD_DEVICE void require_no_started_call(workspace_layout layout) {
-  if (block_scope::rank() != 0) return;
-  if (turn_records{turn_records::of_block(layout, resident_block()).load_cached()}.has_started()) fail(needs_wait);
-}
+// For a call that takes no turn. Work between the two steps hides the load.
+class started_call_check {
+ public:
+  GRIDFOLD_DEVICE explicit started_call_check(workspace_layout layout) {
+    if (block_scope::rank() == 0) records_ = {turn_records::of_block(layout, resident_block()).load_cached()};
+  }
+  GRIDFOLD_DEVICE void require_none() const {
+    if (records_.has_started()) fail(needs_wait);
+  }
+
+ private:
+  turn_records records_{};
+};
 
 GRIDFOLD_DEVICE turn_needs no_sums() { return {0, needs_copies(resident_blocks()), needs_copies(resident_blocks())}; }
 

@@ -20,12 +20,16 @@ class partial_slots {
   GRIDFOLD_DETAIL_PROTOCOL partial_slots(workspace_layout layout, size_t first, unsigned count)
       : layout_(layout), first_(first), count_(count) {}
 
+  // The marks of a word. The flag means what the caller likes.
+  static constexpr word ready = word{1} << 32;
+  static constexpr word flag = word{1} << 33;
+
   // Each word carries its own ready mark, so no fence is needed.
   template <int Words>
-  GRIDFOLD_DETAIL_PROTOCOL void leave(unsigned index, const pack<uint32_t, Words>& value) const {
+  GRIDFOLD_DETAIL_PROTOCOL void leave(unsigned index, const pack<uint32_t, Words>& value, word marks = ready) const {
     GRIDFOLD_UNROLL
     for (int k = 0; k < Words; ++k) {
-      slot(index, k).raise_to(ready | value[k]); // as in exchange::post, an atomic lands sooner than a store
+      slot(index, k).raise_to(marks | value[k]); // as in exchange::post, an atomic lands sooner than a store
     }
   }
 
@@ -53,8 +57,6 @@ class partial_slots {
   }
 
  private:
-  static constexpr word ready = word{1} << 32;
-
   [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL global_atomic<word> slot(unsigned index, int k) const {
     return global_atomic(layout_.clean(first_ + size_t{count_} * k + index));
   }
@@ -104,14 +106,12 @@ class task_gate {
   [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL unsigned claim() const { return global_atomic(header_.gate[0]).fetch_add(1); }
   GRIDFOLD_DETAIL_PROTOCOL void finish() const { global_atomic(header_.gate[1]).fetch_add<memory_order::acq_rel>(1); }
 
-  // Until the results of all are visible.
-  GRIDFOLD_DETAIL_PROTOCOL void wait(unsigned tasks) const {
+  // Waits until the results of all are visible. The last block to pass leaves the gate as it was found.
+  GRIDFOLD_DETAIL_PROTOCOL void pass(unsigned tasks, unsigned blocks) const {
     while (global_atomic(header_.gate[1]).load<memory_order::acquire>() != tasks) {
     }
-  }
-
-  // One thread of the grid, once it has heard from every block since their wait.
-  GRIDFOLD_DETAIL_PROTOCOL void reset() const {
+    if (global_atomic(header_.gate[2]).fetch_add<memory_order::acq_rel>(1) != blocks - 1) return;
+    global_atomic(header_.gate[2]).store(0);
     global_atomic(header_.gate[0]).store(0);
     global_atomic(header_.gate[1]).store(0);
   }

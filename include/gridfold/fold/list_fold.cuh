@@ -81,9 +81,9 @@ GRIDFOLD_DEVICE void each_piece(const readers<Lanes>& group, const Range& whole,
       const int64_t begin = cut_at(from);
       const int64_t end = cut_at(to);
       if (begin < end) {
-        using source = decltype(detail::within_array(whole.source, array, origin));
+        using source = decltype(detail::map_sources(whole.source, within_array{array, origin}));
         const range<source, int64_t, typename Range::stage_type> piece{
-            detail::within_array(whole.source, array, origin), total, whole.stage};
+            detail::map_sources(whole.source, within_array{array, origin}), total, whole.stage};
         take(team, piece, origin + begin, end - begin);
       }
       origin += count;

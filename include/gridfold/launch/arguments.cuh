@@ -102,44 +102,38 @@ GRIDFOLD_HOST_DEVICE fault check_out([[maybe_unused]] const Out& out) {
   return {};
 }
 
-// The number of segments. `items` is negative if only the device knows it, and then so may this be.
-template <class Segments>
-GRIDFOLD_HOST_DEVICE int64_t segment_count(const Segments& segments, [[maybe_unused]] int64_t items) {
-  if constexpr (is_fixed<Segments>) {
-    return items < 0 ? -1 : divide_up(items, segments.length);
-  } else {
-    return segments.count;
-  }
-}
-
-// Whether test(pointer) holds for any array that the segments would read.
-template <class Test>
-GRIDFOLD_HOST_DEVICE bool any_array(const fixed_segments&, int64_t, const Test&) {
+template <class Source>
+GRIDFOLD_HOST_DEVICE bool is_null(const Source&) {
   return false;
 }
-template <class Offset, class Test>
-GRIDFOLD_HOST_DEVICE bool any_array(const offset_segments<Offset>& segments, int64_t, const Test& test) {
-  return segments.count > 0 && test(segments.offsets);
-}
-template <class Start, class Length, class Test>
-GRIDFOLD_HOST_DEVICE bool any_array(const span_segments<Start, Length>& segments, int64_t, const Test& test) {
-  return segments.count > 0 && (test(segments.starts) || test(segments.lengths));
-}
-template <class Key, class Test>
-GRIDFOLD_HOST_DEVICE bool any_array(const key_segments<Key>& segments, int64_t items, const Test& test) {
-  return items != 0 && test(segments.keys);
+template <class T>
+GRIDFOLD_HOST_DEVICE bool is_null(const pointer_source<T>& source) {
+  return source.first == nullptr;
 }
 
+// `items` is negative if only the device knows it.
 template <class Segments>
-GRIDFOLD_HOST_DEVICE fault check_segment_arguments(const Segments& segments, int64_t items) {
+GRIDFOLD_HOST_DEVICE fault check_segment_arguments(const Segments& segments, [[maybe_unused]] int64_t items) {
   if constexpr (is_fixed<Segments>) {
     if (segments.length <= 0)
       return fault(cudaErrorInvalidValue, "fixed_length(", segments.length, "): the length must be 1 or more");
-  } else if (segments.count < 0) {
-    return fault(cudaErrorInvalidValue, "the segment count is negative: ", segments.count);
-  }
-  if (any_array(segments, items, [](const void* array) { return array == nullptr; })) {
-    return fault(cudaErrorInvalidValue, "the segments' pointer is null, and their count is not zero");
+  } else if constexpr (is_planned<Segments>) {
+    if (segments.cuts == nullptr)
+      return fault(cudaErrorInvalidValue, "the segment plan is null, or has been moved from");
+    if (items >= 0 && items < segments.items) {
+      return fault(cudaErrorInvalidValue, "the segment plan was made for ", segments.items,
+                   " items, but the range has ", items);
+    }
+  } else {
+    if constexpr (is_count_in_memory<decltype(segments.count)>) {
+      GRIDFOLD_DETAIL_TRY(detail::check_part(segments.count));
+    } else if (segments.count < 0) {
+      return fault(cudaErrorInvalidValue, "the segment count is negative: ", segments.count);
+    }
+    bool has_null = false;
+    detail::each_array(segments, [&](const auto& array) { has_null |= detail::is_null(array); });
+    if (has_null && (is_keys<Segments> ? items : detail::segment_count(segments, items)) != 0)
+      return fault(cudaErrorInvalidValue, "the segments' pointer is null, and their count is not zero");
   }
   return {};
 }

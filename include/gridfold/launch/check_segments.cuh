@@ -11,39 +11,41 @@ namespace detail {
 template <class Segments>
 struct segment_rules;
 
-template <class Offset>
-struct segment_rules<offset_segments<Offset>> {
+template <class Offsets>
+struct segment_rules<offset_segments<Offsets>> {
   static constexpr const char* entry = "offset ";
   static constexpr const char* fault = " is negative, below the one before it, or past the end of the items";
-  static int64_t entries(const offset_segments<Offset>& segments, int64_t) {
+  GRIDFOLD_HOST_DEVICE static int64_t entries(const offset_segments<Offsets>& segments, int64_t) {
     return segments.count > 0 ? segments.count + 1 : 0;
   }
-  GRIDFOLD_HOST_DEVICE static bool is_bad(const offset_segments<Offset>& segments, int64_t items, int64_t k) {
-    const auto offset = static_cast<int64_t>(segments.offsets[k]);
-    return offset < (k > 0 ? static_cast<int64_t>(segments.offsets[k - 1]) : 0) || offset > items;
+  GRIDFOLD_HOST_DEVICE static bool is_bad(const offset_segments<Offsets>& segments, int64_t items, int64_t k) {
+    const auto offset = detail::integer_at(segments.offsets, k);
+    return offset < (k > 0 ? detail::integer_at(segments.offsets, k - 1) : 0) || offset > items;
   }
 };
 
-template <class Start, class Length>
-struct segment_rules<span_segments<Start, Length>> {
+template <class Starts, class Lengths>
+struct segment_rules<span_segments<Starts, Lengths>> {
   static constexpr const char* entry = "span ";
   static constexpr const char* fault = " has a negative start or length, or passes the end of the items";
-  static int64_t entries(const span_segments<Start, Length>& segments, int64_t) { return segments.count; }
-  GRIDFOLD_HOST_DEVICE static bool is_bad(const span_segments<Start, Length>& segments, int64_t items, int64_t k) {
-    const auto start = static_cast<int64_t>(segments.starts[k]);
-    const auto length = static_cast<int64_t>(segments.lengths[k]);
+  GRIDFOLD_HOST_DEVICE static int64_t entries(const span_segments<Starts, Lengths>& segments, int64_t) {
+    return segments.count;
+  }
+  GRIDFOLD_HOST_DEVICE static bool is_bad(const span_segments<Starts, Lengths>& segments, int64_t items, int64_t k) {
+    const auto start = detail::integer_at(segments.starts, k);
+    const auto length = detail::integer_at(segments.lengths, k);
     return start < 0 || length < 0 || length > items - start;
   }
 };
 
-template <class Key>
-struct segment_rules<key_segments<Key>> {
+template <class Keys>
+struct segment_rules<key_segments<Keys>> {
   static constexpr const char* entry = "key ";
   static constexpr const char* fault = " is negative, below the one before it, or not below the key count";
-  static int64_t entries(const key_segments<Key>&, int64_t items) { return items; }
-  GRIDFOLD_HOST_DEVICE static bool is_bad(const key_segments<Key>& segments, int64_t, int64_t k) {
-    const auto key = static_cast<int64_t>(segments.keys[k]);
-    return key < (k > 0 ? static_cast<int64_t>(segments.keys[k - 1]) : 0) || key >= segments.count;
+  GRIDFOLD_HOST_DEVICE static int64_t entries(const key_segments<Keys>&, int64_t items) { return items; }
+  GRIDFOLD_HOST_DEVICE static bool is_bad(const key_segments<Keys>& segments, int64_t, int64_t k) {
+    const auto key = detail::integer_at(segments.keys, k);
+    return key < (k > 0 ? detail::integer_at(segments.keys, k - 1) : 0) || key >= segments.count;
   }
 };
 
@@ -58,7 +60,35 @@ struct bad_entry {
   }
 };
 
+template <class Segments>
+fault bad_entry_fault(int64_t entry) {
+  return fault(cudaErrorInvalidValue, segment_rules<Segments>::entry, entry, segment_rules<Segments>::fault);
+}
+
 inline namespace GRIDFOLD_DETAIL_ABI {
+
+// Waits for the stream.
+template <class T>
+status read_from_device(const T* from, T& to, cudaStream_t stream) {
+  GRIDFOLD_DETAIL_TRY(
+      from_cuda(cudaMemcpyAsync(&to, from, sizeof to, cudaMemcpyDeviceToHost, stream), "checking segments"));
+  return from_cuda(cudaStreamSynchronize(stream), "checking segments");
+}
+
+// Checks the arguments, and then gives the status of check(segments), with their count read if it is in memory.
+template <class Segments, class Check>
+status with_known_count(const Segments& segments, int64_t item_count, cudaStream_t stream, const Check& check) {
+  if (item_count < 0) return negative_count(item_count);
+  GRIDFOLD_DETAIL_TRY(detail::check_segment_arguments(segments, item_count));
+  if constexpr (has_known_count<Segments>) {
+    return check(segments);
+  } else {
+    cuda::std::decay_t<decltype(*segments.count.pointer)> count{};
+    GRIDFOLD_DETAIL_TRY(detail::read_from_device(segments.count.pointer, count, stream));
+    return detail::with_known_count(detail::recounted(segments, static_cast<int64_t>(count)), item_count, stream,
+                                    check);
+  }
+}
 
 template <class Segments>
 status check_entries(const Segments& segments, int64_t item_count, workspace_ref workspace,
@@ -75,10 +105,8 @@ status check_entries(const Segments& segments, int64_t item_count, workspace_ref
   GRIDFOLD_DETAIL_TRY(detail::launch_job(job, workspace, request));
 
   int64_t first = 0;
-  GRIDFOLD_DETAIL_TRY(from_cuda(cudaMemcpyAsync(&first, found, sizeof first, cudaMemcpyDeviceToHost, asked.stream),
-                                "checking segments"));
-  GRIDFOLD_DETAIL_TRY(from_cuda(cudaStreamSynchronize(asked.stream), "checking segments"));
-  if (first != no_bad_entry) return fault(cudaErrorInvalidValue, rules::entry, first, rules::fault);
+  GRIDFOLD_DETAIL_TRY(detail::read_from_device(found, first, asked.stream));
+  if (first != no_bad_entry) return bad_entry_fault<Segments>(first);
   return {};
 }
 
@@ -93,13 +121,17 @@ template <class Segments>
 status check_segments(const Segments& segments, int64_t item_count, workspace_ref workspace,
                       const launch_options& options = {}) {
   if constexpr (detail::check_segment_form<Segments>()) {
-    if (item_count < 0) return detail::negative_count(item_count);
-    GRIDFOLD_DETAIL_TRY(detail::check_segment_arguments(segments, item_count));
-    if constexpr (!detail::is_fixed<Segments>) {
-      GRIDFOLD_DETAIL_TRY(detail::check_entries(segments, item_count, workspace, request_of(options)));
-    }
+    const detail::launch_request& request = request_of(options);
+    return detail::with_known_count(segments, item_count, request.stream, [&]([[maybe_unused]] const auto& counted) {
+      if constexpr (detail::is_fixed<Segments> || detail::is_planned<Segments>) {
+        return status{};
+      } else {
+        return detail::check_entries(counted, item_count, workspace, request);
+      }
+    });
+  } else {
+    return {};
   }
-  return {};
 }
 
 } // namespace GRIDFOLD_DETAIL_ABI

@@ -72,6 +72,36 @@ struct then {
   }
 };
 
+template <class Segments>
+GRIDFOLD_DEVICE bool has_private_array(const Segments& segments) {
+  bool found = false;
+  detail::each_array(segments, [&](const auto& array) { found |= detail::reads_private(array); });
+  if constexpr (!is_fixed<Segments>) found |= detail::reads_private(segments.count);
+  return found;
+}
+
+// A job, and then the continuation, in the first thread of the block that ends last.
+template <class Job, class Continuation>
+struct continued_job : Job {
+  mutable Continuation continuation;
+
+  template <reduce_method Method>
+  GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
+    Job::template run<Method>(workspace);
+    block_scope::sync(); // the block's results come before its ticket
+    if (threadIdx.x != 0) return;
+    __threadfence();
+    if (take_ticket(workspace_layout(workspace).header().ticket[1], gridDim.x) != gridDim.x - 1) return;
+    __threadfence();
+    if constexpr (cuda::std::is_invocable_v<Continuation&>) {
+      continuation();
+    } else {
+      static_assert(always_false<Continuation>,
+                    "gridfold: the continuation of a segmented call must be a callable f()");
+    }
+  }
+};
+
 struct no_continuation {
   template <class Result>
   GRIDFOLD_DEVICE void operator()(const Result&) const {}

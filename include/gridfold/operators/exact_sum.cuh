@@ -95,21 +95,68 @@ struct exact_integer {
     }
   }
 
+  // value * 2^scale, for a value that takes Words words once it is shifted.
+  template <int Words>
+  GRIDFOLD_HOST_DEVICE static pack<uint32_t, size> scaled(int64_t value, uint32_t scale) {
+    const int first = static_cast<int>(scale / 32);
+    const uint32_t shift = scale % 32;
+    const uint64_t low = static_cast<uint64_t>(value) << shift;
+    const auto high = static_cast<uint32_t>((value >> 32) >> (32 - shift));
+    const auto fill = static_cast<uint32_t>(value >> 63);
+    return make_pack<size>([&](int k) {
+      const uint32_t above = Words == 3 && k == first + 2 ? high : fill;
+      const uint32_t upper = k == first + 1 ? static_cast<uint32_t>(low >> 32) : above;
+      const uint32_t here = k == first ? static_cast<uint32_t>(low) : upper;
+      return k < first ? 0U : here;
+    });
+  }
+
   GRIDFOLD_HOST_DEVICE static exact_integer from(Real value) {
     const parts number(value);
-    const int first = static_cast<int>(number.scale / 32);
-    const uint32_t shift = number.scale % 32;
     const int64_t signed_value = static_cast<int64_t>(number.significand) * (number.negative ? -1 : 1);
-    const uint64_t low = static_cast<uint64_t>(signed_value) << shift;
-    const auto high = static_cast<uint32_t>((signed_value >> 32) >> (32 - shift));
-    const auto fill = static_cast<uint32_t>(signed_value >> 63);
-    return {make_pack<size>([&](int k) {
-              const uint32_t above = sizeof(Real) == 8 && k == first + 2 ? high : fill;
-              const uint32_t upper = k == first + 1 ? static_cast<uint32_t>(low >> 32) : above;
-              const uint32_t here = k == first ? static_cast<uint32_t>(low) : upper;
-              return k < first ? 0U : here;
-            }),
-            extreme_bits<Real>::of(value).seen()};
+    return {scaled<1 + sizeof(Real) / 4>(signed_value, number.scale), extreme_bits<Real>::of(value).seen()};
+  }
+
+  // The sum of up to 1024 values. visit(f) calls f on each, and may be called again.
+  //
+  // Values of about the same size have an exact sum in 64 bits, so a pass takes the largest that is left with all that
+  // are near it. Most data needs one pass.
+  template <class Visit>
+  GRIDFOLD_HOST_DEVICE static exact_integer of_all(const Visit& visit) {
+    constexpr int digit_bits = 27, window = 26; // with 10 bits for the count, they fill 63
+    constexpr int digits = divide_up(parts::fraction_bits + 1, digit_bits);
+    auto extremes = extreme_bits<Real>::none();
+    int top = -1;
+    visit([&](Real value) {
+      extremes = extremes.with(extreme_bits<Real>::of(value));
+      top = max_of(top, static_cast<int>(parts(value).scale));
+    });
+    exact_integer total{{}, extremes.seen()};
+    GRIDFOLD_NO_UNROLL
+    while (top >= 0) {
+      const int base = max_of(top - window, 0);
+      pack<int64_t, digits> sums{};
+      int next = -1;
+      visit([&](Real value) {
+        const parts number(value);
+        const int scale = static_cast<int>(number.scale);
+        const auto factor =
+            static_cast<int32_t>(in_range(scale, base, top) ? (number.negative ? ~0U : 1U) << (scale - base) : 0);
+        GRIDFOLD_UNROLL
+        for (int k = 0; k < digits; ++k) {
+          const auto digit = static_cast<int32_t>(number.significand >> (k * digit_bits));
+          sums[k] += int64_t{k + 1 < digits ? digit & ((1 << digit_bits) - 1) : digit} * factor;
+        }
+        if (all_of(scale < base, number.significand != 0)) next = max_of(next, scale);
+      });
+      GRIDFOLD_NO_UNROLL
+      for (int k = 0; k < digits; ++k) {
+        const auto part = scaled<3>(k == 0 ? sums[0] : sums[digits - 1], base + k * digit_bits);
+        total.add([&](int j) { return int64_t{part[j]}; });
+      }
+      top = next;
+    }
+    return total;
   }
 
   // The nearest Real; a tie goes to the even one.
@@ -226,6 +273,10 @@ struct exact_reducer : reducer_defaults {
     left.add([&](int k) { return int64_t{right.words[k]}; });
     left.seen |= right.seen;
     return left;
+  }
+  template <class Visit>
+  GRIDFOLD_HOST_DEVICE static state summarize(const Visit& visit) {
+    return state::of_all([&](const auto& take) { visit([&](const Item& value) { take(widen(value)); }); });
   }
   GRIDFOLD_HOST_DEVICE static result finish(const state& total) {
     if constexpr (Rounding == rounding::once) {

@@ -125,9 +125,13 @@ GRIDFOLD_DEVICE state_t<R> absorb(const R& reducer, state_t<R> state, const pack
   }
 }
 
+// Whether R has summarize(visit), which statistics.cuh describes.
+template <class R>
+inline constexpr bool has_summary = R::kind == family::statistic || R::kind == family::exact;
+
 // Whether R, or a part of it, is much faster on all of a thread's items at once than on one run after another.
 template <class R>
-inline constexpr bool summarizes = R::kind == family::statistic;
+inline constexpr bool summarizes = has_summary<R>;
 template <class Indices, class... Rs>
 inline constexpr bool summarizes<fused_reducer<Indices, Rs...>> = (summarizes<Rs> || ...);
 template <class Inner, class Item>
@@ -160,7 +164,7 @@ enum class so_far : unsigned char { no_items, some_items };
 // called again.
 template <so_far Before, class R, class Runs>
 GRIDFOLD_DEVICE state_t<R> absorb_runs(const R& reducer, state_t<R> state, const Runs& runs) {
-  if constexpr (R::kind == family::statistic) {
+  if constexpr (has_summary<R>) {
     const state_t<R> own = R::summarize([&](const auto& f) {
       runs([&](const auto& run, int64_t) {
         GRIDFOLD_UNROLL

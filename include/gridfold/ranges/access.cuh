@@ -105,13 +105,12 @@ struct wide_run {
     return alignof(T) >= sizeof(unit) || reinterpret_cast<cuda::std::uintptr_t>(address) % sizeof(unit) == 0;
   }
 
-  template <reuse Reuse>
   GRIDFOLD_DEVICE static item_run<T, Run> load(const T* address) {
     if constexpr (sizeof(unit) == 16) {
       item_run<T, Run> run;
       GRIDFOLD_UNROLL
       for (int k = 0; k < count; ++k) {
-        detail::load_vector<Reuse>(reinterpret_cast<const unit*>(address) + k, &run.words[4 * k]);
+        detail::load_vector(reinterpret_cast<const unit*>(address) + k, &run.words[4 * k]);
       }
       return run;
     } else {
@@ -146,13 +145,13 @@ GRIDFOLD_DEVICE pack<uint32_t, Run / 2> load_halves(const T* items, bool odd) {
 
 // The runs from first + k * stride, where exists(k), which holds up to some k. One test serves them all: with a test
 // for each, a wide load would wait for the one before.
-template <int Run, int Batch, reuse Reuse = reuse::unknown, class T, class Exists>
+template <int Run, int Batch, class T, class Exists>
 GRIDFOLD_DEVICE pack<item_run<T, Run>, Batch> load_runs(const T* first, bool fits, int stride, const Exists& exists) {
   pack<item_run<T, Run>, Batch> runs{};
   if (GRIDFOLD_LIKELY(fits)) {
     GRIDFOLD_UNROLL
     for (int k = 0; k < Batch; ++k) {
-      if (exists(k)) runs[k] = wide_run<T, Run>::template load<Reuse>(first + k * stride);
+      if (exists(k)) runs[k] = wide_run<T, Run>::load(first + k * stride);
     }
   } else if constexpr (sizeof(T) == 2 && alignof(T) == 2 && Run >= 4) {
     const bool odd = reinterpret_cast<cuda::std::uintptr_t>(first) % 4 != 0;

@@ -30,12 +30,18 @@ struct range {
   }
 
   /// The range zipped after its 64-bit positions.
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE auto enumerate() const {
-    return range<zip_source<position_source, Source>, Count, zip_stage<no_stage, Stage>>{
-        {{{position_source{}}, {source}}}, count, {{{no_stage{}}, {stage}}}};
-  }
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE auto enumerate() const { return zipped_after<position_source>(); }
+
+  /// For the segmented calls: the range zipped after each item's 64-bit segment.
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE auto with_segment() const { return zipped_after<segment_source<false>>(); }
 
  private:
+  template <class First>
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE auto zipped_after() const {
+    return range<zip_source<First, Source>, Count, zip_stage<no_stage, Stage>>{
+        {{{First{}}, {source}}}, count, {{{no_stage{}}, {stage}}}};
+  }
+
   template <template <class, class> class Next, class F>
   [[nodiscard]] GRIDFOLD_HOST_DEVICE auto with_stage([[maybe_unused]] const F& f) const {
     if constexpr (takes_items<F, Stage, typename Source::raw>()) {
@@ -69,6 +75,19 @@ using staged_t = typename Range::stage_type::template output<raw_t<Range>>;
 template <class Range>
 GRIDFOLD_HOST_DEVICE staged_t<Range> staged_item(const Range& items, int64_t position) {
   return items.stage(items.source(position));
+}
+
+// The range as it is read for one segment.
+template <class Source, class Count, class Stage>
+GRIDFOLD_HOST_DEVICE decltype(auto) in_segment(const range<Source, Count, Stage>& items,
+                                               [[maybe_unused]] int64_t segment) {
+  using told = decltype(detail::map_sources(items.source, within_segment{}));
+  if constexpr (cuda::std::is_same_v<told, Source>) {
+    return items;
+  } else {
+    return range<told, Count, Stage>{detail::map_sources(items.source, within_segment{segment}), items.count,
+                                     items.stage};
+  }
 }
 
 template <class Range>

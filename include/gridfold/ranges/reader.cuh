@@ -79,11 +79,11 @@ struct chunk_reader {
       : range(whole), begin(first), plan(chunks) {}
 
   // The chunks first, first + stride, ...: a batch of them, or those within `left` of the first.
-  template <int Batch, reuse Reuse = reuse::unknown>
+  template <int Batch>
   [[nodiscard]] GRIDFOLD_DEVICE pack<loaded, Batch> load_batch(int64_t first, int stride, int left) const {
     pack<loaded, Batch> chunks{}; // left unset, they would hold their registers all through the caller's loop
     if constexpr (reading_of<Range> == reading::zipped_arrays) {
-      chunks = run_source_of<Range>::template load<items, Batch, Reuse>(
+      chunks = run_source_of<Range>::template load<items, Batch>(
           range.source,
           detail::runs_at(begin + plan.head + first * items, stride * items, [&](int k) { return k * stride < left; }));
     } else if constexpr (reading_of<Range> == reading::one_array) {
@@ -96,7 +96,7 @@ struct chunk_reader {
         GRIDFOLD_UNROLL
         for (int vector = 0; vector < loaded::size / 4; ++vector) {
           if (vector < format::vectors || skew != 0)
-            detail::load_vector<Reuse>(start + size_t{16} * vector, &chunks[k][4 * vector]);
+            detail::load_vector(start + size_t{16} * vector, &chunks[k][4 * vector]);
         }
       }
     } else {

@@ -25,6 +25,11 @@ struct position_run {
   GRIDFOLD_DEVICE int64_t operator[](int k) const { return first + k; }
 };
 
+struct constant_run {
+  int64_t value;
+  GRIDFOLD_DEVICE int64_t operator[](int) const { return value; }
+};
+
 template <class Indices, class... Runs>
 struct zipped_run;
 template <size_t... K, class... Runs>
@@ -43,7 +48,7 @@ struct run_source {
   template <int Run>
   using run = item_run<typename Source::raw, Run>;
 
-  template <int Run, int Batch, reuse, class Exists>
+  template <int Run, int Batch, class Exists>
   GRIDFOLD_DEVICE static pack<run<Run>, Batch> load(const Source& source, const strided_runs<Exists>& at) {
     pack<run<Run>, Batch> runs{}; // left unset, they would hold their registers all through the caller's loop
     GRIDFOLD_UNROLL
@@ -63,9 +68,22 @@ struct run_source<position_source> {
   template <int>
   using run = position_run;
 
-  template <int, int Batch, reuse, class Exists>
+  template <int, int Batch, class Exists>
   GRIDFOLD_DEVICE static pack<position_run, Batch> load(position_source, const strided_runs<Exists>& at) {
     return make_pack<Batch>([&](int k) { return position_run{at.position + k * at.stride}; });
+  }
+};
+
+template <bool Known>
+struct run_source<segment_source<Known>> {
+  static constexpr int wide_items = 0;
+  static constexpr size_t item_bytes = 0;
+  template <int>
+  using run = constant_run;
+
+  template <int, int Batch, class Exists>
+  GRIDFOLD_DEVICE static pack<constant_run, Batch> load(segment_source<Known> source, const strided_runs<Exists>& at) {
+    return make_pack<Batch>([&](int) { return constant_run{source(at.position)}; });
   }
 };
 
@@ -76,10 +94,10 @@ struct run_source<pointer_source<T>> {
   template <int Run>
   using run = item_run<T, Run>;
 
-  template <int Run, int Batch, reuse Reuse, class Exists>
+  template <int Run, int Batch, class Exists>
   GRIDFOLD_DEVICE static pack<run<Run>, Batch> load(const pointer_source<T>& source, const strided_runs<Exists>& at) {
     const T* first = source.first + at.position;
-    return detail::load_runs<Run, Batch, Reuse>(first, wide_run<T, Run>::fits(first), at.stride, at.exists);
+    return detail::load_runs<Run, Batch>(first, wide_run<T, Run>::fits(first), at.stride, at.exists);
   }
 };
 
@@ -90,10 +108,10 @@ struct run_source<zip_source_base<cuda::std::index_sequence<K...>, Sources...>> 
   template <int Run>
   using run = zipped_run<cuda::std::index_sequence<K...>, typename run_source<Sources>::template run<Run>...>;
 
-  template <int Run, int Batch, reuse Reuse, class Exists>
+  template <int Run, int Batch, class Exists>
   GRIDFOLD_DEVICE static pack<run<Run>, Batch> load(const zip_source<Sources...>& zip, const strided_runs<Exists>& at) {
     const record<pack<typename run_source<Sources>::template run<Run>, Batch>...> parts{
-        {run_source<Sources>::template load<Run, Batch, Reuse>(detail::part<K>(zip.parts), at)}...};
+        {run_source<Sources>::template load<Run, Batch>(detail::part<K>(zip.parts), at)}...};
     return make_pack<Batch>([&](int k) { return run<Run>{{{detail::part<K>(parts)[k]}...}}; });
   }
 };

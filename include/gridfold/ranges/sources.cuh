@@ -37,6 +37,17 @@ struct position_source {
   GRIDFOLD_HOST_DEVICE raw operator()(int64_t i) const { return i; }
 };
 
+// The segment of each item. The segmented calls make it Known, for one segment at a time.
+template <bool Known>
+struct segment_source {
+  using raw = int64_t;
+  int64_t segment;
+  GRIDFOLD_HOST_DEVICE raw operator()(int64_t) const {
+    static_assert(Known, "gridfold: with_segment() is for the segmented calls. Elsewhere, enumerate() gives positions");
+    return segment;
+  }
+};
+
 template <class Source>
 inline constexpr bool is_pointer_source = false;
 template <class T>
@@ -78,21 +89,41 @@ GRIDFOLD_HOST_DEVICE void each_source(const zip_source_base<cuda::std::index_seq
   (detail::each_source(detail::part<K>(zip.parts), f), ...);
 }
 
-// The same items, at the positions of one array of the source's lists, which starts at `origin`.
-template <class Source>
-GRIDFOLD_HOST_DEVICE Source within_array(const Source& source, int64_t, int64_t) {
-  return source;
+// The same zips, of f(source) for each source that is not a zip.
+template <class Source, class F>
+GRIDFOLD_HOST_DEVICE auto map_sources(const Source& source, const F& f) {
+  return f(source);
 }
-template <class T, class Integer>
-GRIDFOLD_HOST_DEVICE pointer_source<T> within_array(const list_source<T, Integer>& source, int64_t array,
-                                                    int64_t origin) {
-  return {source.pointers[array] - origin};
+template <size_t... K, class... Sources, class F>
+GRIDFOLD_HOST_DEVICE auto map_sources(const zip_source_base<cuda::std::index_sequence<K...>, Sources...>& zip,
+                                      const F& f) {
+  return zip_source<decltype(detail::map_sources(detail::part<K>(zip.parts), f))...>{
+      {{detail::map_sources(detail::part<K>(zip.parts), f)}...}};
 }
-template <size_t... K, class... Sources>
-GRIDFOLD_HOST_DEVICE auto within_array(const zip_source_base<cuda::std::index_sequence<K...>, Sources...>& zip,
-                                       int64_t array, int64_t origin) {
-  return zip_source<decltype(detail::within_array(detail::part<K>(zip.parts), array, origin))...>{
-      {{detail::within_array(detail::part<K>(zip.parts), array, origin)}...}};
-}
+
+// For map_sources: the same items, at the positions of one array of each list, which starts at `origin`.
+struct within_array {
+  int64_t array, origin;
+
+  template <class Source>
+  GRIDFOLD_HOST_DEVICE Source operator()(const Source& source) const {
+    return source;
+  }
+  template <class T, class Integer>
+  GRIDFOLD_HOST_DEVICE pointer_source<T> operator()(const list_source<T, Integer>& source) const {
+    return {source.pointers[array] - origin};
+  }
+};
+
+// For map_sources: the same items, which are known to lie in this segment.
+struct within_segment {
+  int64_t segment;
+
+  template <class Source>
+  GRIDFOLD_HOST_DEVICE Source operator()(const Source& source) const {
+    return source;
+  }
+  GRIDFOLD_HOST_DEVICE segment_source<true> operator()(const segment_source<false>&) const { return {segment}; }
+};
 
 } // namespace gridfold::detail

@@ -1,62 +1,175 @@
-// The fix-up: joins the segments that cross from one worker's stretch of the merge path into the next.
+// The fix-up: joins the long segments that cross from one worker's stretch of the merge path into the next.
+//
+// A worker whose last segment goes on leaves a carry. The worker in which a segment ends looks back over the carries
+// before it, as far as the one in which the segment began, and delivers the result. So that happens on the same thread
+// in every run, and workers that split no segment wait for nobody.
 #pragma once
 
 #include <gridfold/core/output.cuh>
-#include <gridfold/operators/positions.cuh>
-#include <gridfold/workspace/layout.cuh>
+#include <gridfold/exchange/ordering.cuh>
+#include <gridfold/exchange/single_pass_protocol.cuh>
+#include <gridfold/segments/team_walk.cuh>
 
 namespace gridfold::detail {
 
-// A worker's carry is what it cannot finish alone: the first segment that it ends may have begun before it, and its
-// last items, the carry-out, may belong to a segment that goes on. Folding the carries in order, as a reducer,
-// delivers each such segment.
+// Hands a segment's result to `out`.
 template <class R, class Outcome, class Out>
-struct carry_reducer : reducer_defaults {
-  static constexpr bool commutative = false;
-  static constexpr bool once = true;
-
-  struct state {
-    int64_t segment;   // the first that ends here, or -1
-    int64_t first_end; // where that ends
-    int64_t last_end;  // where the last one ends
-    state_t<R> head;   // the items before first_end
-    state_t<R> tail;   // the items after last_end, or all if no segment ends here
-  };
-
-  static_assert(word_count<state> == carry_slots<R>);
-  static_assert(!R::hides_positions,
-                "gridfold: the segmented calls do not take a reducer whose lift has a position. Put each item's index "
-                "in the item instead, with enumerate()");
-
-  R inner;
+struct segment_results {
+  R reducer;
   Out out;
 
-  // Delivers the segment whose items lie from `start` up to `end`.
-  GRIDFOLD_DEVICE void emit(int64_t segment, int64_t start, int64_t end, state_t<R> total) const {
+  GRIDFOLD_DEVICE void deliver(int64_t segment, int64_t length, state_t<R> total) const {
     if constexpr (has_empty_state<R>) {
-      if (start == end) total = inner.empty();
+      if (length == 0) total = reducer.empty();
     }
-    detail::deliver(out, segment, Outcome{end - start}(inner, detail::rebase(inner, total, start)));
+    detail::deliver(out, segment, Outcome{length}(reducer, total));
   }
+};
 
-  [[nodiscard]] GRIDFOLD_DEVICE state identity() const { return {-1, 0, 0, inner.identity(), inner.identity()}; }
-
-  [[nodiscard]] GRIDFOLD_DEVICE state combine(state left, const state& right) const {
-    const bool right_ends = right.segment >= 0;
-    const state_t<R> joined = inner.combine(left.tail, select(right_ends, right.head, right.tail));
-    if (!right_ends) {
-      left.tail = joined;
-      return left;
+// Puts the carries before number `end` in front of `total`, back to the first of its segment. False if it runs out of
+// carries before that. Every lane of a worker.
+//
+// Carries has peek(k), which does not wait; is_ready(seen); passes(seen), which tells that the segment began before
+// that carry's stretch; and take(k, seen).
+template <class Lanes, class R, class Carries>
+GRIDFOLD_DEVICE bool look_back(const Lanes& lanes, const R& reducer, const Carries& carries, int end,
+                               state_t<R>& total) {
+  unsigned firsts = 0;
+  GRIDFOLD_NO_UNROLL
+  for (; end > 0 && firsts == 0; end -= static_cast<int>(lanes.size())) {
+    const int own = end - static_cast<int>(lanes.size() - lanes.rank());
+    decltype(carries.peek(0)) seen{};
+    // Blocks before the segment's first may leave no carry, or one that another takes.
+    for (unsigned missing = all_lanes; missing > firsts;) {
+      seen = carries.peek(max_of(own, 0));
+      missing = lanes.votes(own >= 0 && !carries.is_ready(seen));
+      firsts = lanes.votes(own >= 0 && carries.is_ready(seen) && !carries.passes(seen));
     }
-    if (left.segment < 0) return {right.segment, right.first_end, right.last_end, joined, right.tail};
-    emit(right.segment, left.last_end, right.first_end, joined);
-    return {left.segment, left.first_end, right.last_end, left.head, right.tail};
+    state_t<R> carry = reducer.identity();
+    if (own >= 0 && firsts >> lanes.rank() <= 1) carry = carries.take(own, seen);
+    __syncwarp(lanes.mask());
+    total = reducer.combine(detail::warp_fold(lanes, reducer, carry), total);
+  }
+  return firsts != 0;
+}
+
+// The carries of a grid's blocks, in the workspace's clean slots. A call that ends with a barrier must not meet those
+// of an earlier one that did not, so each kind has every other slot.
+//
+// Blocks form groups. A group's last block, if it lies within one segment, takes that segment's carries from the
+// group and leaves their total. So a huge segment's end looks back over its own group, and then over groups.
+template <class R>
+class grid_carries {
+  static constexpr int words = word_count<state_t<R>>;
+  static constexpr unsigned group = warp_size;
+  using seen = pack<word, words>;
+  static_assert(2 * words <= carry_slots<R>);
+
+ public:
+  GRIDFOLD_DEVICE grid_carries(workspace_layout layout, unsigned blocks, ordering on_exit)
+      : slots_(layout, on_exit == ordering::relaxed ? 1 : 0, 2 * blocks) {}
+
+  GRIDFOLD_DEVICE static bool ends_group(unsigned block) { return block % group == group - 1; }
+
+  // As look_back, over the block's group alone, or over all the blocks before it.
+  template <class Lanes>
+  GRIDFOLD_DEVICE bool gather(const Lanes& lanes, const R& reducer, unsigned block, bool all, state_t<R>& total) const {
+    grid_carries some = *this;
+    some.first_ = block - block % group;
+    GRIDFOLD_NO_UNROLL
+    for (unsigned end = block % group; !detail::look_back(lanes, reducer, some, end, total); all = false) {
+      if (!all) return false;
+      some.first_ = group - 1, some.stride_ = group, end = block / group;
+    }
+    return true;
   }
 
-  // One thread, with the fold of all workers. `first` is where the first segment starts.
-  GRIDFOLD_DEVICE void finish(const state& total, int64_t first) const {
-    if (total.segment >= 0) emit(total.segment, first, total.first_end, total.head);
+  GRIDFOLD_DEVICE void leave(unsigned block, const state_t<R>& carry, bool passes) const {
+    slots_.leave(slot(block), detail::to_words(carry), partial_slots::ready | (passes ? partial_slots::flag : 0));
   }
+  [[nodiscard]] GRIDFOLD_DEVICE seen peek(unsigned k) const { return slots_.peek<words>(slot(k)); }
+  GRIDFOLD_DEVICE static bool is_ready(const seen& carry) { return (carry[0] & partial_slots::ready) != 0; }
+  GRIDFOLD_DEVICE static bool passes(const seen& carry) { return (carry[0] & partial_slots::flag) != 0; }
+  [[nodiscard]] GRIDFOLD_DEVICE state_t<R> take(unsigned k, const seen& carry) const {
+    return detail::bit_cast<state_t<R>>(slots_.take(slot(k), carry));
+  }
+
+ private:
+  [[nodiscard]] GRIDFOLD_DEVICE unsigned slot(unsigned k) const { return 2 * (first_ + k * stride_); }
+
+  partial_slots slots_;
+  unsigned first_ = 0, stride_ = 1; // the blocks that are in view
+};
+
+// Stands in for those where a block works alone.
+struct no_grid {};
+
+// The carries of a block's workers, in shared memory. The walk leaves them there, so that they hold no registers.
+template <class R>
+class block_carries {
+ public:
+  // Every lane of a worker, before its walk.
+  template <class Lanes>
+  GRIDFOLD_DEVICE void start(const Lanes& lanes, unsigned worker, const R& reducer, const worker_share& share) {
+    const path_stretch& stretch = share.stretch;
+    if (lanes.rank() == 0) {
+      links_[worker] = {share.has_head(), share.passes(), stretch.to.open};
+      if (GRIDFOLD_UNLIKELY(stretch.from.open || stretch.to.open)) { // with bad offsets, the walk may note neither
+        segments_[worker] = stretch.from.segment;
+        lengths_[worker] = stretch.from.offset;
+        states_[0][worker] = states_[1][worker] = reducer.identity();
+      }
+    }
+    __syncwarp(lanes.mask());
+  }
+
+  // One lane.
+  GRIDFOLD_DEVICE void note(unsigned worker, portion which, int64_t length, const state_t<R>& total) {
+    states_[which == portion::tail ? 1 : 0][worker] = total;
+    if (which == portion::head) lengths_[worker] += length;
+  }
+
+  // Every thread of the block, after the walk. It is a barrier, and tells whether the block had anything to join.
+  template <class Lanes, class Results, class Grid>
+  GRIDFOLD_DEVICE bool join(const Lanes& lanes, const worker_place& place, const Results& results,
+                            [[maybe_unused]] const Grid& grid) const {
+    constexpr bool in_grid = !cuda::std::is_same_v<Grid, no_grid>;
+    const link own = place.works() ? links_[place.own] : link{};
+    if (GRIDFOLD_LIKELY(!block_scope::sync_any(own.ends || own.goes_on))) return false;
+    const bool leaves_block = in_grid && own.goes_on && place.own == place.working - 1;
+    if (own.ends || leaves_block) {
+      state_t<R> total = states_[own.passes ? 1 : 0][place.own];
+      bool whole = !(own.ends || own.passes) || detail::look_back(lanes, results.reducer, *this, place.own, total);
+      if constexpr (in_grid) {
+        const bool leaves = leaves_block && lanes.rank() == 0;
+        if (leaves && !own.passes) grid.leave(place.block, states_[1][place.own], false);
+        if (!whole && (own.ends || grid.ends_group(place.block)))
+          whole = grid.gather(lanes, results.reducer, place.block, own.ends, total);
+        if (leaves && own.passes) grid.leave(place.block, total, !whole);
+      }
+      if (own.ends && lanes.rank() == 0) results.deliver(segments_[place.own], lengths_[place.own], total);
+    }
+    block_scope::sync(); // the next call may write the carries
+    return true;
+  }
+
+  [[nodiscard]] GRIDFOLD_DEVICE bool peek(unsigned worker) const { return links_[worker].passes; }
+  GRIDFOLD_DEVICE static bool is_ready(bool) { return true; }
+  GRIDFOLD_DEVICE static bool passes(bool seen) { return seen; }
+  [[nodiscard]] GRIDFOLD_DEVICE state_t<R> take(unsigned worker, bool) const { return states_[1][worker]; }
+
+ private:
+  // What a stretch has to do with its neighbours.
+  struct alignas(4) link {
+    bool ends;    // it ends a segment that began before it
+    bool passes;  // it lies within one segment
+    bool goes_on; // it leaves a carry
+  };
+
+  state_t<R> states_[2][max_block_warps]; // of the head, and of the tail
+  int64_t segments_[max_block_warps];     // the head's
+  int64_t lengths_[max_block_warps];
+  link links_[max_block_warps];
 };
 
 } // namespace gridfold::detail

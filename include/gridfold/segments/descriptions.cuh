@@ -1,73 +1,204 @@
-// The ways to say where segments lie.
+// The ways to say where segments lie. Their arrays are sources of integers, and their counts are those of ranges.
 #pragma once
 
-#include <gridfold/core/config.cuh>
+#include <gridfold/ranges/range.cuh>
 
 #include <cuda/std/type_traits>
 
 namespace gridfold {
 namespace detail {
 
-template <class Offset>
+template <class Offsets, class Count = int64_t>
 struct offset_segments {
-  const Offset* offsets;
-  int64_t count;
+  Offsets offsets;
+  Count count;
 };
 
-template <class Start, class Length>
+template <class Starts, class Lengths, class Count = int64_t>
 struct span_segments {
-  const Start* starts;
-  const Length* lengths;
-  int64_t count;
+  Starts starts;
+  Lengths lengths;
+  Count count;
 };
 
 struct fixed_segments {
   int64_t length;
 };
 
-template <class Key>
+template <class Keys, class Count = int64_t>
 struct key_segments {
-  const Key* keys;
-  int64_t count;
+  Keys keys;
+  Count count;
+};
+
+// A place on the merge path, as a plan keeps it.
+struct alignas(16) stored_cut {
+  int64_t item;
+  int64_t segment_and_open; // twice the segment, and one more if the cut lies within it
+};
+
+// Segments of any form that a segment_plan has checked and cut into tiles of equal work.
+struct planned_segments {
+  const uint32_t* starts = nullptr;
+  const uint32_t* ends = nullptr;
+  const stored_cut* cuts = nullptr; // one more than there are tiles
+  int64_t count = 0;
+  int64_t items = 0;
+  int64_t steps = 0;
+  unsigned tiles = 0;
+  int mean_length = 0;      // if they are even, rounded up
+  int words = 1;            // in each of the starts and the ends
+  bool wide = false;        // their second words are needed
+  bool has_lengths = false; // in the place of ends
+  bool splits = false;      // some cut lies within a segment
+  bool even = false;        // the segments are short and alike, so each can have the same few lanes
 };
 
 template <class T>
 inline constexpr bool is_spans = false;
-template <class Start, class Length>
-inline constexpr bool is_spans<span_segments<Start, Length>> = true;
+template <class Starts, class Lengths, class Count>
+inline constexpr bool is_spans<span_segments<Starts, Lengths, Count>> = true;
 
 template <class T>
 inline constexpr bool is_offsets = false;
-template <class Offset>
-inline constexpr bool is_offsets<offset_segments<Offset>> = true;
+template <class Offsets, class Count>
+inline constexpr bool is_offsets<offset_segments<Offsets, Count>> = true;
 
 template <class T>
 inline constexpr bool is_fixed = cuda::std::is_same_v<T, fixed_segments>;
 
 template <class T>
 inline constexpr bool is_keys = false;
-template <class Key>
-inline constexpr bool is_keys<key_segments<Key>> = true;
+template <class Keys, class Count>
+inline constexpr bool is_keys<key_segments<Keys, Count>> = true;
 
 template <class T>
-inline constexpr bool is_segments = is_offsets<T> || is_spans<T> || is_fixed<T> || is_keys<T>;
+inline constexpr bool is_planned = cuda::std::is_same_v<T, planned_segments>;
+
+template <class T>
+inline constexpr bool is_segments = is_offsets<T> || is_spans<T> || is_fixed<T> || is_keys<T> || is_planned<T>;
+
+template <class Segments>
+GRIDFOLD_HOST_DEVICE constexpr bool check_segment_form() {
+  static_assert(is_segments<Segments>,
+                "gridfold: describe the segments with gridfold::offsets, spans, fixed_length or sorted_keys, or pass "
+                "a segment_plan's ref()");
+  return is_segments<Segments>;
+}
+
+// Calls f on each source of the caller's that the segments read.
+template <class Segments, class F>
+GRIDFOLD_HOST_DEVICE void each_array([[maybe_unused]] const Segments& segments, [[maybe_unused]] const F& f) {
+  if constexpr (is_offsets<Segments>) f(segments.offsets);
+  if constexpr (is_keys<Segments>) f(segments.keys);
+  if constexpr (is_spans<Segments>) {
+    f(segments.starts);
+    f(segments.lengths);
+  }
+}
+
+// The same segments, with this count.
+template <class Offsets, class Count>
+GRIDFOLD_HOST_DEVICE offset_segments<Offsets> recounted(const offset_segments<Offsets, Count>& segments,
+                                                        int64_t count) {
+  return {segments.offsets, count};
+}
+template <class Starts, class Lengths, class Count>
+GRIDFOLD_HOST_DEVICE span_segments<Starts, Lengths> recounted(const span_segments<Starts, Lengths, Count>& segments,
+                                                              int64_t count) {
+  return {segments.starts, segments.lengths, count};
+}
+template <class Keys, class Count>
+GRIDFOLD_HOST_DEVICE key_segments<Keys> recounted(const key_segments<Keys, Count>& segments, int64_t count) {
+  return {segments.keys, count};
+}
+
+// On the device: the same segments, with a count that is not in memory.
+template <class Segments>
+GRIDFOLD_HOST_DEVICE auto counted(const Segments& segments) {
+  if constexpr (is_fixed<Segments> || is_planned<Segments>) {
+    return segments;
+  } else {
+    return detail::recounted(segments, detail::read_count(segments.count, serial_list_sum{}));
+  }
+}
+
+template <class Segments>
+inline constexpr bool has_known_count =
+    cuda::std::is_same_v<decltype(detail::counted(cuda::std::declval<Segments>())), Segments>;
+
+// The number of segments. `items` is negative if only the device knows it, and so is the result.
+template <class Segments>
+GRIDFOLD_HOST_DEVICE int64_t segment_count([[maybe_unused]] const Segments& segments, [[maybe_unused]] int64_t items) {
+  if constexpr (is_fixed<Segments>) {
+    return items < 0 ? -1 : divide_up(items, segments.length);
+  } else if constexpr (is_count_in_memory<decltype(segments.count)>) {
+    return -1;
+  } else {
+    return segments.count;
+  }
+}
+
+template <class Source>
+GRIDFOLD_HOST_DEVICE int64_t integer_at(const Source& source, int64_t k) {
+  return static_cast<int64_t>(source(k));
+}
+
+template <class Iterator>
+GRIDFOLD_HOST_DEVICE auto integer_source([[maybe_unused]] Iterator first) {
+  using source = decltype(gridfold::items(first, 0).source);
+  if constexpr (cuda::std::is_integral_v<typename source::raw>) {
+    return gridfold::items(first, 0).source;
+  } else {
+    static_assert(always_false<Iterator>,
+                  "gridfold: offsets, sorted keys, and the starts and lengths of spans must be integers");
+    return pointer_source<int>{};
+  }
+}
+
+template <class Iterator>
+using integer_source_t = decltype(detail::integer_source(cuda::std::declval<Iterator>()));
+
+// For the overloads that take what the ones for pointers and a number do not.
+template <class Count>
+inline constexpr bool is_device_count = false;
+template <class Integer>
+inline constexpr bool is_device_count<count_in_memory<Integer>> = true;
+template <class Count, class... Iterators>
+using if_not_plain = cuda::std::enable_if_t<is_device_count<Count> || (is_iterator<Iterators> || ...), int>;
 
 } // namespace detail
 
+/// What kernels take of a segment_plan, by value.
+using segment_plan_ref = detail::planned_segments;
+
 /// Segment s holds the items from starts[s] up to starts[s + 1]: segment_count + 1 non-decreasing integers, as in CSR.
 template <class Offset>
-GRIDFOLD_HOST_DEVICE detail::offset_segments<Offset> offsets(const Offset* starts, int64_t segment_count) {
-  static_assert(cuda::std::is_integral_v<Offset>, "gridfold: offsets must be integers");
-  return {starts, segment_count};
+GRIDFOLD_HOST_DEVICE auto offsets(const Offset* starts, int64_t segment_count) {
+  return detail::offset_segments<detail::integer_source_t<const Offset*>>{detail::integer_source(starts),
+                                                                          segment_count};
+}
+
+/// The same from a random-access iterator, or with a device_count.
+template <class Iterator, class Count, detail::if_not_plain<Count, Iterator> = 0>
+GRIDFOLD_HOST_DEVICE auto offsets(Iterator starts, Count segment_count) {
+  return detail::offset_segments<detail::integer_source_t<Iterator>, decltype(detail::as_count(segment_count))>{
+      detail::integer_source(starts), detail::as_count(segment_count)};
 }
 
 /// Segment s holds lengths[s] items from starts[s]. Spans may overlap, leave gaps and come in any order.
 template <class Start, class Length>
-GRIDFOLD_HOST_DEVICE detail::span_segments<Start, Length> spans(const Start* starts, const Length* lengths,
-                                                                int64_t segment_count) {
-  static_assert(cuda::std::is_integral_v<Start> && cuda::std::is_integral_v<Length>,
-                "gridfold: the starts and lengths of spans must be integers");
-  return {starts, lengths, segment_count};
+GRIDFOLD_HOST_DEVICE auto spans(const Start* starts, const Length* lengths, int64_t segment_count) {
+  return detail::span_segments<detail::integer_source_t<const Start*>, detail::integer_source_t<const Length*>>{
+      detail::integer_source(starts), detail::integer_source(lengths), segment_count};
+}
+
+/// The same from random-access iterators, or with a device_count.
+template <class Starts, class Lengths, class Count, detail::if_not_plain<Count, Starts, Lengths> = 0>
+GRIDFOLD_HOST_DEVICE auto spans(Starts starts, Lengths lengths, Count segment_count) {
+  return detail::span_segments<detail::integer_source_t<Starts>, detail::integer_source_t<Lengths>,
+                               decltype(detail::as_count(segment_count))>{
+      detail::integer_source(starts), detail::integer_source(lengths), detail::as_count(segment_count)};
 }
 
 /// Segments of `length` items each. The last may be short.
@@ -75,9 +206,15 @@ GRIDFOLD_HOST_DEVICE detail::fixed_segments fixed_length(int64_t length) { retur
 
 /// Item i belongs to segment keys[i]. Keys do not decrease and lie from 0 up to key_count; each of those gets a result.
 template <class Key>
-GRIDFOLD_HOST_DEVICE detail::key_segments<Key> sorted_keys(const Key* keys, int64_t key_count) {
-  static_assert(cuda::std::is_integral_v<Key>, "gridfold: sorted keys must be integers");
-  return {keys, key_count};
+GRIDFOLD_HOST_DEVICE auto sorted_keys(const Key* keys, int64_t key_count) {
+  return detail::key_segments<detail::integer_source_t<const Key*>>{detail::integer_source(keys), key_count};
+}
+
+/// The same from a random-access iterator, or with a device_count.
+template <class Iterator, class Count, detail::if_not_plain<Count, Iterator> = 0>
+GRIDFOLD_HOST_DEVICE auto sorted_keys(Iterator keys, Count key_count) {
+  return detail::key_segments<detail::integer_source_t<Iterator>, decltype(detail::as_count(key_count))>{
+      detail::integer_source(keys), detail::as_count(key_count)};
 }
 
 } // namespace gridfold

@@ -1,8 +1,11 @@
 // Merge-path partition of items and segment ends: each worker gets equal work, whatever the lengths.
 //
-// The items and the segments' ends are merged into one sequence, the path, on which each step takes an item or ends a
-// segment. A worker's share of it is a stretch, so a huge segment is shared out, and so is a run of empty ones.
+// The items and the segments' ends are merged into one sequence, the path, on which an item takes one step and an end
+// takes several. A worker's share is a stretch between two cuts, so a huge segment is shared out, and so is a run of
+// empty ones. A cut moves back to the start of a short segment, so that only long ones are split.
+//
 // All that is read from the caller's arrays is clamped: bad offsets or keys give wrong results, never a wild access.
+// And a cut depends on nothing but its place, so the workers on its two sides always agree on whether it splits.
 #pragma once
 
 #include <gridfold/segments/descriptions.cuh>
@@ -10,218 +13,231 @@
 
 namespace gridfold::detail {
 
-// A place on the path: the next item to take, and the segment that is open.
-struct path_point {
-  int64_t item;
+// One segment's items, cut to the range.
+template <class Index>
+struct basic_extent {
+  Index begin, length;
+};
+using extent = basic_extent<int64_t>;
+
+GRIDFOLD_HOST_DEVICE extent extent_between(int64_t begin, int64_t end, int64_t items) {
+  const uint64_t first = min_of<uint64_t>(begin, items); // a negative one comes out too large
+  return {static_cast<int64_t>(first), static_cast<int64_t>(clamp<uint64_t>(end, first, items) - first)};
+}
+
+GRIDFOLD_HOST_DEVICE int64_t wrapping_add(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
+}
+
+// What the arrays say of a segment, as it is loaded. Nothing waits for the loads until extent_in(), which works in 32
+// bits where every end fits them.
+template <class First, class Second, bool IsLength = false>
+struct segment_bounds {
+  static constexpr bool narrow = sizeof(First) <= 4 && sizeof(Second) <= 4 &&
+                                 (!IsLength || (cuda::std::is_signed_v<First> && cuda::std::is_signed_v<Second>));
+  First start;
+  Second end;
+
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE int64_t unclamped_end() const {
+    return wrapping_add(IsLength ? static_cast<int64_t>(start) : 0, static_cast<int64_t>(end));
+  }
+
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE basic_extent<cuda::std::conditional_t<narrow, uint32_t, int64_t>> extent_in(
+      int64_t items) const {
+    if constexpr (narrow) {
+      const auto last = static_cast<uint32_t>(min_of<int64_t>(items, 0xffffffff));
+      const uint32_t first = min_of(static_cast<uint32_t>(start), last);
+      return {first, clamp(static_cast<uint32_t>(unclamped_end()), first, last) - first};
+    } else {
+      return extent_between(static_cast<int64_t>(start), unclamped_end(), items);
+    }
+  }
+};
+
+// A plan's bounds have been checked. The upper halves of its integers matter only past 2^32 items, and are read late,
+// from the cache, so that all plans share one kernel at little cost.
+struct planned_bounds {
+  uint32_t start, end;
+
+  GRIDFOLD_HOST_DEVICE static planned_bounds at(const planned_segments& plan, int64_t segment, int half = 0) {
+    const int64_t place = segment * plan.words + half;
+    return {plan.starts[place], plan.ends[place]};
+  }
+
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE extent extent_in(const planned_segments& plan, int64_t segment) const {
+    if (GRIDFOLD_LIKELY(!plan.wide)) return {start, end - (plan.has_lengths ? 0 : start)};
+    const planned_bounds upper = at(plan, segment, 1);
+    const int64_t begin = int64_t{upper.start} << 32 | start;
+    return {begin, (int64_t{upper.end} << 32 | end) - (plan.has_lengths ? 0 : begin)};
+  }
+};
+
+template <class Offsets>
+GRIDFOLD_HOST_DEVICE auto bounds_of(const offset_segments<Offsets>& segments, int64_t segment) {
+  using offset = typename Offsets::raw;
+  return segment_bounds<offset, offset>{segments.offsets(segment), segments.offsets(segment + 1)};
+}
+
+template <class Starts, class Lengths>
+GRIDFOLD_HOST_DEVICE auto bounds_of(const span_segments<Starts, Lengths>& segments, int64_t segment) {
+  return segment_bounds<typename Starts::raw, typename Lengths::raw, true>{segments.starts(segment),
+                                                                           segments.lengths(segment)};
+}
+
+GRIDFOLD_HOST_DEVICE segment_bounds<int64_t, int64_t, true> bounds_of(const fixed_segments& segments, int64_t segment) {
+  return {segment * segments.length, segments.length};
+}
+
+GRIDFOLD_HOST_DEVICE planned_bounds bounds_of(const planned_segments& plan, int64_t segment) {
+  return planned_bounds::at(plan, segment);
+}
+
+template <class Segments, class Bounds>
+GRIDFOLD_HOST_DEVICE auto extent_from([[maybe_unused]] const Segments& segments, [[maybe_unused]] int64_t segment,
+                                      const Bounds& bounds, [[maybe_unused]] int64_t items) {
+  if constexpr (is_planned<Segments>) {
+    return bounds.extent_in(segments, segment);
+  } else {
+    return bounds.extent_in(items);
+  }
+}
+
+template <class Segments>
+GRIDFOLD_HOST_DEVICE extent extent_of(const Segments& segments, int64_t segment, int64_t items) {
+  const auto found = detail::extent_from(segments, segment, detail::bounds_of(segments, segment), items);
+  return {found.begin, found.length};
+}
+
+// A place on the path, before an item of a segment. It is open if that is not the segment's first.
+struct path_cut {
   int64_t segment;
+  int64_t item;
+  int64_t offset = 0; // of the item in the segment
+  bool open = false;
 };
 
 struct path_stretch {
-  path_point from, to;
+  path_cut from, to;
 };
 
-// Narrows down the first index in [0, last] at which a rising test holds, with one probe per lane in each round.
-// The test is taken to hold at `last`.
-class rising_search {
- public:
-  // The first round looks closely around the guess, which ends the search if lengths are even.
-  GRIDFOLD_HOST_DEVICE rising_search(int64_t last, int64_t guess, unsigned lanes)
-      : high_(last), base_(clamp<int64_t>(guess - lanes / 2, 0, last)), lanes_(lanes) {}
+// The cut at or before an offset in a segment.
+GRIDFOLD_HOST_DEVICE path_cut cut_within(int64_t segment, const extent& whole, int64_t offset) {
+  offset = max_of<int64_t>(min_of(offset, whole.length - 1), 0) & -tuning::cut_items;
+  return {segment, whole.begin + offset, offset, offset > 0};
+}
 
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE bool done() const { return low_ >= high_; }
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE int64_t found() const { return high_; }
-
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE int64_t probe(unsigned lane) const { return base_ + lane * step_; }
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE bool is_open(unsigned lane) const { return probe(lane) < high_; }
-
-  // `failed` is the number of lanes whose probe is open and fails the test.
-  GRIDFOLD_HOST_DEVICE void narrow(unsigned failed) {
-    if (failed > 0) low_ = probe(failed - 1) + 1;
-    if (failed < lanes_) high_ = min_of(high_, probe(failed));
-    step_ = static_cast<int64_t>(static_cast<uint64_t>(max_of<int64_t>(high_ - low_, 0)) / (lanes_ + 1)) + 1;
-    base_ = low_ + step_ - 1;
+// The first index below `last` at which a rising test holds, or else `last`. In each round every lane makes one probe:
+// lanes.count(f) gives the number of ranks for which f(rank) is true. The first round looks ever further to both sides
+// of the guess, which ends the search if that is right.
+template <class Lanes, class Test>
+GRIDFOLD_HOST_DEVICE int64_t search(const Lanes& lanes, int64_t last, int64_t guess, const Test& holds) {
+  int64_t low = 0, high = last;
+  const auto narrow = [&](const auto& probe) {
+    const unsigned failed = lanes.count([&](unsigned rank) { return probe(rank) < high && !holds(probe(rank)); });
+    const int64_t above = failed < lanes.size() ? min_of(high, probe(failed)) : high;
+    if (failed > 0) low = probe(failed - 1) + 1;
+    high = above;
+  };
+  narrow([&](unsigned rank) {
+    const int side = static_cast<int>(rank) - static_cast<int>(lanes.size() / 2);
+    const int distance = (1 << 2 * (side < 0 ? -side : side)) / 4;
+    return max_of<int64_t>(guess + (side < 0 ? -distance : distance), 0);
+  });
+  GRIDFOLD_NO_UNROLL
+  while (low < high) {
+    const auto step = static_cast<int64_t>(static_cast<uint64_t>(high - low) / (lanes.size() + 1)) + 1;
+    const int64_t first = low + step - 1;
+    narrow([=](unsigned rank) { return first + rank * step; });
   }
+  return high;
+}
 
- private:
-  int64_t low_ = 0;
-  int64_t high_;
-  int64_t base_;
-  int64_t step_ = 1;
-  unsigned lanes_;
-};
+// The index that lies as far through `count` as `steps` does through `length`.
+GRIDFOLD_HOST_DEVICE int64_t in_proportion(int64_t steps, int64_t length, int64_t count) {
+  const double slope = static_cast<double>(count) / static_cast<double>(max_of<int64_t>(length, 1));
+  return static_cast<int64_t>(slope * static_cast<double>(steps));
+}
 
-// A path has `first` and `last` items and `segments`. end(s, from, to) is where segment s ends, if that lies in
-// [from, to]; `from` if before; and some larger number if after.
-//
-// A place `steps` along it is found by a search over axis_size() + 1 indices, for the first whose reach() is enough.
+// Every path has these, and cut(lanes, steps), which gives the cut at or before that many steps.
 struct merge_path {
-  int64_t first, last, segments;
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE int64_t length() const { return last - first + segments; }
+  int64_t first, last; // items
+  int64_t segments;
+
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE int64_t length() const { return last - first + tuning::end_steps * segments; }
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE path_cut front() const { return {0, first}; }
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE path_cut back() const { return {segments, last}; }
 };
 
-// Paths that know where a segment ends. The search runs over segments.
-template <class EndOf>
+// Offsets and fixed lengths, which say where a segment ends. The search runs over segments.
+template <class Segments>
 struct path_by_ends : merge_path {
-  EndOf end_of;
+  Segments list;
 
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE int64_t end(int64_t segment, int64_t from, int64_t) const {
-    return max_of(end_of(segment), from);
-  }
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE int64_t axis_size() const { return segments; }
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE int64_t reach(int64_t segment) const {
-    return segment + clamp(end_of(segment), first, last) - first;
-  }
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE path_point point(int64_t steps, int64_t segment) const {
-    return {clamp(first + steps - segment, first, last), segment};
+  template <class Lanes>
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE path_cut cut(const Lanes& lanes, int64_t steps) const {
+    const auto item_at_cut = [&](int64_t ends) { return first + steps - tuning::end_steps * ends; };
+    const int64_t segment = detail::search(lanes, segments, in_proportion(steps, length(), segments), [&](int64_t k) {
+      return detail::bounds_of(list, k).unclamped_end() > item_at_cut(k + 1);
+    });
+    if (segment == segments) return back();
+    const extent whole = detail::extent_of(list, segment, last);
+    return cut_within(segment, whole, item_at_cut(segment) - whole.begin);
   }
 };
 
-template <class Offset>
-struct offset_ends {
-  const Offset* offsets;
-  GRIDFOLD_HOST_DEVICE int64_t operator()(int64_t segment) const { return static_cast<int64_t>(offsets[segment + 1]); }
-};
-
-struct fixed_ends {
-  int64_t length, items;
-  GRIDFOLD_HOST_DEVICE int64_t operator()(int64_t segment) const { return min_of((segment + 1) * length, items); }
-};
-
-// A path that knows each item's segment. The search runs over items.
-template <class Key>
+// Sorted keys, which say which segment an item is in. The search runs over items.
+template <class Keys>
 struct path_by_keys : merge_path {
-  const Key* keys;
+  Keys keys;
 
   [[nodiscard]] GRIDFOLD_HOST_DEVICE int64_t key(int64_t item) const {
-    return clamp<int64_t>(static_cast<int64_t>(keys[item]), 0, segments);
+    return clamp<int64_t>(detail::integer_at(keys, item), 0, segments - 1);
   }
-  // One read settles it for a segment that goes on, so most keys of long segments are never read.
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE int64_t end(int64_t segment, int64_t from, int64_t to) const {
-    if (to < last && static_cast<int64_t>(keys[to]) <= segment) return to + 1;
-    GRIDFOLD_NO_UNROLL
-    while (from < to) {
-      const int64_t middle = (from + to) >> 1;
-      const bool inside = static_cast<int64_t>(keys[middle]) <= segment;
-      from = inside ? middle + 1 : from;
-      to = inside ? to : middle;
-    }
-    return from;
+
+  // The segment's first item, which is no later than `latest`.
+  template <class Lanes>
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE int64_t start_of(const Lanes& lanes, int64_t segment, int64_t latest,
+                                                      int64_t guess) const {
+    return detail::search(lanes, latest, guess, [&](int64_t k) { return key(k) >= segment; });
   }
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE int64_t axis_size() const { return last; }
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE int64_t reach(int64_t item) const { return item + key(item); }
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE path_point point(int64_t steps, int64_t item) const {
-    return {item, clamp<int64_t>(steps - item, 0, segments)};
+
+  template <class Lanes>
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE path_cut cut(const Lanes& lanes, int64_t steps) const {
+    const int64_t item = detail::search(lanes, last, in_proportion(steps, length(), last),
+                                        [&](int64_t k) { return k + tuning::end_steps * key(k) >= steps; });
+    const int64_t before = item > 0 ? key(item - 1) : -1;
+    const int64_t after = item < last ? key(item) : segments;
+    if (before != after) return {clamp<int64_t>((steps - item) / tuning::end_steps, before + 1, after), item};
+    const int64_t start = start_of(lanes, after, item, item);
+    return cut_within(after, {start, item + 1 - start}, item - start);
   }
 };
 
-template <class Offset>
-GRIDFOLD_HOST_DEVICE path_by_ends<offset_ends<Offset>> merge_path_of(const offset_segments<Offset>& segments,
-                                                                     int64_t items) {
-  if (segments.count == 0) return {{0, 0, 0}, {segments.offsets}};
-  const int64_t first = clamp<int64_t>(static_cast<int64_t>(segments.offsets[0]), 0, items);
-  const int64_t last = clamp<int64_t>(static_cast<int64_t>(segments.offsets[segments.count]), first, items);
-  return {{first, last, segments.count}, {segments.offsets}};
+template <class Offsets>
+GRIDFOLD_HOST_DEVICE path_by_ends<offset_segments<Offsets>> merge_path_of(const offset_segments<Offsets>& segments,
+                                                                          int64_t items) {
+  if (segments.count == 0) return {{0, 0, 0}, segments};
+  const extent all = extent_between(detail::integer_at(segments.offsets, 0),
+                                    detail::integer_at(segments.offsets, segments.count), items);
+  return {{all.begin, all.begin + all.length, segments.count}, segments};
 }
 
-GRIDFOLD_HOST_DEVICE path_by_ends<fixed_ends> merge_path_of(const fixed_segments& segments, int64_t items) {
-  return {{0, items, divide_up(items, segments.length)}, {segments.length, items}};
+GRIDFOLD_HOST_DEVICE path_by_ends<fixed_segments> merge_path_of(const fixed_segments& segments, int64_t items) {
+  return {{0, items, segment_count(segments, items)}, segments};
 }
 
-template <class Key>
-GRIDFOLD_HOST_DEVICE path_by_keys<Key> merge_path_of(const key_segments<Key>& segments, int64_t items) {
+template <class Keys>
+GRIDFOLD_HOST_DEVICE path_by_keys<Keys> merge_path_of(const key_segments<Keys>& segments, int64_t items) {
   return {{0, segments.count == 0 ? 0 : items, segments.count}, segments.keys};
 }
 
-// The stretch of one worker. count_lanes(tests, a, b) counts the worker's lanes for which tests(lane).from and .to
-// hold. Both ends are searched in the same rounds, so that their reads overlap.
-template <class Path, class CountLanes>
-GRIDFOLD_HOST_DEVICE path_stretch find_stretch(const Path& path, int64_t worker, int64_t workers, unsigned lanes,
-                                               const CountLanes& count_lanes) {
-  if (workers == 1 || path.length() == 0) return {{path.first, 0}, {path.last, path.segments}};
-  const int64_t from_steps = share_start(path.length(), worker, workers);
-  const int64_t to_steps = share_start(path.length(), worker + 1, workers);
-  const float slope = static_cast<float>(path.axis_size()) / static_cast<float>(path.length());
-  const auto start = [&](int64_t steps) {
-    return rising_search(path.axis_size(), static_cast<int64_t>(slope * static_cast<float>(steps)), lanes);
-  };
-  rising_search from = start(from_steps);
-  rising_search to = start(to_steps);
-
-  struct tests {
-    bool from, to;
-  };
-  const auto fails = [&](const rising_search& search, int64_t steps, unsigned lane) {
-    return !search.done() && search.is_open(lane) && path.reach(search.probe(lane)) < steps;
-  };
-  GRIDFOLD_NO_UNROLL
-  while (!from.done() || !to.done()) {
-    unsigned from_failed = 0;
-    unsigned to_failed = 0;
-    count_lanes([&](unsigned lane) { return tests{fails(from, from_steps, lane), fails(to, to_steps, lane)}; },
-                from_failed, to_failed);
-    if (!from.done()) from.narrow(from_failed);
-    if (!to.done()) to.narrow(to_failed);
-  }
-  const path_point begin = path.point(from_steps, from.found());
-  const path_point end = path.point(to_steps, to.found());
-  return {begin, {max_of(end.item, begin.item), max_of(end.segment, begin.segment)}};
-}
-
-// One segment's items, cut to the range.
-struct extent {
-  int64_t begin, length;
-};
-
-template <class Offset>
-GRIDFOLD_HOST_DEVICE extent extent_of(const offset_segments<Offset>& segments, int64_t segment, int64_t items) {
-  const int64_t begin = clamp<int64_t>(static_cast<int64_t>(segments.offsets[segment]), 0, items);
-  return {begin, clamp<int64_t>(static_cast<int64_t>(segments.offsets[segment + 1]), begin, items) - begin};
-}
-
-GRIDFOLD_HOST_DEVICE extent extent_of(const fixed_segments& segments, int64_t segment, int64_t items) {
-  const int64_t begin = segment * segments.length;
-  return {begin, min_of(segments.length, items - begin)};
-}
-
-// Where segments get a block each, one that is longer than a stretch of the path is split instead. A few split blocks
-// divide the path among themselves, and fold only the parts of such segments. Only a stretch's first and last segment
-// can be one.
-struct split_rule {
-  int64_t least; // no segment of up to this length is split
-  unsigned split_blocks;
-
-  // `steps` is the length of the path. The two spare items allow for the rounding of a stretch's ends.
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE bool holds(int64_t length, int64_t steps) const {
-    return length > least && (length - 2) * split_blocks > steps;
-  }
-};
-
-// What a split block folds of one segment: nothing, unless that is split.
-struct split_part {
-  int64_t segment = -1;
-  int64_t length = 0; // of the whole segment
-  int64_t origin = 0; // the position of the first item within it
-  extent items{};
-};
-
-// The first segment that ends in a stretch, and the one that is open at its end.
-enum class stretch_end : unsigned char { head, tail };
-
-template <class Segments>
-GRIDFOLD_HOST_DEVICE split_part part_of(const Segments& segments, const merge_path& path, const split_rule& rule,
-                                        const path_stretch& stretch, stretch_end which) {
-  const bool goes_on = which == stretch_end::tail;
-  const int64_t segment = goes_on ? stretch.to.segment : stretch.from.segment;
-  if (segment >= (goes_on ? path.segments : stretch.to.segment)) return {};
-  const extent whole = extent_of(segments, segment, path.last);
-  if (!rule.holds(whole.length, path.length())) return {};
-  const auto cut = [&](int64_t item) {
-    return clamp<int64_t>((item & -tuning::split_cut_items) - whole.begin, 0, whole.length);
-  };
-  const int64_t from = cut(stretch.from.item);
-  const int64_t to = goes_on ? cut(stretch.to.item) : whole.length;
-  const int64_t count = min_of<int64_t>(to - from, max_int_items); // only bad offsets give more
-  return {segment, whole.length, from, {whole.begin + from, count}};
+// The cut before share `index` of `shares` equal ones. `steps` is the path's length.
+template <class Lanes, class Path>
+GRIDFOLD_HOST_DEVICE path_cut cut_before_share(const Lanes& lanes, const Path& path, int64_t steps, int64_t index,
+                                               int64_t shares) {
+  if (index == 0) return path.front();
+  if (index == shares || steps == 0) return path.back();
+  return path.cut(lanes, share_start(steps, index, shares));
 }
 
 } // namespace gridfold::detail

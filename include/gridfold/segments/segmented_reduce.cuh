@@ -1,131 +1,167 @@
-// segmented_reduce: each warp walks an equal stretch of the merge path, and the group folds their carries.
+// segmented_reduce: each worker finds its stretch of the merge path and walks it, and split segments are joined.
 #pragma once
 
 #include <gridfold/exchange/grid.cuh>
-#include <gridfold/exchange/single_pass.cuh>
+#include <gridfold/segments/carries.cuh>
+#include <gridfold/segments/short_segments.cuh>
 #include <gridfold/segments/spans.cuh>
-#include <gridfold/segments/tile_walk.cuh>
 #include <gridfold/verbs/input.cuh>
 
 namespace gridfold {
 namespace detail {
 
-template <class R, class Segments>
-inline constexpr bool walks_tiles = !is_spans<Segments> && sizeof(state_t<R>) <= tuning::max_tiled_bytes;
+struct carries_buffer;
+struct block_number_buffer;
 
-struct tile_marks_buffer;
+// The groups that share segments. Each has
+//
+//   threads()              how many there are in all
+//   place(lanes, splits)   this worker's place. `splits` tells whether any segment may be split
+//   carries<R>()           where its blocks leave their carries
+//   before_join(splits)    called by every thread after the walk
+//   after_join()           the same, if the block had something to join
+struct segment_block {
+  template <class Lanes>
+  GRIDFOLD_DEVICE static worker_place place(const Lanes& lanes, bool) {
+    return {block_scope::rank() / lanes.size(), block_scope::size() / lanes.size(), 0, 1};
+  }
+  template <class R>
+  GRIDFOLD_DEVICE static no_grid carries() {
+    return {};
+  }
+  GRIDFOLD_DEVICE static int64_t threads() { return block_scope::size(); }
+  GRIDFOLD_DEVICE static void before_join(bool) {}
+  GRIDFOLD_DEVICE static void after_join() {}
+};
 
-// Reduces every segment. `memory` has an entry for each warp of the block. A grid may be in any launch, and gets no
-// barrier; its first `blocks` blocks make the call.
-template <level Level, class Outcome, class Lanes, class Memory, class Range, class Segments, class R, class Out>
-GRIDFOLD_DEVICE void fold_segments(const Lanes& lanes, [[maybe_unused]] Memory* memory, const Range& range,
-                                   const Segments& segments, const R& reducer, const Out& out, workspace_layout layout,
-                                   unsigned blocks) {
-  constexpr warps shape = Lanes::fixed_size == warp_size ? warps::whole : warps::any;
-  using carries_type = carry_reducer<R, Outcome, Out>;
-  const carries_type carries{{}, reducer, out};
-  const worker_warps<Lanes> workers = workers_of<Level>(lanes, blocks);
-  const int64_t items = detail::count_of(range);
-  [[maybe_unused]] const auto pass = [&] { // a grid takes its ticket before the walk
-    if constexpr (Level == level::grid) {
-      return single_pass<shape>(layout, blocks);
+// An ordinary launch. Its blocks are numbered as they start, so that one looks back only at blocks that are running.
+struct launched_segment_grid : segment_block {
+  workspace_layout layout;
+  unsigned blocks; // the first of the grid
+
+  [[nodiscard]] GRIDFOLD_DEVICE int64_t threads() const { return int64_t{blocks} * blockDim.x; }
+  GRIDFOLD_DEVICE worker_place place(const warp_worker&, bool splits) const {
+    unsigned block = blockIdx.x;
+    if (splits && blocks > 1) {
+      auto& number = *block_scope::scratch<block_number_buffer, unsigned>();
+      if (threadIdx.x == 0) number = take_ticket(layout.header().ticket[0], blocks);
+      block_scope::sync(); // the number is written
+      block = number;
+    }
+    return {warp_worker::from(threadIdx.x / warp_size, 0), blockDim.x / warp_size, warp_worker::from(block, 0), blocks};
+  }
+  template <class R>
+  [[nodiscard]] GRIDFOLD_DEVICE grid_carries<R> carries() const {
+    return {layout, blocks, ordering::barrier};
+  }
+};
+
+// Without a barrier on exit, an earlier call's carries may not have been taken yet. So a block arrives at a barrier as
+// it enters, and waits for that before the join. By then the others have long arrived.
+template <ordering Order>
+class cooperative_segment_grid {
+ public:
+  workspace_layout layout;
+
+  GRIDFOLD_DEVICE explicit cooperative_segment_grid(workspace_layout workspace) : layout(workspace), check_(layout) {}
+
+  template <class Lanes>
+  GRIDFOLD_DEVICE worker_place place(const Lanes& lanes, bool splits) {
+    if (meets(splits)) before_ = barrier().arrivals.fetch_add(barrier().share);
+    return {block_scope::rank() / lanes.size(), block_scope::size() / lanes.size(), resident_block(),
+            resident_blocks()};
+  }
+  template <class R>
+  [[nodiscard]] GRIDFOLD_DEVICE grid_carries<R> carries() const {
+    return {layout, resident_blocks(), Order};
+  }
+  GRIDFOLD_DEVICE static int64_t threads() { return int64_t{resident_blocks()} * block_scope::size(); }
+  GRIDFOLD_DEVICE void before_join(bool splits) const {
+    check_.require_none();
+    if (meets(splits)) barrier().wait(before_);
+  }
+  GRIDFOLD_DEVICE static void after_join() {
+    if (meets(true)) __threadfence(); // the carries are taken before the block next arrives
+  }
+
+ private:
+  GRIDFOLD_DEVICE static bool meets(bool splits) {
+    return Order == ordering::relaxed && splits && block_scope::rank() == 0;
+  }
+  [[nodiscard]] GRIDFOLD_DEVICE flip_barrier<waiting::later> barrier() const {
+    return {layout.header().barrier[0], resident_block(), resident_blocks()};
+  }
+
+  started_call_check check_;
+  uint32_t before_ = 0;
+};
+
+// Every thread of a block or a grid. The segments' count is not in memory.
+template <class Lanes, class Group, class Range, class Segments, class Results>
+GRIDFOLD_DEVICE void fold_segments(const Lanes& lanes, Group group, const Range& range, int64_t items,
+                                   const Segments& segments, const Results& results) {
+  using R = decltype(results.reducer);
+  auto& carries = *block_scope::scratch<carries_buffer, block_carries<R>>();
+  auto path = detail::merge_path_of(segments, items);
+  bool even = Lanes::fixed_size == warp_size && detail::folds_evenly<R>(segments);
+  if constexpr (chunk_format<Range>::items > 1) even = even && items <= tuning::max_even_thread_items * group.threads();
+  bool splits = !even;
+  if constexpr (is_planned<Segments>) splits &= segments.splits;
+  const worker_place place = group.place(lanes, splits);
+  if constexpr (is_spans<Segments> && cuda::std::is_same_v<Group, segment_block>) {
+    detail::measure_in_block(lanes, place, path);
+  } else if constexpr (is_spans<Segments>) {
+    detail::measure_in_grid(lanes, place, path, group.layout);
+  }
+  if (place.works() && even) {
+    if constexpr (may_fold_evenly<R, Segments>)
+      detail::fold_even_segments(range, items, segments, path.segments, place, results);
+  } else if (place.works()) {
+    const worker_share share{detail::find_stretch(lanes, path, place)};
+    if (splits) carries.start(lanes, place.own, results.reducer, share);
+    detail::walk_share(
+        lanes, range, items, segments, share, results,
+        [&](portion which, int64_t length, const state_t<R>& total) { carries.note(place.own, which, length, total); });
+  }
+  group.before_join(splits);
+  if (splits && carries.join(lanes, place, results, group.template carries<R>())) group.after_join();
+}
+
+template <class Range, class Segments, class Results>
+GRIDFOLD_DEVICE void fold_segments_in_warp(const Range& range, int64_t items, const Segments& segments,
+                                           const Results& results) {
+  const auto path = detail::merge_path_of(segments, items);
+  detail::walk_share(warp_worker{}, range, items, segments, {{path.front(), path.back()}}, results,
+                     [](portion, int64_t, const auto&) {});
+}
+
+template <class Items, class Op, class Out>
+GRIDFOLD_DEVICE auto results_for(const Op& op, const Out& out) {
+  return segment_results<reducer_for_t<Items, Op>, outcome_for_t<Items, Op>, Out>{detail::reducer_for<Items>(op), out};
+}
+
+// Traps unless the segments, whose count is not in memory, can divide this many items.
+template <class Segments>
+GRIDFOLD_DEVICE void require_valid_size(const Segments& segments, [[maybe_unused]] int64_t items) {
+  if constexpr (is_planned<Segments>) {
+    if (GRIDFOLD_UNLIKELY(segments.cuts == nullptr || items < segments.items))
+      fail("gridfold: the segment plan is null, has been moved from, or was made for more items than the range has\n");
+  } else {
+    bool valid = true;
+    if constexpr (is_fixed<Segments>) {
+      valid = segments.length > 0;
     } else {
-      return 0;
+      valid = segments.count >= 0;
     }
-  }();
-
-  warp_total<state_t<carries_type>> carry{carries.identity()};
-  int64_t first = 0;
-  if constexpr (is_spans<Segments>) {
-    carry.state = detail::walk_spans<Level>(workers, range, span_list<Segments>{segments, items}, carries, layout);
-  } else {
-    auto path = merge_path_of(segments, items);
-    first = path.first;
-    if (workers.works()) {
-      const path_stretch stretch = find_warp_stretch(lanes, path, workers.index(), workers.count());
-      if constexpr (walks_tiles<R, Segments>) {
-        using walker = tile_walker<Lanes, Memory, Range, decltype(path), carries_type>;
-        carry.state = walker(lanes, memory[block_scope::rank() / warp_size], range, path, carries, stretch).walk();
-      } else {
-        const path_fragments<Lanes, decltype(path)> fragments{lanes, path, stretch};
-        carry.state = detail::walk_fragments(lanes, range, fragments, stretch.from.segment, carries);
-      }
-    }
+    if (GRIDFOLD_UNLIKELY(!valid))
+      fail("gridfold: segmented_reduce needs a fixed length of 1 or more, and a segment count that is not negative\n");
   }
-
-  if constexpr (Level == level::warp) {
-    if (lane_id() == 0) carries.finish(carry.state, first);
-  } else if constexpr (Level == level::block) {
-    const auto total = detail::fold_to_first_warp<shape>(block_scope{}, carries, carry);
-    if (block_scope::rank() == 0) carries.finish(total, first);
-  } else {
-    state_t<carries_type> total;
-    if (!pass.fold(carries, carry, total)) return;
-    carries.finish(total, first);
-    if constexpr (is_spans<Segments>) task_gate(layout).reset();
-  }
-}
-
-template <class Segments>
-GRIDFOLD_HOST_DEVICE bool has_valid_size(const Segments& segments) {
-  if constexpr (is_fixed<Segments>) {
-    return segments.length > 0;
-  } else {
-    return segments.count >= 0;
-  }
-}
-
-template <class Segments>
-GRIDFOLD_HOST_DEVICE constexpr bool check_segment_form() {
-  static_assert(is_segments<Segments>,
-                "gridfold: describe the segments with gridfold::offsets, spans, fixed_length or sorted_keys");
-  return is_segments<Segments>;
 }
 
 template <class Items, class Segments>
 GRIDFOLD_HOST_DEVICE constexpr bool check_segmented() {
   static_assert(is_range<Items>, "gridfold: segments divide a range: pass gridfold::items or gridfold::generate");
   return is_range<Items> && check_segment_form<Segments>();
-}
-
-template <class Group, class Items, class Segments, class Op, class Out>
-GRIDFOLD_DEVICE void segmented_reduce([[maybe_unused]] const Group& group, const Items& items, const Segments& segments,
-                                      const Op& op, const Out& out, workspace_ref workspace) {
-  constexpr level at = level_of<Group>;
-  const auto reducer = detail::reducer_for<Items>(detail::op_into<Items, Out>(op));
-  using R = cuda::std::remove_const_t<decltype(reducer)>;
-  using outcome = outcome_for_t<Items, Op>;
-  const workspace_layout layout(workspace);
-  detail::checked_count(group, items);
-  if (GRIDFOLD_UNLIKELY(!has_valid_size(segments))) {
-    fail("gridfold: segmented_reduce needs a fixed length of 1 or more, and a segment count that is not negative\n");
-  }
-  auto blocks = static_cast<unsigned>(grid_blocks());
-  bool works = true;
-  if constexpr (at == level::grid) {
-    require_cooperative_grid(layout, carry_slots<reducer_for_t<Items, Op>>);
-    require_no_started_call(layout);
-    if constexpr (is_widened<op_into_t<Items, Op, Out>>) {
-      blocks = static_cast<unsigned>(layout.blocks_served(blocks, carry_slots<R>));
-      works = block_in_grid() < blocks;
-    }
-  }
-
-  using memory_type = tile_marks<tuning::shuffled_run>;
-  auto* memory = block_scope::scratch<tile_marks_buffer, memory_type, max_block_warps>();
-  if (works && (at == level::warp || has_whole_warps(block_scope{}))) {
-    detail::fold_segments<at, outcome>(full_warp{}, memory, items, segments, reducer, out, layout, blocks);
-  } else if constexpr (at != level::warp) {
-    // Not GRIDFOLD_COLD: as a call from a very large kernel, optimised by ptxas 13.0, this gave wrong sums of spans.
-    const auto lanes = first_lanes(block_scope::size());
-    if (works) detail::fold_segments<at, outcome>(lanes, memory, items, segments, reducer, out, layout, blocks);
-  }
-  // The results are visible, and the shared memory and the workspace are free.
-  if constexpr (at == level::grid) {
-    grid_barrier(layout);
-  } else {
-    group.sync();
-  }
 }
 
 template <class Group>
@@ -137,29 +173,77 @@ GRIDFOLD_DEVICE constexpr bool check_segmented_group() {
   return whole_warp || at == level::block || at == level::grid;
 }
 
+template <ordering Order, class Group, class Items, class Segments, class Op, class Out>
+GRIDFOLD_DEVICE void segmented_reduce([[maybe_unused]] const Group& group, [[maybe_unused]] const Items& range,
+                                      [[maybe_unused]] const Segments& described, [[maybe_unused]] const Op& op,
+                                      [[maybe_unused]] const Out& out, [[maybe_unused]] workspace_ref workspace) {
+  if constexpr (check_segmented_group<Group>() && check_segmented<Items, Segments>()) {
+    const auto results = detail::results_for<Items>(detail::op_into<Items, Out>(op), out);
+    const int64_t items = detail::checked_count(group, range);
+    const auto segments = detail::counted(described);
+    detail::require_valid_size(segments, items);
+    [[maybe_unused]] const auto fold_by = [&](const auto& workers) {
+      if (GRIDFOLD_LIKELY(block_scope::size() >= warp_size)) {
+        detail::fold_segments(warp_worker{}, workers, range, items, segments, results);
+      } else {
+        detail::fold_segments(thread_worker{}, workers, range, items, segments, results);
+      }
+    };
+    if constexpr (level_of<Group> == level::grid) {
+      // The sums of spans lie in the workspace until every block has found its stretch.
+      constexpr ordering order = is_spans<Segments> ? ordering::barrier : Order;
+      const workspace_layout layout(workspace);
+      require_cooperative_grid(layout, carry_slots<decltype(results.reducer)>);
+      fold_by(cooperative_segment_grid<order>(layout));
+      if constexpr (order == ordering::barrier) grid_barrier(layout);
+    } else {
+      if constexpr (level_of<Group> == level::block) {
+        fold_by(segment_block{});
+      } else {
+        detail::fold_segments_in_warp(range, items, segments, results);
+      }
+      if constexpr (Order == ordering::barrier) group.sync();
+    }
+  }
+}
+
+template <class Group>
+GRIDFOLD_DEVICE workspace_ref unneeded_workspace() {
+  static_assert(level_of<Group> != level::grid,
+                "gridfold: a grid-wide call needs a workspace: pass a gridfold::workspace_ref after 'out'");
+  return {};
+}
+
 } // namespace detail
 
 /// Reduces each segment of the range, and hands the results to `out`: a pointer, or a callable f(segment, result)
-/// that runs exactly once for each segment, on an unspecified thread. An empty segment gives the identity.
+/// that runs exactly once for each segment. An empty segment gives the identity.
 ///
-/// Every thread of the group calls it: a warp, a block or a cooperative grid, which needs the workspace.
-/// It is a barrier on exit. The same launch gives the same bits.
+/// Every thread of the group calls it: a warp, a block or a cooperative grid, which needs the workspace. It is a
+/// barrier on exit. The same launch gives the same bits, and runs `out` on the same threads in the same order.
 template <class Group, class Items, class Segments, class Op, class Out>
 GRIDFOLD_DEVICE void segmented_reduce(const Group& group, const Items& items, const Segments& segments, const Op& op,
                                       Out out, workspace_ref workspace) {
-  if constexpr (detail::check_segmented_group<Group>() && detail::check_segmented<Items, Segments>()) {
-    detail::segmented_reduce(group, items, segments, op, out, workspace);
-  }
+  detail::segmented_reduce<detail::ordering::barrier>(group, items, segments, op, out, workspace);
 }
 
 template <class Group, class Items, class Segments, class Op, class Out>
 GRIDFOLD_DEVICE void segmented_reduce(const Group& group, const Items& items, const Segments& segments, const Op& op,
                                       Out out) {
-  static_assert(detail::level_of<Group> != detail::level::grid,
-                "gridfold: a grid-wide call needs a workspace: pass a gridfold::workspace_ref after 'out'");
-  if constexpr (detail::check_segmented_group<Group>() && detail::check_segmented<Items, Segments>()) {
-    detail::segmented_reduce(group, items, segments, op, out, workspace_ref{});
-  }
+  gridfold::segmented_reduce(group, items, segments, op, out, detail::unneeded_workspace<Group>());
+}
+
+/// The same without the barrier on exit. The results are visible once the caller's next barrier has completed.
+template <class Group, class Items, class Segments, class Op, class Out>
+GRIDFOLD_DEVICE void segmented_reduce(const Group& group, const Items& items, const Segments& segments, const Op& op,
+                                      Out out, workspace_ref workspace, relaxed_t) {
+  detail::segmented_reduce<detail::ordering::relaxed>(group, items, segments, op, out, workspace);
+}
+
+template <class Group, class Items, class Segments, class Op, class Out>
+GRIDFOLD_DEVICE void segmented_reduce(const Group& group, const Items& items, const Segments& segments, const Op& op,
+                                      Out out, relaxed_t) {
+  gridfold::segmented_reduce(group, items, segments, op, out, detail::unneeded_workspace<Group>(), relaxed_t{});
 }
 
 } // namespace gridfold

@@ -1,189 +1,148 @@
-// Divides a list of spans evenly among the workers, and walks it.
+// The merge path of spans. They have no running total to search, so the steps of equal parts of their list are summed
+// first. A block sums a share of the list, a part for each of its workers.
 #pragma once
 
 #include <gridfold/exchange/single_pass_protocol.cuh>
-#include <gridfold/segments/fragment_walk.cuh>
+#include <gridfold/fold/scope_fold.cuh>
 #include <gridfold/segments/workers.cuh>
 
 namespace gridfold::detail {
 
-// The sum of `value` over this lane and those before it.
-template <class Lanes>
-GRIDFOLD_DEVICE int64_t running_sum(const Lanes& lanes, int64_t value) {
-  GRIDFOLD_UNROLL
-  for (unsigned distance = 1; distance < warp_size; distance *= 2) {
-    const int64_t before = shuffle_up(lanes.mask(), value, distance);
-    if (distance <= lane_id()) value += before;
-  }
-  return value;
+// The sum of steps_of(first) to steps_of(first + Run - 1), for those below `end`.
+template <int Run, class StepsOf>
+GRIDFOLD_DEVICE int64_t sum_of_run(int64_t first, int64_t end, int stride, const StepsOf& steps_of) {
+  const auto steps = make_pack<Run>([&](int k) { return steps_of(min_of(first + k * stride, end - 1)); });
+  return detail::fold_tree<Run>(plain_sum<int64_t>{}, [&](int k) { return first + k * stride < end ? steps[k] : 0; });
 }
 
-// Spans, cut to the range. Their path takes one step for each item of a span, and one more to end it.
-template <class Spans>
-struct span_list {
-  Spans spans;
-  int64_t items;
-
-  [[nodiscard]] GRIDFOLD_DEVICE int64_t start(int64_t span) const {
-    return clamp<int64_t>(static_cast<int64_t>(spans.starts[span]), 0, items);
-  }
-  [[nodiscard]] GRIDFOLD_DEVICE int64_t cost(int64_t span) const {
-    return clamp<int64_t>(static_cast<int64_t>(spans.lengths[span]), 0, items - start(span)) + 1;
-  }
-};
-
-template <class Lanes, class Spans>
-struct span_fragments {
-  const Lanes& lanes;
-  const span_list<Spans>& list;
-  int64_t span;                 // the next batch's first
-  int64_t span_steps;           // where on the path it starts
-  int64_t from_steps, to_steps; // this warp's stretch
-
-  GRIDFOLD_DEVICE fragment next() {
-    const int64_t own = span + lane_id();
-    const bool exists = own < list.spans.count;
-    const int64_t cost = exists ? list.cost(own) : 0;
-    const int64_t after = span_steps + running_sum(lanes, cost);
-    const int64_t first = max_of(after - cost, from_steps);
-    const int64_t count = max_of<int64_t>(min_of(after - 1, to_steps) - first, 0);
-    span += lanes.size();
-    span_steps = shuffle(lanes.mask(), after, lanes.size() - 1);
-    return {exists && after <= to_steps, exists ? list.start(own) + first - (after - cost) : 0, count, first - own};
-  }
-};
-
-// The first index from `first`, below `end`, whose cost takes the running total past `steps`; or else `end`.
-// `passed` grows by the costs before it.
-template <class Lanes, class CostOf>
-GRIDFOLD_DEVICE int64_t skip_costs(const Lanes& lanes, int64_t first, int64_t end, const CostOf& cost_of, int64_t steps,
-                                   int64_t& passed) {
-  GRIDFOLD_NO_UNROLL
-  for (; first < end; first += lanes.size()) {
-    const bool exists = first + lane_id() < end;
-    const int64_t after = passed + running_sum(lanes, exists ? cost_of(first + lane_id()) : 0);
-    const unsigned skipped = __popc(__ballot_sync(lanes.mask(), exists && after <= steps));
-    if (skipped > 0) passed = shuffle(lanes.mask(), after, skipped - 1);
-    if (skipped < lanes.size()) return first + skipped;
-  }
-  return end;
-}
-
-template <class Lanes, class CostOf>
-GRIDFOLD_DEVICE int64_t sum_costs(const Lanes& lanes, int64_t first, int64_t end, const CostOf& cost_of) {
+template <class Lanes, class StepsOf>
+GRIDFOLD_DEVICE int64_t sum_steps(const Lanes& lanes, int64_t first, int64_t end, const StepsOf& steps_of) {
   int64_t sum = 0;
-  for (int64_t k = first + lane_id(); k < end; k += lanes.size()) {
-    sum += cost_of(k);
+  GRIDFOLD_NO_UNROLL
+  for (first += lanes.rank(); first < end; first += tuning::span_batch * lanes.size()) {
+    sum += detail::sum_of_run<tuning::span_batch>(first, end, lanes.size(), steps_of);
   }
-  return detail::warp_fold(lanes, arithmetic_reducer<int64_t, arithmetic::add>{}, sum);
+  return detail::warp_fold(lanes, plain_sum<int64_t>{}, sum);
 }
 
-// The costs of equal shares of a list of spans, from which each warp finds its work.
-struct span_costs {
+// The first index from `first`, below `end`, that takes more than the steps that are `left`; or else `end`. Those
+// before it are taken from `left`. Each lane skips a run of them at a time, and then one.
+template <int Run = tuning::span_batch, class Lanes, class StepsOf>
+GRIDFOLD_DEVICE int64_t skip_steps(const Lanes& lanes, int64_t first, int64_t end, const StepsOf& steps_of,
+                                   int64_t& left) {
+  GRIDFOLD_NO_UNROLL
+  for (unsigned skipped = lanes.size(); skipped == lanes.size() && first < end; first += skipped * Run) {
+    const int64_t own = first + lanes.rank() * Run;
+    const int64_t after = lanes.running_sum(detail::sum_of_run<Run>(own, end, 1, steps_of));
+    skipped = __popc(lanes.votes(own < end && after <= left));
+    if (skipped > 0) left -= lanes.from(after, skipped - 1);
+  }
+  if constexpr (Run > 1) first = detail::skip_steps<1>(lanes, first, end, steps_of, left);
+  return min_of(first, end);
+}
+
+// Where the sums are kept: those of the parts, share after share, and those of the shares.
+struct span_sums {
   static constexpr unsigned max_shares = 512;
-  int64_t of_share[max_shares];
-  int64_t of_warp[max_shares][max_block_warps];
+  int64_t *of_part, *of_share;
+  unsigned parts; // in a share
+  unsigned shares;
+
+  GRIDFOLD_HOST_DEVICE static constexpr size_t size(unsigned parts, unsigned shares) {
+    return size_t{parts + 1} * shares;
+  }
+  GRIDFOLD_HOST_DEVICE static span_sums at(int64_t* memory, unsigned parts, unsigned shares) {
+    return {memory + shares, memory, parts, shares};
+  }
 };
 
-GRIDFOLD_HOST_DEVICE span_costs& span_costs_of(workspace_layout layout) {
-  return laid_over<span_costs>(layout.header().scratch);
-}
+template <class Spans>
+struct path_by_spans : merge_path {
+  Spans list;
+  span_sums sums{};
+  int64_t steps = 0;
 
-// Spans have no running total to search, so the workers first add up the costs of equal shares of the list.
-// A share is summed by one block, a part per warp.
-template <class Lanes, class Spans>
-class span_shares {
- public:
-  GRIDFOLD_DEVICE span_shares(const worker_warps<Lanes>& workers, const span_list<Spans>& list)
-      : workers_(workers), list_(list), shares_(min_of(workers.blocks, span_costs::max_shares)) {}
-
-  // Every thread of the block. It is a barrier.
-  GRIDFOLD_DEVICE void sum_share(unsigned share, int64_t* of_warp) const {
-    if (workers_.works()) {
-      const int64_t part = int64_t{share} * workers_.working + workers_.warp;
-      const int64_t cost =
-          sum_costs(workers_.lanes, part_start(part), part_start(part + 1), [&](int64_t k) { return list_.cost(k); });
-      if (lane_id() == 0) of_warp[workers_.warp] = cost;
+  // Every thread of a block, whose workers are as many as a share has parts. It holds a barrier, and then the first
+  // thread writes the share's sum.
+  template <class Lanes>
+  GRIDFOLD_DEVICE void sum_share(const Lanes& lanes, unsigned worker, unsigned share) const {
+    const unsigned part = share * sums.parts + worker;
+    if (worker < sums.parts) {
+      const int64_t sum = detail::sum_steps(lanes, part_start(part), part_start(part + 1), steps_of_span());
+      if (lanes.rank() == 0) sums.of_part[part] = sum;
     }
-    block_scope::sync(); // the warps' costs are written
+    block_scope::sync(); // the parts' sums are written
+    if (worker != 0) return;
+    const int64_t sum = detail::sum_steps(lanes, part, part + sums.parts, pointer_source<int64_t>{sums.of_part});
+    if (lanes.rank() == 0) sums.of_share[share] = sum;
   }
 
-  // Every thread of a grid in any launch. The caller resets the gate afterwards.
-  GRIDFOLD_DEVICE void sum_all_shares(workspace_layout layout) const {
-    span_costs& costs = span_costs_of(layout);
-    const task_gate gate(layout);
-    const bool first = block_scope::rank() == 0;
-    block_scope::sync(); // the last call's readers are done with the broadcast slot
-    GRIDFOLD_NO_UNROLL
-    for (;;) {
-      const unsigned share = broadcast_first(block_scope{}, first ? gate.claim() : 0);
-      if (share >= shares_) break;
-      sum_share(share, costs.of_warp[share]);
-      if (!first) continue;
-      int64_t cost = 0;
-      for (unsigned warp = 0; warp < workers_.working; ++warp) {
-        cost += costs.of_warp[share][warp];
-      }
-      costs.of_share[share] = cost;
-      gate.finish();
-    }
-    if (first) gate.wait(shares_);
-    block_scope::sync(); // every share's costs are visible
+  // Once every share is summed.
+  template <class Lanes>
+  GRIDFOLD_DEVICE void measure(const Lanes& lanes) {
+    steps = detail::sum_steps(lanes, 0, sums.shares, pointer_source<int64_t>{sums.of_share});
   }
 
-  // This warp's stretch. share_cost(s) and warp_costs(s) give what was summed.
-  template <class ShareCost, class WarpCosts>
-  [[nodiscard]] GRIDFOLD_DEVICE span_fragments<Lanes, Spans> fragments(const ShareCost& share_cost,
-                                                                       const WarpCosts& warp_costs) const {
-    const Lanes& lanes = workers_.lanes;
-    const int64_t total = sum_costs(lanes, 0, shares_, share_cost);
-    const int64_t from = share_start(total, workers_.index(), workers_.count());
-    int64_t passed = 0;
-    const int64_t share = skip_costs(lanes, 0, shares_ - 1, share_cost, from, passed);
-    const int64_t* of_warp = warp_costs(share);
-    const int64_t part =
-        share * workers_.working +
-        skip_costs(lanes, 0, workers_.working - 1, [&](int64_t k) { return of_warp[k]; }, from, passed);
-    const int64_t span = skip_costs(
-        lanes, part_start(part), part_start(part + 1), [&](int64_t k) { return list_.cost(k); }, from, passed);
-    return {lanes, list_, span, passed, from, share_start(total, workers_.index() + 1, workers_.count())};
+  [[nodiscard]] GRIDFOLD_DEVICE int64_t length() const { return steps; }
+
+  template <class Lanes>
+  [[nodiscard]] GRIDFOLD_DEVICE path_cut cut(const Lanes& lanes, int64_t left) const {
+    const int64_t share = detail::skip_steps(lanes, 0, sums.shares - 1, pointer_source<int64_t>{sums.of_share}, left);
+    const int64_t part = detail::skip_steps<1>(lanes, share * sums.parts, (share + 1) * sums.parts - 1,
+                                               pointer_source<int64_t>{sums.of_part}, left);
+    const int64_t span = detail::skip_steps(lanes, part_start(part), part_start(part + 1), steps_of_span(), left);
+    return span == segments ? back() : cut_within(span, detail::extent_of(list, span, last), left);
   }
 
  private:
   [[nodiscard]] GRIDFOLD_DEVICE int64_t part_start(int64_t part) const {
-    return share_start(list_.spans.count, part, int64_t{shares_} * workers_.working);
+    return share_start(segments, part, int64_t{sums.shares} * sums.parts);
   }
-
-  const worker_warps<Lanes>& workers_;
-  const span_list<Spans>& list_;
-  unsigned shares_;
+  GRIDFOLD_DEVICE auto steps_of_span() const {
+    return [this](int64_t span) {
+      return clamp<int64_t>(detail::integer_at(list.lengths, span), 0, last) + tuning::end_steps;
+    };
+  }
 };
 
-struct span_costs_buffer;
+template <class Starts, class Lengths>
+GRIDFOLD_DEVICE path_by_spans<span_segments<Starts, Lengths>> merge_path_of(const span_segments<Starts, Lengths>& spans,
+                                                                            int64_t items) {
+  return {{0, items, spans.count}, spans};
+}
 
-template <level Level, class Lanes, class Range, class Spans, class Carries>
-GRIDFOLD_DEVICE state_t<Carries> walk_spans(const worker_warps<Lanes>& workers, const Range& range,
-                                            const span_list<Spans>& list, const Carries& carries,
-                                            [[maybe_unused]] workspace_layout layout) {
-  const auto walk = [&](const span_fragments<Lanes, Spans>& fragments) {
-    return detail::walk_fragments(workers.lanes, range, fragments, fragments.span, carries);
-  };
-  [[maybe_unused]] const span_shares<Lanes, Spans> shares(workers, list);
-  if constexpr (Level == level::warp) {
-    return walk({workers.lanes, list, 0, 0, 0, (cuda::std::numeric_limits<int64_t>::max)()});
-  } else if constexpr (Level == level::block) {
-    auto* of_warp = block_scope::scratch<span_costs_buffer, int64_t, max_block_warps>();
-    shares.sum_share(0, of_warp);
-    if (!workers.works()) return carries.identity();
-    const int64_t total = sum_costs(workers.lanes, 0, workers.working, [&](int64_t k) { return of_warp[k]; });
-    return walk(shares.fragments([&](int64_t) { return total; }, [&](int64_t) { return of_warp; }));
-  } else {
-    const span_costs& costs = span_costs_of(layout);
-    shares.sum_all_shares(layout);
-    if (!workers.works()) return carries.identity();
-    return walk(
-        shares.fragments([&](int64_t k) { return costs.of_share[k]; }, [&](int64_t k) { return costs.of_warp[k]; }));
+struct span_sums_buffer;
+
+// Every thread of a block. Another barrier must pass before the next call.
+template <class Lanes, class Spans>
+GRIDFOLD_DEVICE void measure_in_block(const Lanes& lanes, const worker_place& place, path_by_spans<Spans>& path) {
+  auto* memory = block_scope::scratch<span_sums_buffer, int64_t, span_sums::size(max_block_warps, 1)>();
+  path.sums = span_sums::at(memory, place.working, 1);
+  path.sum_share(lanes, place.own, 0);
+  block_scope::sync(); // the sum is written
+  if (place.works()) path.measure(lanes);
+}
+
+// Every thread of a grid in any launch. A barrier of the grid must pass before the next call.
+template <class Lanes, class Spans>
+GRIDFOLD_DEVICE void measure_in_grid(const Lanes& lanes, const worker_place& place, path_by_spans<Spans>& path,
+                                     workspace_layout layout) {
+  using memory = int64_t[span_sums::size(max_block_warps, span_sums::max_shares)];
+  path.sums = span_sums::at(laid_over<memory>(layout.header().scratch), place.working,
+                            min_of(place.blocks, span_sums::max_shares));
+  const task_gate gate(layout);
+  const bool first = block_scope::rank() == 0;
+  block_scope::sync(); // the last call's readers are done with the broadcast slot
+  GRIDFOLD_NO_UNROLL
+  for (;;) {
+    const unsigned share = broadcast_first(block_scope{}, first ? gate.claim() : 0);
+    if (share >= path.sums.shares) break;
+    path.sum_share(lanes, place.own, share);
+    if (first) gate.finish();
   }
+  if (first) gate.pass(path.sums.shares, place.blocks);
+  block_scope::sync(); // every share's sums are visible
+  if (place.works()) path.measure(lanes);
 }
 
 } // namespace gridfold::detail

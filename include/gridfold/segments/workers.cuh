@@ -1,43 +1,120 @@
-// The warps that share segmented work.
+// The workers that share segmented work, and how each finds its stretch of the merge path.
 #pragma once
 
-#include <gridfold/exchange/gather.cuh>
+#include <gridfold/fold/warp_fold.cuh>
 #include <gridfold/segments/merge_path.cuh>
-#include <gridfold/verbs/groups.cuh>
 
 namespace gridfold::detail {
 
-// The warps that share the work. A block's short last warp sits out, unless it is the only one.
-template <class Lanes>
-struct worker_warps {
-  Lanes lanes;
-  unsigned warp, working; // within the block
+// A warp, half of one or a single thread, with what its lanes ask each other. Bits and sources count by rank.
+template <int Size>
+struct worker_lanes : tile_lanes<Size> {
+  using tile = tile_lanes<Size>;
+
+  [[nodiscard]] GRIDFOLD_DEVICE static unsigned votes(bool condition) {
+    if constexpr (Size == 1) {
+      return condition ? 1 : 0;
+    } else {
+      const unsigned all = __ballot_sync(tile::mask(), condition);
+      return Size == warp_size ? all : (all & tile::mask()) >> (lane_id() - tile::rank());
+    }
+  }
+
+  template <class Test>
+  [[nodiscard]] GRIDFOLD_DEVICE static unsigned count(const Test& test) {
+    return __popc(votes(test(tile::rank())));
+  }
+
+  template <class T>
+  [[nodiscard]] GRIDFOLD_DEVICE static T from(const T& value, [[maybe_unused]] unsigned source) {
+    if constexpr (Size == 1) {
+      return value;
+    } else {
+      return shuffle(tile::mask(), value, source, Size);
+    }
+  }
+
+  // The first lane whose `rising` is above this lane's `bound`, or else the last.
+  [[nodiscard]] GRIDFOLD_DEVICE static int first_above(int rising, int bound) {
+    int lane = 0;
+    GRIDFOLD_UNROLL
+    for (int step = Size / 2; step > 0; step /= 2) {
+      if (from(rising, lane + step - 1) <= bound) lane += step;
+    }
+    return lane;
+  }
+
+  // The sum of `value` over this lane and those before it.
+  template <class Integer>
+  [[nodiscard]] GRIDFOLD_DEVICE static Integer running_sum(Integer value) {
+    GRIDFOLD_UNROLL
+    for (int distance = 1; distance < Size; distance *= 2) {
+      const Integer before = shuffle_up(tile::mask(), value, distance, Size);
+      if (distance <= static_cast<int>(tile::rank())) value += before;
+    }
+    return value;
+  }
+};
+
+using warp_worker = worker_lanes<warp_size>;
+using thread_worker = worker_lanes<1>;
+using half_warp = worker_lanes<warp_size / 2>;
+
+// A worker is a whole warp, and a block's short last warp sits out. In a block below a warp, each thread is a worker.
+struct worker_place {
+  unsigned own, working;  // within the block
   unsigned block, blocks; // a warp or block on its own is block 0 of 1
 
-  [[nodiscard]] GRIDFOLD_DEVICE bool works() const { return warp < working; }
-  [[nodiscard]] GRIDFOLD_DEVICE int64_t index() const { return int64_t{block} * working + warp; }
+  [[nodiscard]] GRIDFOLD_DEVICE bool works() const { return own < working; }
+  [[nodiscard]] GRIDFOLD_DEVICE int64_t index() const { return int64_t{block} * working + own; }
   [[nodiscard]] GRIDFOLD_DEVICE int64_t count() const { return int64_t{blocks} * working; }
 };
 
-template <level Level, class Lanes>
-GRIDFOLD_DEVICE worker_warps<Lanes> workers_of(const Lanes& lanes, [[maybe_unused]] unsigned blocks) {
-  if constexpr (Level == level::warp) {
-    return {lanes, 0, 1, 0, 1};
+// Every lane of the worker. The halves of a warp search for its two cuts side by side.
+template <class Lanes, class Path>
+GRIDFOLD_DEVICE path_stretch find_stretch(const Lanes& lanes, const Path& path, const worker_place& place) {
+  const int64_t steps = path.length();
+  if constexpr (Lanes::fixed_size == warp_size) {
+    const unsigned half = lane_id() / half_warp::size();
+    const path_cut own = detail::cut_before_share(half_warp{}, path, steps, place.index() + half, place.count());
+    const auto of_lane = [&](unsigned lane) -> path_cut {
+      const int64_t offset = lanes.from(own.offset, lane);
+      return {lanes.from(own.segment, lane), lanes.from(own.item, lane), offset, offset > 0};
+    };
+    return {of_lane(0), of_lane(half_warp::size())};
   } else {
-    const bool grid = Level == level::grid;
-    return {lanes, block_scope::rank() / warp_size, max_of(block_scope::size() / warp_size, 1U),
-            grid ? static_cast<unsigned>(block_in_grid()) : 0, grid ? blocks : 1};
+    path_stretch stretch{};
+    GRIDFOLD_NO_UNROLL
+    for (int k = 0; k < 2; ++k) {
+      stretch = {stretch.to, detail::cut_before_share(lanes, path, steps, place.index() + k, place.count())};
+    }
+    return stretch;
   }
 }
 
-// Every lane calls it, and gets the stretch of that worker.
-template <class Lanes, class Path>
-GRIDFOLD_DEVICE path_stretch find_warp_stretch(const Lanes& lanes, const Path& path, int64_t worker, int64_t workers) {
-  return find_stretch(path, worker, workers, lanes.size(), [&](const auto& tests, unsigned& from, unsigned& to) {
-    const auto own = tests(lane_id());
-    from = __popc(__ballot_sync(lanes.mask(), own.from));
-    to = __popc(__ballot_sync(lanes.mask(), own.to));
-  });
+// A plan's path has been cut already, into more tiles than there are workers.
+struct planned_path : merge_path {
+  const planned_segments& plan;
+};
+
+GRIDFOLD_DEVICE planned_path merge_path_of(const planned_segments& plan, int64_t) {
+  return {{0, plan.items, plan.count}, plan};
+}
+
+GRIDFOLD_DEVICE stored_cut stored(const path_cut& cut) { return {cut.item, 2 * cut.segment + (cut.open ? 1 : 0)}; }
+
+template <class Lanes>
+GRIDFOLD_DEVICE path_stretch find_stretch(const Lanes&, const planned_path& path, const worker_place& place) {
+  const planned_segments& plan = path.plan;
+  const float tiles_each = __fdividef(static_cast<float>(plan.tiles), static_cast<float>(place.count()));
+  const auto cut_before = [&](int64_t worker) -> path_cut {
+    const auto tile = static_cast<unsigned>(tiles_each * static_cast<float>(worker));
+    const stored_cut cut = plan.cuts[worker == place.count() ? plan.tiles : min_of(tile, plan.tiles)];
+    const bool open = (cut.segment_and_open & 1) != 0;
+    const int64_t segment = cut.segment_and_open >> 1;
+    return {segment, cut.item, open ? cut.item - extent_of(plan, segment, plan.items).begin : 0, open};
+  };
+  return {cut_before(place.index()), cut_before(place.index() + 1)};
 }
 
 } // namespace gridfold::detail

@@ -27,7 +27,7 @@ GRIDFOLD_DEVICE void store_items(const readers<Lanes>& group, const Range& range
     const auto left = static_cast<int>(min_of<int64_t>(plan.chunks - first, batch * group.scope_size));
     const auto at = detail::runs_at(begin + plan.head + first * run, group.scope_size * run,
                                     [&](int k) { return k * group.scope_size < left; });
-    const auto loaded = source::template load<run, most, reuse::unknown>(range.source, at);
+    const auto loaded = source::template load<run, most>(range.source, at);
     GRIDFOLD_UNROLL
     for (int k = 0; k < most; ++k) {
       if (!at.exists(k)) continue;

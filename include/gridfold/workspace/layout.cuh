@@ -17,8 +17,8 @@ inline constexpr unsigned max_cooperative_blocks = 8192;
 struct workspace_header {
   word cycled[60560];                              // used up by a cooperative grid's calls, and zeroed by them
   uint32_t barrier[2 * line_words];                // [0]: zero between barriers, but for its top bit
-  uint32_t ticket[2 * line_words];                 // [0]: zero between launches
-  uint32_t gate[2 * line_words];                   // [0] and [1]: zero between launches
+  uint32_t ticket[2 * line_words];                 // [0] and [1]: zero between launches
+  uint32_t gate[2 * line_words];                   // [0] to [2]: zero between launches
   word cell[max_accumulator_bytes / sizeof(word)]; // holds anything
   word scratch[16896];                             // holds anything
   word kept[line_words];                           // lasts from launch to launch
@@ -87,14 +87,9 @@ class workspace_layout {
 template <class R>
 inline constexpr size_t block_slots = word_count<state_t<R>> + R::extra_words;
 
-// The same in a segmented call, where a block posts two states and three positions.
-template <class State>
-struct segment_message {
-  int64_t positions[3];
-  State states[2];
-};
+// The same in a segmented call, which has two places for a block's carry. A sum has room to widen to any number.
 template <class R>
-inline constexpr size_t carry_slots = word_count<segment_message<state_t<R>>>;
+inline constexpr size_t carry_slots = size_t{2} * max_of(word_count<state_t<R>>, 4);
 
 template <class Count>
 GRIDFOLD_HOST_DEVICE constexpr Count in_whole_pages(Count slots) {
