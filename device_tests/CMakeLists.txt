@@ -33,12 +33,13 @@ foreach(source operators/numbers operators/compound operators/exact_sum operator
                exchange/grid_parts verbs/start verbs/across ranges/range
                ranges/zip ranges/concat exchange/single_pass verbs/held verbs/warp_group verbs/top_k
                verbs/atomic segments/segmented segments/segment_plan segments/segment_ways
-               launch/reduce launch/segments launch/dispatch)
+               keys/by_key launch/reduce launch/segments launch/dispatch)
   get_filename_component(part ${source} NAME)
   gridfold_gtest(${part} gpu ${source}_test.cu)
   gridfold_sanitize(${part} memcheck racecheck)
 endforeach()
-set_source_files_properties(operators/exact_sum_test.cu operators/fast_math_test.cu PROPERTIES COMPILE_OPTIONS --use_fast_math)
+set_source_files_properties(operators/exact_sum_test.cu operators/fast_math_test.cu keys/by_key_test.cu
+  PROPERTIES COMPILE_OPTIONS --use_fast_math)
 
 set(pytorch_flags -D__CUDA_NO_HALF_CONVERSIONS__ -D__CUDA_NO_HALF_OPERATORS__ -D__CUDA_NO_HALF2_OPERATORS__
                   -D__CUDA_NO_BFLOAT16_CONVERSIONS__)

@@ -126,10 +126,22 @@ __device__ void across_call(const Group& group, const job& j, std::uint64_t dice
   if (dice % 3 == 2) gf::all_reduce_across(group, vector, gf::sum{}, out, j.ws, gf::relaxed);
 }
 
+// Item i has the key i % keys.
+__device__ void keyed_call(const job& j, std::uint64_t dice) {
+  const auto grid = cg::this_grid();
+  const int keys = 1 + static_cast<int>((dice >> 16) % 5000 >> (dice >> 32) % 12);
+  const int each = min(j.count, 64 * static_cast<int>(grid.num_threads())) / keys;
+  const auto pairs = gf::items(j.items, each * keys).map([=](int i) { return cuda::std::tuple{i % keys, 1.0F * i}; });
+  const auto out = [&](int64_t key, float total) {
+    j.check(total == static_cast<float>(key * each + int64_t{each} * (each - 1) / 2 * keys));
+  };
+  gf::reduce_by_key(grid, pairs, keys, gf::sum{}, out, j.ws);
+}
+
 __global__ void __launch_bounds__(1024) cooperative(job j) {
   for (int step = 0; step < 40; ++step) {
     const std::uint64_t dice = support::hash(step, j.seed);
-    const auto where = (dice >> 8) % 22;
+    const auto where = (dice >> 8) % 23;
     j.lag(step);
     if (where < 2) random_call(cg::coalesced_threads(), j, dice);
     if (where >= 2 && where < 5) random_call(cg::this_thread_block(), j, dice);
@@ -145,7 +157,8 @@ __global__ void __launch_bounds__(1024) cooperative(job j) {
                            j, j.ws, gf::relaxed);
     if (where == 16 || where == 17) started_call(j, dice);
     if (where == 18) started_call(j, dice, gf::relaxed);
-    if (where > 18) across_call(cg::this_grid(), j, dice);
+    if (where == 19) keyed_call(j, dice);
+    if (where > 19) across_call(cg::this_grid(), j, dice);
   }
 }
 

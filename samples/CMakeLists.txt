@@ -10,7 +10,7 @@ endfunction()
 
 foreach(name warp_dot block_standardize grid_normalize conjugate_gradient single_pass_arg_max persistent_loop
              fp8_quantize add_rms_norm layer_norm softmax top_k clip_gradients warp_specialised rigid_bodies pagerank
-             gram_schmidt rms_norm_backward overlapped_loop)
+             gram_schmidt rms_norm_backward overlapped_loop k_means)
   gridfold_sample(${name})
 endforeach()
 gridfold_sample(sigma_clipping DYNAMIC)

@@ -1,6 +1,6 @@
 # A header includes only from its own folder and those before it, and some knowledge stays in its own folders.
 cmake_minimum_required(VERSION 3.25)
-set(layers core arch ranges operators workspace fold exchange verbs segments launch "")
+set(layers core arch ranges operators workspace fold exchange verbs segments keys launch "")
 file(GLOB_RECURSE headers RELATIVE ${INCLUDE}/gridfold ${INCLUDE}/gridfold/*.cuh)
 if(NOT headers)
   message(FATAL_ERROR "No headers in ${INCLUDE}")

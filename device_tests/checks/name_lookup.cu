@@ -51,6 +51,10 @@ struct alignas(16) quaternion {
   double x, y, z, w;
 };
 
+struct to_quaternion {
+  __host__ __device__ quaternion operator()(std::int64_t) const { return {}; }
+};
+
 struct first {
   template <class T>
   __host__ __device__ T operator()(const T& a, const T&) const {
@@ -137,6 +141,7 @@ __global__ void verbs(one* x, float* floats, cuda::std::complex<float>* z, const
   gf::all_reduce(cg::tiled_partition<64>(block), held, op);
   gf::all_reduce(block, gf::zip(numbers, gf::items(x, 100)), gf::fuse(gf::moments{}, op));
   gf::store(block, listed, x);
+  gf::reduce_by_key(cg::this_grid(), numbers.enumerate(), 9, gf::sum{}, user::sink{}, ws);
   gf::start_all_reduce(cg::this_grid(), *x, user::first{}, ws).wait();
   gf::all_reduce_across(cg::this_grid(), held, user::first{}, x, ws);
   gf::reduce_across(cg::this_cluster(), listed, op, user::sink{});
@@ -163,5 +168,8 @@ void launchers(one* x, const int* offsets, gf::workspace_ref ws) {
   const gf::segment_plan plan(gf::spans(user::iterator{}, user::iterator{}, 9), 100);
   gf::launch_segmented_reduce(gf::items(x, 100).with_segment().map(user::last{}), plan.ref(), op, x, ws).check();
   gf::launch_column_reduce(gf::matrix(x, 10, 10), op, x, ws).check();
+  gf::launch_reduce_by_key(gf::zip(gf::items(user::iterator{}, 9), gf::generate(9, user::to_quaternion{})), 9,
+                           gf::sum{}, user::sink{}, ws)
+      .check();
   gf::launch_column_reduce(gf::matrix(x, 10, 10).map(user::to_float{}), gf::moments{}, user::sink{}, ws).check();
 }

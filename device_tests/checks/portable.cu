@@ -31,6 +31,7 @@ __global__ void verbs(float* x, const __nv_bfloat16* narrow, const int* offsets,
   x[6] = gf::all_reduce(cg::this_cluster(), *x, gf::sum{});
 #endif
   gf::atomic_reduce(block, *x, gf::minimum{}, x);
+  gf::reduce_by_key(grid, gf::items(offsets, 9).enumerate(), 9, gf::maximum{}, x, ws);
   const auto own_segments = gf::items(narrow, 100).with_segment().map([](std::int64_t, __nv_bfloat16 v) { return v; });
   gf::segmented_reduce(warp, own_segments, gf::sorted_keys(offsets, 9), gf::sum{}, x, gf::relaxed);
 #ifdef __CUDACC_RDC__
@@ -69,6 +70,10 @@ __global__ void own_operators(float* x, cuda::std::complex<double>* z, __int128_
   cuda::std::tie(wide[0], wide[1]) = gf::all_reduce(warp, *wide, gf::fuse(gf::product{}, gf::minimum{}));
 }
 
+struct key_and_value {
+  __host__ __device__ cuda::std::tuple<int, float> operator()(std::int64_t) const { return {0, 1.0F}; }
+};
+
 void launchers(float* x, const __nv_bfloat16* narrow, const int* offsets) {
   const gf::workspace ws;
   gf::launch_persistent(verbs, {}, x, narrow, offsets, ws).check();
@@ -78,6 +83,7 @@ void launchers(float* x, const __nv_bfloat16* narrow, const int* offsets) {
   const gf::segment_plan plan(gf::sorted_keys(offsets, gf::device_count(offsets)), 100);
   gf::launch_segmented_reduce(gf::items(narrow, 100), plan.ref(), gf::sum{}, x, ws).check();
   gf::launch_column_reduce(gf::matrix(narrow, 10, 10), gf::sum{}, x, ws).check();
+  gf::launch_reduce_by_key(gf::generate(9, key_and_value{}), 9, gf::sum{}, x, ws).check();
   gf::check_segments(gf::offsets(offsets, 9), 100, ws).check();
 }
 

@@ -151,6 +151,8 @@ __global__ void kernel(float* x, int n, [[maybe_unused]] gf::workspace_ref ws) {
   gf::all_reduce(block, *x, gf::partial(gf::fuse(gf::sum{}, gf::reducer(last_position{}))));
 #elif MISTAKE == 54 // is for the segmented calls
   gf::all_reduce(block, gf::items(x, n).with_segment().map([](std::int64_t, float v) { return v; }), gf::sum{});
+#elif MISTAKE == 73 // takes a grid_group
+  gf::reduce_by_key(block, gf::items(x, n).enumerate(), n, gf::sum{}, x, ws);
 #elif MISTAKE == 55 // a partial may be empty
   gf::all_reduce(block, *x, gf::partial(first{}));
 #elif MISTAKE == 56 // around the whole operator
@@ -181,6 +183,12 @@ gf::status launch(float* x, gf::workspace_ref ws) {
   return gf::launch_reduce(gf::items(cuda::std::array<float, 4>{}, 4), gf::sum{}, x, ws);
 #elif MISTAKE == 28 // gridfold::matrix
   return gf::launch_column_reduce(x, gf::sum{}, x, ws);
+#elif MISTAKE == 70 // gridfold::sorted_keys
+  return gf::launch_reduce_by_key(gf::zip(gf::items(&mistake, 1), gf::items(x, 1)), 1, gf::product{}, x, ws);
+#elif MISTAKE == 71 // of up to 32 bits
+  return gf::keyed_workspace_bytes<gf::arg_max, double>(1), gf::status{};
+#elif MISTAKE == 72 // an integer key and a value
+  return gf::launch_reduce_by_key(gf::zip(gf::items(x, 1), gf::items(x, 1)), 1, gf::sum{}, x, ws);
 #elif MISTAKE == 29 // gridfold::offsets
   return gf::check_segments(x, 1, ws);
 #else

@@ -1,6 +1,7 @@
 // The verbs that run inside a kernel, with every operator. It compiles under NVRTC.
 #pragma once
 
+#include <gridfold/keys/reduce_by_key.cuh>
 #include <gridfold/operators/operators.cuh>
 #include <gridfold/segments/segmented_reduce.cuh>
 #include <gridfold/verbs/atomic_reduce.cuh>

@@ -6,6 +6,7 @@
 #include <gridfold/launch/array.cuh>
 #include <gridfold/launch/check_segments.cuh>
 #include <gridfold/launch/columns.cuh>
+#include <gridfold/launch/keys.cuh>
 #include <gridfold/launch/persistent.cuh>
 #include <gridfold/launch/segment_plan.cuh>
 #include <gridfold/launch/segments.cuh>

@@ -88,16 +88,18 @@ GRIDFOLD_HOST_DEVICE fault check_workspace_home(cudaMemoryType type, int home, i
                current);
 }
 
+GRIDFOLD_HOST_DEVICE fault too_small(workspace_ref workspace, size_t needed_slots) {
+  return fault(cudaErrorInvalidValue, "this launch needs a workspace of ", workspace_layout::bytes_for(needed_slots),
+               " bytes, but it has ", workspace.size());
+}
+
 // Shrinks a chosen grid to what the workspace serves, at `block_slots` for each block. It must serve `least_blocks`.
 GRIDFOLD_HOST_DEVICE fault fit_workspace(int least_blocks, workspace_ref workspace, size_t block_slots, int& blocks) {
   const workspace_layout layout(workspace);
   if (workspace.data() == nullptr) return null_workspace();
   if (!layout.is_aligned()) return fault(cudaErrorInvalidValue, "the workspace is not 16-byte aligned");
   const size_t needed = grid_slots(least_blocks, block_slots);
-  if (!layout.holds(needed)) {
-    return fault(cudaErrorInvalidValue, "this launch needs a workspace of ", workspace_layout::bytes_for(needed),
-                 " bytes, but it has ", workspace.size());
-  }
+  if (!layout.holds(needed)) return too_small(workspace, needed);
   blocks = static_cast<int>(layout.blocks_served(blocks, block_slots));
   return {};
 }

@@ -1,0 +1,29 @@
+// The tuning constants of reduce_by_key, chosen by timing on an H100 SXM.
+#pragma once
+
+#include <gridfold/core/config.cuh>
+
+namespace gridfold::detail::tuning {
+
+// The cells that a block gathers in shared memory: in a caller's kernel, and for each warp of the launcher's.
+inline constexpr unsigned kernel_cache_cells = 2048;
+inline constexpr unsigned warp_cache_cells = 256;
+
+// The places in which a cell is sought before it goes to the workspace, beyond its own.
+inline constexpr int cache_probes = 2;
+
+// A warp is crowded if this many lanes have their neighbour's key. They then spread over this many places.
+inline constexpr int min_crowd = 24;
+inline constexpr unsigned crowd_copies = 4;
+
+// The cells of up to this many keys get a sector each in the workspace.
+inline constexpr unsigned max_spread_keys = 1 << 14;
+inline constexpr unsigned spread = 4;
+
+// After this many items for each thread, a block whose cache has turned cells away empties it for the keys to come.
+inline constexpr int64_t items_between_flushes = 64;
+
+// The launcher gives each thread at least this many items, or one key.
+inline constexpr int64_t min_keyed_items = 4;
+
+} // namespace gridfold::detail::tuning

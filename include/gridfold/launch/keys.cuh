@@ -1,0 +1,77 @@
+// launch_reduce_by_key: a cooperative grid with a larger cache of cells than a caller's kernel has room for.
+#pragma once
+
+#include <gridfold/keys/reduce_by_key.cuh>
+#include <gridfold/launch/job.cuh>
+
+namespace gridfold {
+namespace detail {
+
+template <class Pairs, class R, class Out>
+struct keyed_job {
+  static constexpr kernel_needs needs =
+      kernel_needs{}.shared_per_warp(tuning::warp_cache_cells * cell_cache::place_bytes);
+
+  Pairs pairs;
+  int64_t key_count;
+  R reducer;
+  Out out;
+
+  [[nodiscard]] fault check() const {
+    GRIDFOLD_DETAIL_TRY(detail::check_items(pairs));
+    if (cells<R>::positions && detail::known_count(pairs) > max_cell_positions)
+      return fault(cudaErrorInvalidValue, too_many_positions);
+    if (key_slots<R>(key_count) > max_key_cells)
+      return fault(cudaErrorInvalidValue, "the key count is negative, or too large for any workspace: ", key_count);
+    return key_count == 0 ? fault() : detail::check_out(out);
+  }
+
+  template <class Limits>
+  fault plan(const launch_request& request, const Limits& limits, workspace_ref workspace, launch_shape& shape) const {
+    GRIDFOLD_DETAIL_TRY(detail::check_request(request, limits));
+    GRIDFOLD_DETAIL_TRY(check_workspace_header(workspace));
+    if (const int64_t slots = key_slots<R>(key_count); !workspace_layout(workspace).holds(slots))
+      return too_small(workspace, slots);
+    const int threads = whole_warps(request.threads > 0 ? request.threads : limits.max_threads);
+    const int resident = limits.resident_blocks(threads);
+    const int64_t known = detail::known_count(pairs), items = known >= 0 ? known : request.work_items;
+    const int64_t wanted = divide_up<int64_t>(max_of(items / tuning::min_keyed_items, key_count), threads);
+    shape = {granted_blocks(request, items < 0 ? resident : min_of<int64_t>(wanted, resident)), threads};
+    return check_resident(shape, resident, needs.warp_shared_bytes * (threads / warp_size));
+  }
+
+  template <reduce_method>
+  GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
+    const int64_t count = detail::checked_count(plain_grid{}, pairs);
+    if constexpr (is_count_in_memory<typename Pairs::count_type>) require_positions_fit<R>(count);
+    const unsigned places = tuning::warp_cache_cells << (31 - __clz(static_cast<int>(blockDim.x / warp_size)));
+    const cell_table table(workspace_layout(workspace), static_cast<unsigned>(key_count), cells<R>::rows);
+    const cell_cache cache(dynamic_shared_memory(), places, table);
+    cache.clear();
+    block_scope::sync(); // the cache is clear
+    detail::fold_by_key(pairs, count, reducer, out, cache);
+  }
+};
+
+} // namespace detail
+
+inline namespace GRIDFOLD_DETAIL_ABI {
+
+/// reduce_by_key from the host, as one cooperative kernel. Otherwise as launch_reduce.
+template <class Pairs, class Op, class Out>
+status launch_reduce_by_key(const Pairs& pairs, int64_t key_count, const Op& op, Out out, workspace_ref workspace,
+                            const launch_options& options = {}) {
+  if constexpr (!detail::check_host_range<Pairs>()) {
+    return {};
+  } else if constexpr (!detail::check_keyed<Pairs, Op>()) {
+    return {};
+  } else {
+    using R = decltype(detail::keyed_reducer_for<Pairs, Out>(op));
+    const detail::keyed_job<Pairs, R, Out> job{pairs, key_count, detail::keyed_reducer_for<Pairs, Out>(op), out};
+    GRIDFOLD_DETAIL_TRY(job.check());
+    return detail::launch_job<reduce_method::grid_sync>(job, workspace, request_of(options));
+  }
+}
+
+} // namespace GRIDFOLD_DETAIL_ABI
+} // namespace gridfold
