@@ -133,7 +133,8 @@ __device__ void keyed_call(const job& j, std::uint64_t dice) {
   const int each = min(j.count, 64 * static_cast<int>(grid.num_threads())) / keys;
   const auto pairs = gf::items(j.items, each * keys).map([=](int i) { return cuda::std::tuple{i % keys, 1.0F * i}; });
   const auto out = [&](int64_t key, float total) {
-    j.check(total == static_cast<float>(key * each + int64_t{each} * (each - 1) / 2 * keys));
+    const int64_t exact = key * each + int64_t{each} * (each - 1) / 2 * keys;
+    j.check(total == static_cast<float>(exact));
   };
   gf::reduce_by_key(grid, pairs, keys, gf::sum{}, out, j.ws);
 }

@@ -10,7 +10,7 @@ endfunction()
 
 foreach(name warp_dot block_standardize grid_normalize conjugate_gradient single_pass_arg_max persistent_loop
              fp8_quantize add_rms_norm layer_norm softmax top_k clip_gradients warp_specialised rigid_bodies pagerank
-             gram_schmidt rms_norm_backward overlapped_loop k_means)
+             gram_schmidt rms_norm_backward overlapped_loop k_means methods)
   gridfold_sample(${name})
 endforeach()
 gridfold_sample(sigma_clipping DYNAMIC)
@@ -31,10 +31,15 @@ else()
   gridfold_skipped_test(sample.sharded_statistics_mpi "MPI was not found")
 endif()
 
+# The Python samples import the package. For the tests it is laid out here, which needs no network.
 find_package(Python3 QUIET COMPONENTS Interpreter)
+configure_file(${PROJECT_SOURCE_DIR}/tools/python/gridfold/__init__.py python/gridfold/__init__.py COPYONLY)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_BINARY_DIR}/python/gridfold/include SYMBOLIC)
 foreach(name cupy_raw_kernel torch_extension)
   if(Python3_FOUND)
     gridfold_gpu_test(sample.${name} ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.py)
+    set_property(TEST sample.${name} PROPERTY ENVIRONMENT_MODIFICATION
+                 PYTHONPATH=path_list_prepend:${CMAKE_CURRENT_BINARY_DIR}/python)
   else()
     gridfold_skipped_test(sample.${name} "Python was not found")
   endif()

@@ -1,9 +1,9 @@
 """A grid reduction in a CuPy RawKernel, with a CuPy array as its workspace."""
 
 import sys
-from pathlib import Path
 
-INCLUDE = Path(__file__).resolve().parent.parent / "include"
+import gridfold
+
 CANNOT_RUN = 77
 
 SOURCE = r"""
@@ -28,7 +28,8 @@ def main() -> int:
         print(f"This sample needs CuPy and a GPU: {error}")
         return CANNOT_RUN
 
-    kernel = cupy.RawKernel(SOURCE, "normalize", options=("-std=c++17", f"-I{INCLUDE}"), enable_cooperative_groups=True)
+    options = ("-std=c++17", f"-I{gridfold.get_include()}")
+    kernel = cupy.RawKernel(SOURCE, "normalize", options=options, enable_cooperative_groups=True)
     scratch = cupy.zeros(1 << 20, dtype=cupy.uint8)  # zeroed once, then reused
     for n in (1_000_003, 77):
         x = cupy.random.default_rng(n).standard_normal(n, dtype=cupy.float32)

@@ -36,12 +36,15 @@ __global__ void __launch_bounds__(8192 / N)
       next_scale =
           job.inverse_rms[row + gridDim.x + threadIdx.y]; // if it were uniform, the warp would wait for it here
     }
-    const auto terms = gf::zip(x, dy).map([=](bf16 v, bf16 g) { return float(g) * float(v) * scale; });
+    const auto terms =
+        gf::zip(x, dy).map([=](bf16 v, bf16 g) { return __bfloat162float(g) * __bfloat162float(v) * scale; });
     dweight = gf::zip(dweight, terms).map([](float sum, float term) { return sum + term; });
-    const auto weighted = gf::zip(terms, weight).map([](float term, bf16 w) { return term * float(w); });
+    const auto weighted = gf::zip(terms, weight).map([](float term, bf16 w) { return term * __bfloat162float(w); });
     const float projection = gf::all_reduce(block, weighted, gf::sum{}) * (scale * share);
     gf::zip(x, dy, weight)
-        .map([=](bf16 v, bf16 g, bf16 w) { return (float(g) * float(w) - float(v) * projection) * scale; })
+        .map([=](bf16 v, bf16 g, bf16 w) {
+          return (__bfloat162float(g) * __bfloat162float(w) - __bfloat162float(v) * projection) * scale;
+        })
         .store(job.dx + start_of(row));
   }
   gf::reduce_across(cg::this_grid(), dweight, gf::sum{}, job.dweight, ws);

@@ -29,6 +29,8 @@ endforeach()
 # Every call again, in surroundings that users' code brings with it.
 set(portable ${strict_nvcc} -arch=sm_90 -rdc=true -c ${here}/checks/portable.cu)
 add_test(NAME check.pytorch_flags COMMAND ${portable} ${pytorch_flags} -o pytorch_flags.o)
+add_test(NAME check.pytorch_sample COMMAND ${strict_nvcc} -arch=sm_90 ${pytorch_flags} -I${PROJECT_SOURCE_DIR}/samples
+         -c ${PROJECT_SOURCE_DIR}/samples/torch_rms_norm.cu -o pytorch_sample.o)
 add_test(NAME check.windows_macros COMMAND ${portable} --pre-include ${here}/checks/windows_macros.hpp -o windows_macros.o)
 add_test(NAME check.name_lookup COMMAND ${CMAKE_COMMAND} "-DCOMPILE=${nvcc};-arch=sm_90;-rdc=true"
          -DINCLUDE=${PROJECT_SOURCE_DIR}/include -DWORK=${CMAKE_CURRENT_BINARY_DIR}/name_lookup -P ${here}/checks/name_lookup.cmake)
@@ -60,7 +62,7 @@ gridfold_mistakes(mistakes)
 gridfold_mistakes(child_mistakes -rdc=true)
 
 # Every call, for the oldest and newest architectures that this toolkit knows, as C++17 and C++20.
-add_test(NAME check.portable COMMAND ${CMAKE_COMMAND} -DNVCC=${CMAKE_CUDA_COMPILER} -DARCHITECTURES=ends
+add_test(NAME check.portable COMMAND ${CMAKE_COMMAND} -DNVCC=${CMAKE_CUDA_COMPILER}
          -DWORK=${CMAKE_CURRENT_BINARY_DIR} -P ${here}/checks/portable.cmake)
 
 # Every cpp block of the manual is compiled.
@@ -99,8 +101,8 @@ gridfold_output_test(cli.compare.bad_op 1 "no operator 'mean'" ${tool} --op mean
 gridfold_output_test(cli.compare.exact_integers 1 "not int8" ${tool} --op exact_sum --type int8)
 gridfold_output_test(cli.compare.rows_without_file 1 "needs a Matrix Market file" ${tool} --segments rows)
 gridfold_output_test(cli.compare.keeps_old_chart 1 "it exists" ${tool} --sweep --size 10 --chart ${indefinite})
-string(REPEAT "[^\n]*,-3,-1,0,true,[^\n]*\n" 7 seven_right_rows)
-gridfold_output_test(cli.compare.every_method 0 "${seven_right_rows}" ${tool} ${indefinite} --csv)
+string(REPEAT "[^\n]*,-3,-1,0,true,[^\n]*\n" 9 nine_right_rows)
+gridfold_output_test(cli.compare.every_method 0 "${nine_right_rows}" ${tool} ${indefinite} --csv)
 gridfold_output_test(cli.compare.segments 0 "segmented,4,0,-2,-1,0,true" ${tool} ${indefinite} --segments rows --csv)
 gridfold_output_test(cli.compare.arg_max 0 "single pass,4,0,2,3,0,true" ${tool} ${indefinite} --op arg_max --type int8 --csv)
 gridfold_output_test(cli.compare.file_too_large 1 "huge.npy: the file is too large"

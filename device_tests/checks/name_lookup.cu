@@ -76,6 +76,10 @@ struct last {
   }
 };
 
+struct second {
+  __host__ __device__ item<1> operator()(std::int64_t, const item<1>& value) const { return value; }
+};
+
 struct keep_first {
   using state = item<1>;
   __host__ __device__ static state identity() { return {}; }
@@ -166,7 +170,7 @@ void launchers(one* x, const int* offsets, gf::workspace_ref ws) {
   gf::launch_segmented_reduce(gf::items(x, 100), gf::offsets(offsets, 9), op, x, ws).check();
   gf::launch_segmented_reduce(gf::items(x, 100), gf::fixed_length(9), op, x, ws).check();
   const gf::segment_plan plan(gf::spans(user::iterator{}, user::iterator{}, 9), 100);
-  gf::launch_segmented_reduce(gf::items(x, 100).with_segment().map(user::last{}), plan.ref(), op, x, ws).check();
+  gf::launch_segmented_reduce(gf::items(x, 100).with_segment().map(user::second{}), plan.ref(), op, x, ws).check();
   gf::launch_column_reduce(gf::matrix(x, 10, 10), op, x, ws).check();
   gf::launch_reduce_by_key(gf::zip(gf::items(user::iterator{}, 9), gf::generate(9, user::to_quaternion{})), 9,
                            gf::sum{}, user::sink{}, ws)

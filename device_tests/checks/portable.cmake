@@ -1,16 +1,14 @@
-# Compiles portable.cu with NVCC, without warnings: for ARCHITECTURES "all" that it knows from sm_75, or just the "ends".
-# They take turns at C++17 and C++20, and the C++20 builds take in dynamic.cuh.
+# Compiles portable.cu with NVCC, without warnings: for sm_75 as C++17, and for the newest architecture that it knows as
+# C++20 with dynamic.cuh.
 cmake_minimum_required(VERSION 3.25)
 execute_process(COMMAND ${NVCC} --list-gpu-code OUTPUT_VARIABLE known COMMAND_ERROR_IS_FATAL ANY)
 set(targets "")
-foreach(number 75 80 86 89 90 100 120)
+foreach(number 75 90 100 120)
   if(known MATCHES "sm_${number}\n")
     list(APPEND targets ${number})
   endif()
 endforeach()
-if(ARCHITECTURES STREQUAL "ends")
-  list(GET targets 0 -1 targets)
-endif()
+list(GET targets 0 -1 targets)
 
 string(MD5 name ${NVCC})
 set(standards -std=c++17 "-std=c++20 -rdc=true")

@@ -1,5 +1,6 @@
 # The ways in which a user takes gridfold in. Each of these builds the README's example, and then runs it.
 find_package(Git QUIET)
+find_package(Python3 QUIET COMPONENTS Interpreter)
 foreach(way install subfolder archive fetch nvcc)
   if(way STREQUAL "fetch" AND NOT GIT_FOUND)
     gridfold_skipped_test(consumer.fetch.build "git was not found")
@@ -16,6 +17,14 @@ foreach(way install subfolder archive fetch nvcc)
 endforeach()
 gridfold_output_test(consumer.install.child 0 "3 of 5" $<TARGET_FILE:gridfold_with_gpu> ${CMAKE_CURRENT_BINARY_DIR}/consumer/install/build/child)
 set_tests_properties(consumer.install.child PROPERTIES FIXTURES_REQUIRED consumer.install)
+
+if(Python3_FOUND AND GIT_FOUND)
+  add_test(NAME consumer.pip COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_LIST_DIR}/pip_test.py ${PROJECT_SOURCE_DIR}
+           ${PROJECT_VERSION} ${CMAKE_COMMAND})
+  set_tests_properties(consumer.pip PROPERTIES SKIP_RETURN_CODE 77)
+else()
+  gridfold_skipped_test(consumer.pip "Python or git was not found")
+endif()
 gridfold_part(consumer gridfold_with_gpu)
 
 # Four builds of one source, as static and as shared libraries, linked in both orders.

@@ -128,6 +128,19 @@ TEST(Npy, ReadsEveryTypeInEitherByteOrder) {
   }
 }
 
+TEST(Npy, FortranOrderOfSeveralAxesAndTiles) {
+  constexpr int sides[] = {33, 2, 3, 70}, count = 33 * 2 * 3 * 70;
+  std::string body; // each item is its own position in C order
+  for (int place = 0; place < count; ++place) {
+    int index = 0, rest = place;
+    for (const int side : sides) index = index * side + rest % side, rest /= side;
+    body += {static_cast<char>(index >> 8), static_cast<char>(index)};
+  }
+  values expected(count);
+  for (int k = 0; k < count; ++k) expected[k] = k;
+  EXPECT_EQ(items_of(npy("'>u2'", "(33, 2, 3, 70)", body, "True")), expected);
+}
+
 TEST(Npy, NamesWhatIsWrong) {
   const std::pair<std::string, const char*> cases[] = {
       {"hello", "not a .npy file"},

@@ -189,13 +189,15 @@ std::vector<matrix_entry> read_entries(line_reader& lines, const header& head) {
 
 // Either triangle may be stored. If both hold the same place, adding them would silently double it.
 void mirror_entries(const header& head, std::vector<matrix_entry>& entries) {
-  std::set<std::pair<int, int>> upper;
+  std::vector<std::pair<int, int>> upper;
   for (const matrix_entry& entry : entries) {
-    if (entry.row < entry.column) upper.emplace(entry.column, entry.row);
+    if (entry.row < entry.column) upper.emplace_back(entry.column, entry.row);
   }
+  const auto is_lower = [](const matrix_entry& entry) { return entry.row > entry.column; };
+  if (std::any_of(entries.begin(), entries.end(), is_lower)) std::sort(upper.begin(), upper.end());
   for (std::size_t k = 0, stored = entries.size(); k < stored; ++k) {
     const matrix_entry entry = entries[k];
-    if (upper.count({entry.row, entry.column}) != 0) {
+    if (is_lower(entry) && std::binary_search(upper.begin(), upper.end(), std::pair{entry.row, entry.column})) {
       throw std::runtime_error("the banner says that one triangle is stored, but entry (" +
                                std::to_string(entry.row + 1) + ", " + std::to_string(entry.column + 1) +
                                ") is in both. Mark the file general");

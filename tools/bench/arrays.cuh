@@ -52,8 +52,7 @@ void array_row(report& out, const arena<T>& data, const std::string& what, std::
 
   const double bytes = static_cast<double>(count) * sizeof(T);
   const support::timing time = data.time(count, ours);
-  const target aim = bytes <= 4 * 0x1p22 ? target{1.1, 0} : target{0.99, 1.01};
-  out.add(job, time, {{"cub::DeviceReduce", data.time(count, peer)}}, variant.dependent_launch ? aim : target{},
+  out.add(job, time, {{"cub::DeviceReduce", data.time(count, peer)}},
           bytes > 4 * 0x1p22 ? gigabytes_per_second(bytes, time) : "");
 }
 

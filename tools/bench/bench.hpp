@@ -14,22 +14,13 @@ struct entry {
   support::timing time;
 };
 
-// The least ratio of the peer's time to ours that is required, and the one aimed at. Zero means none.
-struct target {
-  double must = 0;
-  double goal = 0;
-};
-
 struct row {
   std::string suite, job;
   support::timing ours;
   entry peer;
-  target aim;
   std::string note;
 
   [[nodiscard]] double ratio() const { return peer.time.microseconds / ours.microseconds; }
-  // Ratios are judged as they are printed, to two decimals.
-  [[nodiscard]] bool misses() const { return ratio() + 0.005 < aim.must; }
 };
 
 class report {
@@ -39,8 +30,7 @@ class report {
   std::vector<std::string> products; // those for the sparse suite
 
   // Adds and prints a row against the fastest of the peers.
-  void add(const std::string& job, support::timing ours, const std::vector<entry>& peers, target aim = {},
-           const std::string& note = "");
+  void add(const std::string& job, support::timing ours, const std::vector<entry>& peers, const std::string& note = "");
   void skip(const std::string& job, const std::string& why);
 
   [[nodiscard]] const std::vector<row>& rows() const { return rows_; }

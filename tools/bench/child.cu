@@ -130,7 +130,7 @@ void through_host(const loop& job, cudaStream_t stream) {
   support::check(cudaMemcpyAsync(job.state, &now, sizeof now, cudaMemcpyHostToDevice, stream));
 }
 
-void loop_rows(report& out, int count, target aim) {
+void loop_rows(report& out, int count) {
   const std::vector<float> host = support::random_values(count);
   const support::device_array<float> items(host);
   const support::device_array<loop_state> state(1);
@@ -160,24 +160,19 @@ void loop_rows(report& out, int count, target aim) {
   const entry cub = measure("CUB called from a kernel",
                             [&] { cub_from_kernel<<<1, 1, 0, stream>>>(job, scratch.data(), scratch.size(), true); });
   const while_graph conditional(job, stream);
-  const auto add = [&](const entry& ours, target required) {
-    out.add(size_name(count) + " a round, " + ours.name, ours.time, {cub}, required);
-  };
-  add(measure("child launches", [&] { start_children<<<1, 1, 0, stream>>>(job); }), aim);
-  add(measure(
-          "persistent kernel",
-          [&] {
-            gf::launch_persistent(persistent, gf::launch_options{}.stream(stream).work_items(count / 16), job).check();
-          }),
-      {});
-  add(measure("conditional graph", [&] { conditional.launch(); }), {});
-  add(measure("host round trip", [&] { through_host(job, stream); }), {});
+  const auto add = [&](const entry& ours) { out.add(size_name(count) + " a round, " + ours.name, ours.time, {cub}); };
+  add(measure("child launches", [&] { start_children<<<1, 1, 0, stream>>>(job); }));
+  add(measure("persistent kernel", [&] {
+    gf::launch_persistent(persistent, gf::launch_options{}.stream(stream).work_items(count / 16), job).check();
+  }));
+  add(measure("conditional graph", [&] { conditional.launch(); }));
+  add(measure("host round trip", [&] { through_host(job, stream); }));
 }
 
 void children(report& out) {
-  loop_rows(out, 1 << 12, {});
-  loop_rows(out, 1 << 20, {2.2, 2.5});
-  loop_rows(out, 1 << 24, {});
+  loop_rows(out, 1 << 12);
+  loop_rows(out, 1 << 20);
+  loop_rows(out, 1 << 24);
 }
 
 const registration suite("child", children);

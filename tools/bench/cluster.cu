@@ -57,7 +57,7 @@ void clusters(report& out) {
   }
   const chain_timer sum({8 * cluster_blocks, threads, cluster_blocks * threads, 5000}, sum_of);
   const entry peer = sum("CUB + cluster.sync()", cluster_chain<cluster_cub>);
-  out.add("cluster of 8, sum", sum("ours", cluster_chain<cluster_ours<>>).time, {peer}, {1.1, 1.5});
+  out.add("cluster of 8, sum", sum("ours", cluster_chain<cluster_ours<>>).time, {peer});
   out.add("cluster of 8, sum, relaxed", sum("ours", cluster_chain<cluster_ours<gf::relaxed_t>>).time, {peer});
 }
 

@@ -40,7 +40,7 @@ void columns(report& out) {
     }
     out.add(support::format("columns of %d x %d%s", rows, columns, pitch != columns ? ", pitched" : ""),
             data.time(item_count, launch),
-            {{"the flat sum's GB/s", {flat.microseconds * (rows + 1) * columns / item_count, 0}}}, {0.7, 0});
+            {{"the flat sum's GB/s", {flat.microseconds * (rows + 1) * columns / item_count, 0}}});
   };
   for (const int columns : {3, 32, 100, 1001, 8192, 1 << 18, 1 << 22, 1 << 24}) add_row(columns, columns);
   add_row(1000, 1024);

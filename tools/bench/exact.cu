@@ -33,8 +33,7 @@ void check_exact(const T* items, std::int64_t count, T found) {
 }
 
 template <class T>
-void exact_row(report& out, const arena<T>& data, const std::string& what, int power, target reproducible,
-               target plain) {
+void exact_row(report& out, const arena<T>& data, const std::string& what, int power) {
   const std::int64_t count = std::int64_t{1} << power;
   const std::string job = what + ", " + size_name(count);
   const support::device_array<T> result(1);
@@ -48,31 +47,22 @@ void exact_row(report& out, const arena<T>& data, const std::string& what, int p
   const support::timing time = data.time(count, ours);
 
   if (count * sizeof(T) >= (1 << 30)) {
-    out.add(job, time,
-            {{"CUB's plain sum", data.time(count,
-                                           [&](int call) {
-                                             data.cub([&](void* scratch, std::size_t& bytes) {
-                                               return cub::DeviceReduce::Sum(scratch, bytes, data.input(call, count),
-                                                                             result.data(), static_cast<int>(count),
-                                                                             data.stream);
-                                             });
-                                           })}},
-            plain);
+    out.add(job, time, {{"CUB's plain sum", data.time(count, [&](int call) {
+                           data.cub([&](void* scratch, std::size_t& bytes) {
+                             return cub::DeviceReduce::Sum(scratch, bytes, data.input(call, count), result.data(),
+                                                           static_cast<int>(count), data.stream);
+                           });
+                         })}});
   }
 #if CUB_VERSION >= 300200
-  out.add(job, time,
-          {{"CUB's gpu_to_gpu sum", data.time(count,
-                                              [&](int call) {
-                                                const auto environment = cuda::std::execution::env{
-                                                    cuda::execution::require(cuda::execution::determinism::gpu_to_gpu),
-                                                    cuda::stream_ref{static_cast<cudaStream_t>(data.stream)}};
-                                                support::check(
-                                                    cub::DeviceReduce::Sum(data.input(call, count), result.data(),
-                                                                           static_cast<int>(count), environment));
-                                              })}},
-          reproducible);
+  out.add(job, time, {{"CUB's gpu_to_gpu sum", data.time(count, [&](int call) {
+                         const auto environment = cuda::std::execution::env{
+                             cuda::execution::require(cuda::execution::determinism::gpu_to_gpu),
+                             cuda::stream_ref{static_cast<cudaStream_t>(data.stream)}};
+                         support::check(cub::DeviceReduce::Sum(data.input(call, count), result.data(),
+                                                               static_cast<int>(count), environment));
+                       })}});
 #else
-  static_cast<void>(reproducible);
   out.skip(job + " against CUB's gpu_to_gpu sum", "that needs CCCL 3.2");
 #endif
 }
@@ -87,12 +77,12 @@ void on_both_data(const std::string& type, const Rows& rows) {
 
 void exact(report& out) {
   on_both_data<float>("float", [&](const arena<float>& data, const std::string& what) {
-    for (const int power : {10, 14, 18, 20, 22, 24}) exact_row(out, data, what, power, {1.5, 2.5}, {});
-    exact_row(out, data, what, 28, {}, {0.9, 0.98});
+    for (const int power : {10, 14, 18, 20, 22, 24}) exact_row(out, data, what, power);
+    exact_row(out, data, what, 28);
   });
   on_both_data<double>("double", [&](const arena<double>& data, const std::string& what) {
-    exact_row(out, data, what, 20, {}, {});
-    exact_row(out, data, what, 27, {0.7, 1.0}, {});
+    exact_row(out, data, what, 20);
+    exact_row(out, data, what, 27);
   });
 }
 

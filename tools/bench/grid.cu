@@ -7,12 +7,12 @@ namespace {
 constexpr int threads = 256;
 
 template <class Job, grid_size Size = grid_size::small>
-void grid_rows(report& out, int blocks, const std::string& what, target barrier = {}, target relaxed = {}) {
+void grid_rows(report& out, int blocks, const std::string& what) {
   const chain_timer timer = grid_timer(blocks, threads, Job::reference);
   const entry peer = timer(cub_grid, chain<grid_cub<Job, threads, Size>>);
-  out.add(grid_name(blocks, threads, what), timer("ours", chain<grid_ours<Job>>).time, {peer}, barrier);
+  out.add(grid_name(blocks, threads, what), timer("ours", chain<grid_ours<Job>>).time, {peer});
   out.add(grid_name(blocks, threads, what + ", relaxed"), timer("ours", chain<grid_ours<Job, gf::relaxed_t>>).time,
-          {peer}, relaxed);
+          {peer});
 }
 
 struct bare_sync {
@@ -62,8 +62,8 @@ void overlap_rows(report& out, int blocks, const std::string& what) {
 
 void grids(report& out) {
   const int sms = support::gpu().multiProcessorCount;
-  grid_rows<sum_job<float>>(out, sms, "sum", {1.1, 1.3}, {1.3, 2.0});
-  grid_rows<sum_job<int>>(out, sms, "int sum", {}, {1.8, 2.2});
+  grid_rows<sum_job<float>>(out, sms, "sum");
+  grid_rows<sum_job<int>>(out, sms, "int sum");
   grid_rows<sum_job<double>>(out, sms, "double sum");
   grid_rows<maximum_job>(out, sms, "maximum");
   for (const int blocks_per_sm : {2, 8}) {
@@ -73,7 +73,7 @@ void grids(report& out) {
       out.skip("a larger grid", fits.message());
       continue;
     }
-    grid_rows<sum_job<float>, grid_size::any>(out, shape.blocks, "sum", {1.0, 1.3});
+    grid_rows<sum_job<float>, grid_size::any>(out, shape.blocks, "sum");
   }
   overlap_rows<sum_job<double>>(out, sms, "double sum");
   overlap_rows<maximum_job>(out, sms, "maximum");

@@ -125,21 +125,19 @@ void warps(report& out) {
   const chain_timer sum(alone(32), sum_of);
   const entry plain = sum("gridfold sum", chain<warp_ours<gf::sum>>);
   out.add("warp sum, latency", plain.time,
-          {sum("cg::reduce", chain<tile_cg<32, cg::plus<float>>>), sum("cub::WarpReduce", chain<warp_cub<plus>>)},
-          {1.0, 1.0});
+          {sum("cg::reduce", chain<tile_cg<32, cg::plus<float>>>), sum("cub::WarpReduce", chain<warp_cub<plus>>)});
   const entry by_shuffles = sum("cg::reduce", chain<warp_double<false>>);
   out.add("warp sum of doubles, latency", sum("ours", chain<warp_double<true>>).time, {by_shuffles});
   const chain_timer maximum(alone(32), maximum_of);
   out.add("warp maximum, latency", maximum("ours", chain<warp_ours<gf::maximum>>).time,
           {maximum("cg::reduce", chain<tile_cg<32, cg::greater<float>>>),
-           maximum("cub::WarpReduce", chain<warp_cub<larger>>)},
-          {2.0, 2.5});
+           maximum("cub::WarpReduce", chain<warp_cub<larger>>)});
   const chain_timer arg_max(alone(32), arg_max_of);
   out.add("warp arg_max, latency", arg_max("ours", chain<warp_ours<gf::arg_max>>).time,
-          {arg_max("cub::WarpReduce", chain<warp_arg_max_cub>)}, {2.5, 3.0});
+          {arg_max("cub::WarpReduce", chain<warp_arg_max_cub>)});
   const chain_timer eight(full_chip(32), eight_sums_of);
   out.add("warp sum of 8 values, full chip", eight("ours", chain<warp_eight<true>>).time,
-          {eight("cg::reduce", chain<warp_eight<false>>)}, {1.8, 2.2});
+          {eight("cg::reduce", chain<warp_eight<false>>)});
   out.add("warp sum by a reducer, latency", sum("ours", chain<warp_ours<own_reducer>>).time, {plain});
   out.add("warp exact_sum, latency", sum("ours", chain<warp_ours<gf::exact_sum>>).time, {plain});
 }
@@ -147,16 +145,15 @@ void warps(report& out) {
 void blocks(report& out) {
   constexpr auto by_warps = cub::BLOCK_REDUCE_WARP_REDUCTIONS;
   constexpr auto raking = cub::BLOCK_REDUCE_RAKING_COMMUTATIVE_ONLY;
-  const auto sum_row = [&](const char* job, chain_shape shape, target aim) {
+  const auto sum_row = [&](const char* job, chain_shape shape) {
     const chain_timer sum(shape, sum_of);
     out.add(job, sum("ours", chain<block_ours<gf::sum>>).time,
             {sum("cub::BlockReduce", chain<block_cub<plus, by_warps>>),
              sum("cub::BlockReduce, raking", chain<block_cub<plus, raking>>),
-             sum("cg::reduce", chain<tile_cg<threads, cg::plus<float>>>)},
-            aim);
+             sum("cg::reduce", chain<tile_cg<threads, cg::plus<float>>>)});
   };
-  sum_row("block of 256, sum, latency", alone(threads), {1.15, 1.5});
-  sum_row("block of 256, sum, full chip", full_chip(threads), {0.9, 1.1});
+  sum_row("block of 256, sum, latency", alone(threads));
+  sum_row("block of 256, sum, full chip", full_chip(threads));
   for (const auto& [how, shape] : {std::pair{"latency", alone(threads)}, {"full chip", full_chip(threads)}}) {
     const chain_timer doubles(shape, sum_of);
     out.add(std::string("block of 256, sum of doubles, ") + how, doubles("ours", chain<block_double_ours>).time,
@@ -169,13 +166,11 @@ void blocks(report& out) {
   const chain_timer maximum(alone(threads), maximum_of);
   out.add("block of 256, maximum, latency", maximum("ours", chain<block_ours<gf::maximum>>).time,
           {maximum("cub::BlockReduce", chain<block_cub<larger, by_warps>>),
-           maximum("cub::BlockReduce, raking", chain<block_cub<larger, raking>>)},
-          {1.7, 2.6});
+           maximum("cub::BlockReduce, raking", chain<block_cub<larger, raking>>)});
   const chain_timer arg_max(alone(threads), arg_max_of);
   out.add("block of 256, arg_max, latency", arg_max("ours", chain<block_ours<gf::arg_max>>).time,
           {arg_max("cub::BlockReduce", chain<block_arg_max_cub<by_warps>>),
-           arg_max("cub::BlockReduce, raking", chain<block_arg_max_cub<raking>>)},
-          {2.0, 2.6});
+           arg_max("cub::BlockReduce, raking", chain<block_arg_max_cub<raking>>)});
   const chain_timer sum(alone(threads), sum_of);
   out.add("block of 256, exact_sum, latency", sum("ours", chain<block_ours<gf::exact_sum>>).time,
           {sum("gridfold sum", chain<block_ours<gf::sum>>)});

@@ -77,7 +77,7 @@ struct store_last {
 
 class keyed_bench {
  public:
-  void add_rows(report& out, int key_count, spread how, target aim) {
+  void add_rows(report& out, int key_count, spread how) {
     support::fill(keys_.data(), item_count, key_at{how, key_count});
     const int* keys = keys_.data();
     const float* values = data_.data();
@@ -118,7 +118,7 @@ class keyed_bench {
                                gf::sum{}, sums_.data(), workspace_, data_.options())
           .check();
     });
-    out.add(job, ours, {sorting}, aim);
+    out.add(job, ours, {sorting});
     if (how == spread::equal && key_count > 4096) return; // atomics on one address take a fifth of a second
 
     const bool fits = key_count <= 4096;
@@ -216,18 +216,17 @@ void k_means_row(report& out) {
   for (int c = 0; c < k_means::centre_count; ++c)
     support::expect(std::abs(found[c].x - expected[c].x) + std::abs(found[c].w - expected[c].w) < 1e-3,
                     "the centres differ");
-  out.add("a k-means step, 10^6 points and 16 centres", ours, {{"float atomics in shared memory", theirs}}, {1.0, 0});
+  out.add("a k-means step, 10^6 points and 16 centres", ours, {{"float atomics in shared memory", theirs}});
 }
 
 void keys(report& out) {
   keyed_bench bench;
   for (const int key_count : {16, 256, 4096, 1 << 16, 1 << 20}) {
-    const bool few = key_count <= 4096;
-    bench.add_rows(out, key_count, spread::uniform, {few ? 1.6 : 1.3, 0});
-    bench.add_rows(out, key_count, spread::skewed, few ? target{1.6, 4} : target{0.7, 2});
+    bench.add_rows(out, key_count, spread::uniform);
+    bench.add_rows(out, key_count, spread::skewed);
     if (key_count == 16 || key_count == 1 << 16) continue;
-    bench.add_rows(out, key_count, spread::sorted, {few ? 1.6 : 1.3, 0});
-    bench.add_rows(out, key_count, spread::equal, {few ? 1.6 : 1.3, 0});
+    bench.add_rows(out, key_count, spread::sorted);
+    bench.add_rows(out, key_count, spread::equal);
   }
   k_means_row(out);
 }

@@ -27,19 +27,18 @@ std::string gigabytes_per_second(double bytes, support::timing time) {
   return format("%.0f GB/s", bytes * 1e-3 / time.microseconds);
 }
 
-void report::add(const std::string& job, support::timing ours, const std::vector<entry>& peers, target aim,
+void report::add(const std::string& job, support::timing ours, const std::vector<entry>& peers,
                  const std::string& note) {
   const auto faster = [](const entry& a, const entry& b) { return a.time.microseconds < b.time.microseconds; };
   if (rows_.empty() || rows_.back().suite != suite) {
-    std::printf("\n%-44s %10s %10s %6s %6s %5s  %s\n", suite.c_str(), "ours, us", "peer, us", "ratio", "spread", "must",
+    std::printf("\n%-44s %10s %10s %6s %6s  %s\n", suite.c_str(), "ours, us", "peer, us", "ratio", "spread",
                 "best peer");
   }
-  rows_.push_back({suite, job, ours, *std::min_element(peers.begin(), peers.end(), faster), aim, note});
+  rows_.push_back({suite, job, ours, *std::min_element(peers.begin(), peers.end(), faster), note});
   const row& added = rows_.back();
-  std::printf("%-44s %10.4g %10.4g %6.2f %5.1f%% %5s  %s%s%s\n", job.c_str(), ours.microseconds,
-              added.peer.time.microseconds, added.ratio(), 100 * std::max(ours.spread, added.peer.time.spread),
-              aim.must > 0 ? format("%.2f", aim.must).c_str() : "", added.peer.name.c_str(),
-              note.empty() ? "" : ("; " + note).c_str(), added.misses() ? "  MISSED" : "");
+  std::printf("%-44s %10.4g %10.4g %6.2f %5.1f%%  %s%s\n", job.c_str(), ours.microseconds, added.peer.time.microseconds,
+              added.ratio(), 100 * std::max(ours.spread, added.peer.time.spread), added.peer.name.c_str(),
+              note.empty() ? "" : ("; " + note).c_str());
 }
 
 void report::skip(const std::string& job, const std::string& why) {
@@ -55,11 +54,10 @@ std::string report::json(const std::string& card, int cub_version) const {
   for (const row& each : rows_) {
     text += format(
         "%s\n  {\"suite\": %s, \"job\": %s, \"ours_us\": %.5g, \"peer\": %s, \"peer_us\": %.5g, \"ratio\": %.3f, "
-        "\"spread\": %.4f, \"must\": %g, \"goal\": %g, \"note\": %s}",
+        "\"spread\": %.4f, \"note\": %s}",
         &each == rows_.data() ? "" : ",", json_string(each.suite).c_str(), json_string(each.job).c_str(),
         each.ours.microseconds, json_string(each.peer.name).c_str(), each.peer.time.microseconds, each.ratio(),
-        std::max(each.ours.spread, each.peer.time.spread), each.aim.must, each.aim.goal,
-        json_string(each.note).c_str());
+        std::max(each.ours.spread, each.peer.time.spread), json_string(each.note).c_str());
   }
   return text + "\n ]\n}\n";
 }

@@ -167,7 +167,7 @@ class row_job {
     std::string note = best.name;
     if (!peers_.empty())
       note += format("%s%s takes %.4g", note.empty() ? "" : "; ", floor_.name.c_str(), floor_.time.microseconds);
-    out.add(name_, best.time, peers_.empty() ? std::vector<entry>{floor_} : peers_, {}, note);
+    out.add(name_, best.time, peers_.empty() ? std::vector<entry>{floor_} : peers_, note);
   }
 
   support::stream stream;

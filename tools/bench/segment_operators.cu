@@ -49,16 +49,15 @@ void moments_rows(report& out, const segment_bench& bench, const std::string& na
           std::abs(found[s].variance() - expected[s].squares / expected[s].count) <= 1e-5))
       throw std::runtime_error(support::format("the moments of segment %d differ from CUB's", s));
   }
-  out.add("moments, " + name, time, {{"cub::DeviceSegmentedReduce, Welford", cub_time}}, {1.0, 0});
-  out.add("moments, " + name, time, {bench.flat(4.0 * item_count + (4.0 + sizeof(result)) * parts.segments)},
-          {0.5, 0.8});
+  out.add("moments, " + name, time, {{"cub::DeviceSegmentedReduce, Welford", cub_time}});
+  out.add("moments, " + name, time, {bench.flat(4.0 * item_count + (4.0 + sizeof(result)) * parts.segments)});
 }
 
 void exact_row(report& out, const segment_bench& bench, const std::string& name, const length_of& length) {
   const host_division host(item_count, length);
   const division parts = host.view();
   out.add("exact_sum, " + name, bench.time_ours(parts, gf::offsets(parts.offsets, parts.segments), gf::exact_sum{}),
-          {{"gridfold sum", bench.time_offsets(parts)}}, {0, 0.5});
+          {{"gridfold sum", bench.time_offsets(parts)}});
 }
 
 // A team knows its body, so it loads the centre once and keeps six sums in registers.
@@ -85,7 +84,7 @@ __global__ void bodies_by_hand(rigid::bodies<Vector> all) {
 
 // A mean of 3 stands for water, whose bodies are all alike.
 template <class Vector>
-void bodies_row(report& out, const segment_bench& bench, const char* type, int mean, target aim) {
+void bodies_row(report& out, const segment_bench& bench, const char* type, int mean) {
   const rigid::scene<Vector> scene(support::offsets_for(
       1500000, [=](std::int64_t body) { return mean == 3 ? 3 : support::uniform_length(body, 2 * mean - 1); }));
   const rigid::bodies<Vector> all = scene.view();
@@ -102,7 +101,7 @@ void bodies_row(report& out, const segment_bench& bench, const char* type, int m
                                  by_hand(bodies_by_hand<32, Vector>, 32)};
   const auto add = [&](const char* how, const auto& segments) {
     out.add(support::format("rigid bodies of %d, %s, %s", mean, type, how),
-            time([&](int) { rigid::sum_per_body(all, segments, bench.data.workspace, stream).check(); }), peers, aim);
+            time([&](int) { rigid::sum_per_body(all, segments, bench.data.workspace, stream).check(); }), peers);
   };
   const auto offsets = gf::offsets(all.offsets, all.count);
   add("plan", gf::segment_plan(offsets, all.particles).ref());
@@ -123,8 +122,8 @@ void operators(report& out) {
   exact_row(out, bench, "uniform 1..299", up_to_299);
   exact_row(out, bench, "power law", support::power_law_length);
   exact_row(out, bench, "length 2^16", [](std::int64_t) { return 1 << 16; });
-  for (const int mean : {3, 20, 150}) bodies_row<float4>(out, bench, "float", mean, {0.85, 1.1});
-  for (const int mean : {3, 20, 150}) bodies_row<padded_double3>(out, bench, "double", mean, {});
+  for (const int mean : {3, 20, 150}) bodies_row<float4>(out, bench, "float", mean);
+  for (const int mean : {3, 20, 150}) bodies_row<padded_double3>(out, bench, "double", mean);
 }
 
 const registration suite("segment-operators", operators);

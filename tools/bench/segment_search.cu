@@ -103,12 +103,11 @@ void search(report& out) {
     support::fill(offsets.data(), segments + 1, to_offset{ends.data()});
     const division parts{offsets.data(), segments, offsets.at(segments)};
     const entry flat{"the flat sum of as many bytes", bench.time_flat(parts.items + 2 * segments)};
-    found.push_back({{}, name, bench.time_offsets(parts), flat, {}, {}});
+    found.push_back({{}, name, bench.time_offsets(parts), flat, {}});
   }
   std::sort(found.begin(), found.end(), [](const row& a, const row& b) { return a.ratio() < b.ratio(); });
   const auto show = [&](const std::string& place, const row& shape) {
-    out.add(support::format("%s of %d shapes", place.c_str(), shapes), shape.ours, {shape.peer}, {0.6, 0.85},
-            shape.job);
+    out.add(support::format("%s of %d shapes", place.c_str(), shapes), shape.ours, {shape.peer}, shape.job);
   };
   for (int k = 0; k < worst_shown; ++k) show(k == 0 ? "the worst" : support::format("number %d", k + 1), found[k]);
   show("the tenth percentile", found[shapes / 10]);

@@ -10,7 +10,6 @@ namespace {
 
 constexpr int item_count = segment_bench::item_count;
 constexpr int lengths[] = {3, 16, 50, 300, 1000, 4096, 1 << 16, 1 << 22};
-constexpr target of_flat{0.6, 0.85};
 
 length_of all_of_length(int length) {
   return [=](std::int64_t) { return length; };
@@ -37,9 +36,8 @@ std::vector<int> longest_first(const std::vector<int>& offsets) {
 void by_offsets(report& out, const segment_bench& bench, const std::string& name, const host_division& host) {
   const division parts = host.view();
   const support::timing ours = bench.time_offsets(parts);
-  out.add("offsets, " + name, ours, {bench.cub_by_offsets(parts)}, {0.95, 0},
-          gigabytes_per_second(parts.bytes(), ours));
-  out.add("offsets, " + name, ours, {bench.flat(parts.bytes())}, of_flat);
+  out.add("offsets, " + name, ours, {bench.cub_by_offsets(parts)}, gigabytes_per_second(parts.bytes(), ours));
+  out.add("offsets, " + name, ours, {bench.flat(parts.bytes())});
 }
 
 // The range is far longer than what the segments cover.
@@ -65,11 +63,11 @@ void by_fixed_length(report& out, const segment_bench& bench, int length) {
     return cub::DeviceSegmentedReduce::Sum(scratch, bytes, in, bench.results.data(), parts.segments, length,
                                            bench.data.stream);
   };
-  out.add(job, ours, {{"CUB's fixed-size call", bench.time_cub(parts, cub_call)}}, {0.95, 0});
+  out.add(job, ours, {{"CUB's fixed-size call", bench.time_cub(parts, cub_call)}});
 #else
   out.skip(job + " against CUB", "its fixed-size call needs CCCL 3.2");
 #endif
-  out.add(job, ours, {bench.flat(4.0 * parts.items + 4.0 * parts.segments)}, {0, 0.9});
+  out.add(job, ours, {bench.flat(4.0 * parts.items + 4.0 * parts.segments)});
 }
 
 void segments(report& out) {
@@ -93,11 +91,11 @@ void segments(report& out) {
   shape("uniform 1..100000", up_to(100000));
   shape("power law x 500", [](std::int64_t s) { return 500 * support::power_law_length(s); });
   shape("3000s, then one of 250000", [](std::int64_t s) { return s < 22286 ? 3000 : item_count; });
-  const auto few = [&](const std::string& name, const host_division& host, target aim) {
-    out.add("offsets, " + name, bench.time_offsets(host.view()), {bench.cub_by_offsets(host.view())}, aim);
+  const auto few = [&](const std::string& name, const host_division& host) {
+    out.add("offsets, " + name, bench.time_offsets(host.view()), {bench.cub_by_offsets(host.view())});
   };
-  few("128 of 4096", {128 * 4096, all_of_length(4096)}, {});
-  few("1000 bodies of up to 300", {150000, up_to(300)}, {1.0, 0});
+  few("128 of 4096", {128 * 4096, all_of_length(4096)});
+  few("1000 bodies of up to 300", {150000, up_to(300)});
   window(out, bench);
   for (const int length : lengths) by_fixed_length(out, bench, length);
 }
@@ -114,7 +112,7 @@ void other_forms(report& out, const segment_bench& bench, const std::string& nam
       unique_keys(parts.segments + 1);
   const auto add = [&](const std::string& form, support::timing ours, const entry& peer, double more_bytes) {
     out.add(form + ", " + name, ours, {peer});
-    if (has_giant) out.add(form + ", " + name, ours, {bench.flat(parts.bytes() + more_bytes)}, of_flat);
+    if (has_giant) out.add(form + ", " + name, ours, {bench.flat(parts.bytes() + more_bytes)});
   };
 
   const auto by_keys = gf::sorted_keys(keys.data(), parts.segments);

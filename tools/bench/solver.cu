@@ -74,7 +74,7 @@ support::csr_matrix hub_matrix(int rows) {
 }
 
 // Every solver takes the same number of steps, and must reach about the residual that ours does.
-void solver_rows(report& out, const std::string& name, support::csr_matrix matrix, int steps, target aim) {
+void solver_rows(report& out, const std::string& name, support::csr_matrix matrix, int steps) {
   const support::linear_system system(std::move(matrix));
   const support::solver_state state(system);
   const solver_view view = state.view(0, steps);
@@ -102,9 +102,8 @@ void solver_rows(report& out, const std::string& name, support::csr_matrix matri
 #ifdef GRIDFOLD_BENCH_HAS_CUSPARSE
   const library_solver library(view, stream);
   const support::graph replay(stream, [&] { library.enqueue(); });
-  out.add(name, ours, {measure("cuSPARSE + cuBLAS in a graph", [&] { replay.launch(); })}, aim);
+  out.add(name, ours, {measure("cuSPARSE + cuBLAS in a graph", [&] { replay.launch(); })});
 #else
-  static_cast<void>(aim);
   out.skip(name + " against cuSPARSE + cuBLAS", "this toolkit does not have them");
 #endif
 
@@ -135,14 +134,13 @@ void solvers(report& out) {
   if (out.matrix.empty()) {
     out.skip("a real matrix", "give one with --matrix");
   } else {
-    solver_rows(out, std::filesystem::path(out.matrix).stem(), support::read_matrix_market(out.matrix), 200,
-                {2.0, 4.0});
+    solver_rows(out, std::filesystem::path(out.matrix).stem(), support::read_matrix_market(out.matrix), 200);
   }
   for (const int side : {64, 128, 180})
-    solver_rows(out, support::format("Poisson %d^2", side), support::poisson(side, 2), 100, {});
+    solver_rows(out, support::format("Poisson %d^2", side), support::poisson(side, 2), 100);
   for (const int side : {32, 64, 128, 256})
-    solver_rows(out, support::format("Poisson %d^3", side), support::poisson(side, 3), 50, {});
-  solver_rows(out, "a chain of 2^16 with a hub", hub_matrix(1 << 16), 20, {});
+    solver_rows(out, support::format("Poisson %d^3", side), support::poisson(side, 3), 50);
+  solver_rows(out, "a chain of 2^16 with a hub", hub_matrix(1 << 16), 20);
 }
 
 const registration suite("solver", solvers);

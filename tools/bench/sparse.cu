@@ -197,8 +197,8 @@ void product_rows(report& out, const std::string& name, const support::csr_matri
     const cusparse_product peer(p, p.x, p.y, algorithm, ways.stream);
     return entry{who, ways.in_graph([&] { peer.enqueue(); })};
   };
-  out.add(name + ", plan", planned, {library("cuSPARSE ALG1, preprocessed", CUSPARSE_SPMV_CSR_ALG1)}, {0.75, 1.0});
-  out.add(name + ", no plan", ways.launched(rows), {library("cuSPARSE ALG2", CUSPARSE_SPMV_CSR_ALG2)}, {0.75, 1.0});
+  out.add(name + ", plan", planned, {library("cuSPARSE ALG1, preprocessed", CUSPARSE_SPMV_CSR_ALG1)});
+  out.add(name + ", no plan", ways.launched(rows), {library("cuSPARSE ALG2", CUSPARSE_SPMV_CSR_ALG2)});
 #else
   out.skip(name + " against cuSPARSE", "this toolkit does not have it");
 #endif
@@ -212,18 +212,18 @@ void product_rows(report& out, const std::string& name, const support::csr_matri
     return ways.persistent(kernel, p.entries / 2, segments, ways.workspace.ref());
   };
   const support::timing by_value = in_kernel(by_segments<false, gf::segment_plan_ref>, plan.ref());
-  out.add(name + ", plan, in a kernel", by_value, lanes, {0.75, 1.0});
+  out.add(name + ", plan, in a kernel", by_value, lanes);
   out.add(name + ", no plan, in a kernel", in_kernel(by_segments<false, std::decay_t<decltype(rows)>>, rows), lanes);
   if (p.entries < 1000000) return;
 
   out.add(name + ", lambdas by reference", in_kernel(by_segments<true, gf::segment_plan_ref>, plan.ref()),
           {{"gridfold, by value", by_value}});
-  out.add(name + ", making the plan", ways.planning(), {{"gridfold, one product", planned}}, {0.2, 0},
+  out.add(name + ", making the plan", ways.planning(), {{"gridfold, one product", planned}},
           support::format("%.2f%% of the matrix's memory", 100.0 * plan.size() / (12.0 * p.entries + 4.0 * p.rows)));
 }
 
 // Of the rows against a peer: the geometric means of both sides' times.
-void add_mean(report& out, const std::string& job, const std::string& peer, target aim) {
+void add_mean(report& out, const std::string& job, const std::string& peer) {
   double ours = 0, theirs = 0;
   int count = 0;
   for (const row& each : out.rows()) {
@@ -232,7 +232,7 @@ void add_mean(report& out, const std::string& job, const std::string& peer, targ
   }
   if (count == 0) return;
   out.add(support::format("geometric mean of %d, %s", count, job.c_str()), {std::exp(ours / count), 0},
-          {{peer, {std::exp(theirs / count), 0}}}, aim);
+          {{peer, {std::exp(theirs / count), 0}}});
 }
 
 void products(report& out) {
@@ -244,8 +244,8 @@ void products(report& out) {
   for (const int side : {42, 123}) product_rows(out, support::format("27-point %d^3", side), box_stencil(side));
   for (const int rows : {4500, 170000, 4000000})
     product_rows(out, support::format("power law %d", rows), power_law(rows));
-  add_mean(out, "plan", "cuSPARSE ALG1, preprocessed", {1.2, 1.5});
-  add_mean(out, "no plan", "cuSPARSE ALG2", {1.15, 0});
+  add_mean(out, "plan", "cuSPARSE ALG1, preprocessed");
+  add_mean(out, "no plan", "cuSPARSE ALG2");
 }
 
 const registration suite("sparse", products);

@@ -5,7 +5,7 @@ set(package_dir ${CMAKE_INSTALL_DATADIR}/cmake/gridfold)
 install(DIRECTORY include/gridfold TYPE INCLUDE)
 install(TARGETS gridfold gridfold_dynamic EXPORT gridfold)
 install(EXPORT gridfold NAMESPACE gridfold:: FILE gridfoldTargets.cmake DESTINATION ${package_dir})
-write_basic_package_version_file(gridfoldConfigVersion.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
+write_basic_package_version_file(gridfoldConfigVersion.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(FILES ${PROJECT_BINARY_DIR}/gridfoldConfigVersion.cmake tools/cmake/gridfoldConfig.cmake tools/cmake/nccl.cmake
         DESTINATION ${package_dir})
 install(FILES README.md TYPE DOC)

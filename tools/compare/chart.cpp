@@ -62,11 +62,11 @@ std::string as_chart(const std::vector<measurement>& rows, const std::string& ti
            label(62, y(power) + 4, "end", format("%g", std::pow(10, power)));
   }
 
-  constexpr const char* colours[] = {"#000000", "#e69f00", "#56b4e9", "#009e73",
-                                     "#cc79a7", "#0072b2", "#d55e00", "#888888"};
+  constexpr const char* colours[] = {"#000000", "#e69f00", "#56b4e9", "#009e73", "#cc79a7",
+                                     "#0072b2", "#d55e00", "#888888", "#b8a900"};
   int series = 0;
   for (const auto& [method, points] : best) {
-    const char* colour = colours[series % 8];
+    const char* colour = colours[series % std::size(colours)];
     std::string path;
     for (const auto& [size, time] : points) {
       path += format("%.1f,%.1f ", x(size), y(time));

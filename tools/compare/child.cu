@@ -6,9 +6,6 @@
 #include <support/device.cuh>
 
 namespace compare {
-
-bool is_child_program() { return true; }
-
 namespace {
 
 template <class T, class Op>
@@ -28,9 +25,7 @@ struct child_methods {
   }
 };
 
-const registration<child_methods, float> floats("float");
-const registration<child_methods, double> doubles("double");
-const registration<child_methods, std::int32_t> int32s("int32");
+const registration<child_methods> entered;
 
 } // namespace
 } // namespace compare

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstring>
 
 namespace compare {
 namespace {
@@ -42,11 +43,27 @@ std::int64_t item_count(const std::vector<std::int64_t>& shape) {
   return count;
 }
 
-// Where item `index` in C order lies in Fortran order.
-std::int64_t fortran_place(const std::vector<std::int64_t>& shape, std::int64_t index) {
-  std::int64_t place = 0;
-  for (auto side = shape.rbegin(); side != shape.rend(); index /= *side++) place = place * *side + index % *side;
-  return place;
+// Copies an array of Item from Fortran order to C order. It goes by tiles of the first and the last axis, which are the
+// ones that are contiguous on each side.
+template <class Item>
+void copy_transposed(const std::vector<std::int64_t>& shape, std::int64_t count, const char* from, unsigned char* to) {
+  constexpr std::int64_t tile = 32;
+  const std::int64_t firsts = shape.front(), lasts = shape.back(), middles = count / firsts / lasts;
+  for (std::int64_t middle = 0; middle < middles; ++middle) {
+    std::int64_t place = 0, index = middle; // the same position among the middle axes, in Fortran order
+    for (auto side = shape.rbegin() + 1; side + 1 != shape.rend(); index /= *side++)
+      place = place * *side + index % *side;
+    for (std::int64_t top = 0; top < firsts; top += tile) {
+      for (std::int64_t left = 0; left < lasts; left += tile) {
+        for (std::int64_t first = top; first < std::min(top + tile, firsts); ++first) {
+          for (std::int64_t last = left; last < std::min(left + tile, lasts); ++last) {
+            std::memcpy(to + ((first * middles + middle) * lasts + last) * sizeof(Item),
+                        from + ((last * middles + place) * firsts + first) * sizeof(Item), sizeof(Item));
+          }
+        }
+      }
+    }
+  }
 }
 
 } // namespace
@@ -85,9 +102,17 @@ dataset parse_npy(std::string_view file) {
              std::to_string(body.size()));
 
   dataset data{&type, std::vector<unsigned char>(needed), {}};
-  for (std::int64_t i = 0; i < count; ++i) {
+  if (fortran && shape.size() > 1 && count > 0) {
+    const auto copy = type.bytes == 1   ? copy_transposed<std::uint8_t>
+                      : type.bytes == 2 ? copy_transposed<std::uint16_t>
+                      : type.bytes == 4 ? copy_transposed<std::uint32_t>
+                                        : copy_transposed<std::uint64_t>;
+    copy(shape, count, body.data(), data.bytes.data());
+  } else {
+    std::copy(body.begin(), body.end(), data.bytes.begin());
+  }
+  for (std::int64_t i = 0; (boolean || text[1] == '>') && i < count; ++i) {
     unsigned char* item = &data.bytes[i * type.bytes];
-    std::copy_n(&body[(fortran ? fortran_place(shape, i) : i) * type.bytes], type.bytes, item);
     if (text[1] == '>') std::reverse(item, item + type.bytes);
     if (boolean) *item = *item != 0 ? 1 : 0;
   }

@@ -1,4 +1,5 @@
-// Enters an item type's methods, for every operator, in the program's table.
+// Enters an item type's methods, for every operator, in the program's table. Each source that includes this is compiled
+// once for each type, so that they build side by side: COMPARED_TYPE is the type, and COMPARED_NAME its name.
 #pragma once
 
 #include "methods.hpp"
@@ -18,6 +19,10 @@ answer as_answer(gf::indexed<T> found) {
   return {as_answer(found.value).value, found.index};
 }
 
+// CUB has no exact sum.
+template <class Op>
+using cub_op = std::conditional_t<std::is_same_v<Op, gf::exact_sum>, gf::sum, Op>;
+
 template <class T, class Op>
 struct typed_job {
   using result = gf::result_t<Op, T>;
@@ -31,9 +36,10 @@ struct typed_job {
 };
 
 // Methods<T, Op>::add_to(set) lists the methods.
-template <template <class, class> class Methods, class T>
+template <template <class, class> class Methods, class T = COMPARED_TYPE>
 struct registration {
-  explicit registration(const char* type) noexcept {
+  registration() noexcept {
+    const char* type = COMPARED_NAME;
     add<gf::sum>(type, "sum");
     add<gf::minimum>(type, "minimum");
     add<gf::maximum>(type, "maximum");

@@ -27,7 +27,7 @@ GRIDFOLD_DEVICE state_t<R> fold_slots(const R& reducer, const state_t<R>* slots,
 }
 
 template <class R>
-inline constexpr bool is_small = sizeof(state_t<R>) <= tuning::max_raked_bytes && !R::once;
+inline constexpr bool is_small = sizeof(state_t<R>) <= tuning::max_raked_bytes;
 
 // Whether one lane folds several states from shared memory sooner than lanes exchange them.
 template <class R>
@@ -42,13 +42,11 @@ struct alignas(16) padded : State {};
 template <class R>
 using total_slot = cuda::std::conditional_t<is_large_value<R>, padded<state_t<R>>, state_t<R>>;
 
-// A full warp folds up to 32 states from shared memory. Every lane gets the total, unless R runs once.
+// A full warp folds up to 32 states from shared memory. Every lane gets the total.
 template <class R>
 GRIDFOLD_DEVICE state_t<R> fold_warp_totals(const R& reducer, const total_slot<R>* totals, unsigned lane,
                                             unsigned count) {
-  if constexpr (R::once) {
-    return detail::fold_by_tree(full_warp{}, reducer, totals[lane], count);
-  } else if constexpr (is_large_value<R>) {
+  if constexpr (is_large_value<R>) {
     const bool present = lane < count && totals[lane].present != 0;
     if (__all_sync(all_lanes, present == (lane < count)) == 0 || count > tuning::max_serial_totals)
       return detail::warp_fold(full_warp{}, reducer, state_t<R>{totals[lane].value, present});

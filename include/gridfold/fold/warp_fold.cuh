@@ -232,7 +232,7 @@ GRIDFOLD_DEVICE state_t<R> warp_fold(const Lanes& lanes, const R& reducer, const
     return shuffle(all_lanes, detail::fold_present(reducer, state), 0);
   } else if constexpr (R::kind == family::exact && has_redux) {
     return fold_exact_by_redux(lanes.mask(), state);
-  } else if constexpr (width > 0 && !R::once && sizeof(state) <= tuning::max_butterfly_bytes) {
+  } else if constexpr (width > 0 && sizeof(state) <= tuning::max_butterfly_bytes) {
     return detail::agree_by_butterfly<width>(lanes.mask(), reducer, state);
   } else {
     return shuffle(lanes.mask(), detail::fold_by_tree(lanes, reducer, state, lanes.size()),

@@ -21,6 +21,9 @@ inline constexpr int large_array_threads = 512;
 inline constexpr int large_array_threads_per_sm = 1024;
 inline constexpr int max_short_array_blocks = 1056;
 
+// Above this size a grid_sync kernel would take most of a call's compile time, so the single pass stands in for it.
+inline constexpr size_t max_grid_sync_bytes = 256;
+
 } // namespace tuning
 
 // `items` is negative if only the device knows it. A thread loads a chunk of items at a time, and up to a batch of
@@ -196,8 +199,10 @@ status launch_reduce(const Items& items, const Op& op, Out out, workspace_ref wo
       if (request.method == reduce_method::atomic)
         return detail::launch_job<reduce_method::atomic>(job, workspace, request);
     }
-    if (request.method == reduce_method::grid_sync)
-      return detail::launch_job<reduce_method::grid_sync>(job, workspace, request);
+    if constexpr (sizeof(detail::state_t<typename job_type::reducer>) <= detail::tuning::max_grid_sync_bytes) {
+      if (request.method == reduce_method::grid_sync)
+        return detail::launch_job<reduce_method::grid_sync>(job, workspace, request);
+    }
     if constexpr (detail::has_lean_jobs<Items, op_type>) {
       if (detail::fits_one_round(job, request, workspace))
         return detail::launch_job(detail::short_array_job<Items, op_type, Out>{job}, workspace, request);

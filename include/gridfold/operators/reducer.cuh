@@ -50,8 +50,6 @@ struct reducer_defaults {
   static constexpr bool symmetric = false;
   // finish(identity()) means something, so the input may be empty.
   static constexpr bool has_identity = true;
-  // combine() has side effects, so no two threads may compute the same one.
-  static constexpr bool once = false;
   // finish() computes something, so results cannot be combined in the place of states.
   static constexpr bool transforms = false;
   // The state depends on the items' positions in a way that rebase() cannot shift.

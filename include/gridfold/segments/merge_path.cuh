@@ -144,7 +144,7 @@ GRIDFOLD_HOST_DEVICE int64_t search(const Lanes& lanes, int64_t last, int64_t gu
     return max_of<int64_t>(guess + (side < 0 ? -distance : distance), 0);
   });
   GRIDFOLD_NO_UNROLL
-  while (low < high) {
+  while (low < high) { // NOLINT(bugprone-infinite-loop): narrow() changes both
     const auto step = static_cast<int64_t>(static_cast<uint64_t>(high - low) / (lanes.size() + 1)) + 1;
     const int64_t first = low + step - 1;
     narrow([=](unsigned rank) { return first + rank * step; });

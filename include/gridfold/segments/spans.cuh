@@ -83,6 +83,7 @@ struct path_by_spans : merge_path {
     steps = detail::sum_steps(lanes, 0, sums.shares, pointer_source<int64_t>{sums.of_share});
   }
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): spans need not cover their range once
   [[nodiscard]] GRIDFOLD_DEVICE int64_t length() const { return steps; }
 
   template <class Lanes>

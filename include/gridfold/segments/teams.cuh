@@ -35,7 +35,7 @@ GRIDFOLD_DEVICE state_t<R> fold_strided(const Range& range, const R& reducer, in
           if (exists(k)) take(pack<staged, 1>{{detail::bit_cast<staged>(kept[k])}}, position + k * step);
         }
       });
-    } else if constexpr (loads_in_one_step && sizeof total <= 8 && !R::has_absorb && !R::once) {
+    } else if constexpr (loads_in_one_step && sizeof total <= 8 && !R::has_absorb) {
       // Given a chain of additions, ptxas would start it before the last load.
       const auto item_at = [&](int k) { return detail::staged_item(range, first + k * step); };
       total =

@@ -1,15 +1,13 @@
-// The methods that the host launches: atomics at three levels, gridfold's launchers, and CUB.
-#pragma once
-
+// The methods that the host launches on a whole array: atomics, gridfold's launcher, and CUB.
 #include "registry.cuh"
 
-#include <cub/device/device_segmented_reduce.cuh>
 #include <support/cub_calls.cuh>
 
 #include <algorithm>
 #include <climits>
 
 namespace compare {
+namespace {
 
 template <class T, class Op>
 __global__ void write_identity(gf::result_t<Op, T>* out) {
@@ -30,25 +28,27 @@ __global__ void atomics(const T* items, std::int64_t count, gf::result_t<Op, T>*
   }
 }
 
+// As an expert would write it: a grid that just fills the GPU, wide loads, and an atomic for each block.
+template <class T, class Op>
+__global__ void fitted_atomics(const T* items, std::int64_t count, gf::result_t<Op, T>* out) {
+  gf::atomic_reduce(cooperative_groups::this_grid(), gf::items(items, count), Op{}, out);
+}
+
 template <class T, class Op>
 struct host_methods {
   using typed = typed_job<T, Op>;
-  using cub_op = std::conditional_t<std::is_same_v<Op, gf::exact_sum>, gf::sum, Op>; // CUB has no exact sum
 
   static void add_to(method_set& set) {
     if constexpr (gf::detail::can_combine_atomically<gf::detail::reducer_t<Op, T>>()) {
       set.whole = {{"atomic per element", by_atomics<1>},
                    {"atomic per warp", by_atomics<32>},
-                   {"atomic per block", by_atomics<0>}};
+                   {"atomic per block", by_atomics<0>},
+                   {"atomic, fitted grid", by_fitted_atomics},
+                   {"atomic method", launched<gf::reduce_method::atomic>}};
     }
     set.whole.insert(set.whole.end(), {{"single pass", launched<gf::reduce_method::single_pass>},
                                        {"grid sync", launched<gf::reduce_method::grid_sync>},
                                        {"CUB", by_cub}});
-    // Segmented kernels are slow to compile, so only the usual cases have them.
-    if constexpr (gf::detail::is_one_of<T, float, double, std::int32_t> &&
-                  gf::detail::is_one_of<cub_op, gf::sum, gf::maximum>) {
-      set.segmented = {{"segmented", by_segments}, {"CUB", segments_by_cub}};
-    }
   }
 
   // The time includes setting the target to the identity.
@@ -60,6 +60,18 @@ struct host_methods {
     support::expect(blocks <= INT_MAX, "there are too many items for a thread each: raise --threads");
     write_identity<T, Op><<<1, 1, 0, raw.stream>>>(given.out());
     atomics<Size, T, Op><<<blocks, threads, 0, raw.stream>>>(given.items(), raw.count, given.out());
+    support::check(cudaGetLastError(), "launching the atomic kernel");
+  }
+
+  static void by_fitted_atomics(const job& raw) {
+    const typed given{raw};
+    const int threads = raw.threads > 0 ? raw.threads : 256;
+    int resident = 0;
+    support::check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, fitted_atomics<T, Op>, threads, 0));
+    const std::int64_t blocks = std::clamp<std::int64_t>(raw.count * sizeof(T) / (16 * threads), 1,
+                                                         std::max(resident, 1) * support::gpu().multiProcessorCount);
+    write_identity<T, Op><<<1, 1, 0, raw.stream>>>(given.out());
+    fitted_atomics<T, Op><<<blocks, threads, 0, raw.stream>>>(given.items(), raw.count, given.out());
     support::check(cudaGetLastError(), "launching the atomic kernel");
   }
 
@@ -75,31 +87,13 @@ struct host_methods {
     const typed given{raw};
     std::size_t bytes = raw.cub_scratch_bytes;
     support::expect(raw.count <= UINT_MAX, "the comparison with CUB takes at most 2^32 - 1 items");
-    support::check(support::cub_reduce_call<cub_op>(raw.cub_scratch, bytes, given.items(),
-                                                    static_cast<unsigned>(raw.count), given.out(), raw.stream),
+    support::check(support::cub_reduce_call<cub_op<Op>>(raw.cub_scratch, bytes, given.items(),
+                                                        static_cast<unsigned>(raw.count), given.out(), raw.stream),
                    "CUB");
-  }
-
-  static void by_segments(const job& raw) {
-    const typed given{raw};
-    gf::launch_segmented_reduce(gf::items(given.items(), raw.count), gf::offsets(raw.offsets, raw.segments), Op{},
-                                given.out(), raw.workspace, given.options())
-        .check();
-  }
-
-  static void segments_by_cub(const job& raw) {
-    const typed given{raw};
-    std::size_t bytes = raw.cub_scratch_bytes;
-    if constexpr (std::is_same_v<cub_op, gf::sum>) {
-      support::check(cub::DeviceSegmentedReduce::Sum(raw.cub_scratch, bytes, given.items(), given.out(), raw.segments,
-                                                     raw.offsets, raw.offsets + 1, raw.stream),
-                     "CUB");
-    } else {
-      support::check(cub::DeviceSegmentedReduce::Max(raw.cub_scratch, bytes, given.items(), given.out(), raw.segments,
-                                                     raw.offsets, raw.offsets + 1, raw.stream),
-                     "CUB");
-    }
   }
 };
 
+const registration<host_methods> entered;
+
+} // namespace
 } // namespace compare
