@@ -2,7 +2,7 @@
 
 Usage: publish.py [TOOLKIT.json... --newer NEWER.json...]
 
-In the page, a marker `<!-- SUITES: PATTERN -->` takes the rows of those suites in whose "job / peer" the pattern is found.
+In the page, a marker `<!-- SUITES: PATTERN -->` takes those suites' rows whose "job / peer" has the pattern.
 """
 
 import argparse

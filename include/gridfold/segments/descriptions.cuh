@@ -145,10 +145,10 @@ GRIDFOLD_HOST_DEVICE int64_t integer_at(const Source& source, int64_t k) {
 }
 
 template <class Iterator>
-GRIDFOLD_HOST_DEVICE auto integer_source([[maybe_unused]] Iterator first) {
-  using source = decltype(gridfold::items(first, 0).source);
-  if constexpr (cuda::std::is_integral_v<typename source::raw>) {
-    return gridfold::items(first, 0).source;
+GRIDFOLD_HOST_DEVICE auto integer_source(Iterator first) {
+  [[maybe_unused]] auto source = gridfold::items(first, 0).source;
+  if constexpr (cuda::std::is_integral_v<decltype(source(0))>) {
+    return source;
   } else {
     static_assert(always_false<Iterator>,
                   "gridfold: offsets, sorted keys, and the starts and lengths of spans must be integers");
