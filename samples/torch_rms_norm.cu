@@ -28,7 +28,7 @@ __global__ void __launch_bounds__(8192 / items_per_thread)
 // Calls f(gf::aligned) if every row of these arrays starts on 16 bytes, and otherwise f().
 template <class F, class... Pointers>
 void with_promise(const F& f, int width, Pointers... pointers) {
-  if ((width * sizeof(bf16) | ... | reinterpret_cast<std::uintptr_t>(pointers)) % 16 == 0) return f(gf::aligned);
+  if (((width * sizeof(bf16)) | ... | reinterpret_cast<std::uintptr_t>(pointers)) % 16 == 0) return f(gf::aligned);
   f();
 }
 

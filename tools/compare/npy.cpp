@@ -46,7 +46,8 @@ std::int64_t item_count(const std::vector<std::int64_t>& shape) {
 // Copies an array of Item from Fortran order to C order. It goes by tiles of the first and the last axis, which are the
 // ones that are contiguous on each side.
 template <class Item>
-void copy_transposed(const std::vector<std::int64_t>& shape, std::int64_t count, const char* from, unsigned char* to) {
+void copy_transposed(const std::vector<std::int64_t>& shape, std::int64_t count, std::string_view from,
+                     unsigned char* to) {
   constexpr std::int64_t tile = 32;
   const std::int64_t firsts = shape.front(), lasts = shape.back(), middles = count / firsts / lasts;
   for (std::int64_t middle = 0; middle < middles; ++middle) {
@@ -58,7 +59,7 @@ void copy_transposed(const std::vector<std::int64_t>& shape, std::int64_t count,
         for (std::int64_t first = top; first < std::min(top + tile, firsts); ++first) {
           for (std::int64_t last = left; last < std::min(left + tile, lasts); ++last) {
             std::memcpy(to + ((first * middles + middle) * lasts + last) * sizeof(Item),
-                        from + ((last * middles + place) * firsts + first) * sizeof(Item), sizeof(Item));
+                        &from[((last * middles + place) * firsts + first) * sizeof(Item)], sizeof(Item));
           }
         }
       }
@@ -107,7 +108,7 @@ dataset parse_npy(std::string_view file) {
                       : type.bytes == 2 ? copy_transposed<std::uint16_t>
                       : type.bytes == 4 ? copy_transposed<std::uint32_t>
                                         : copy_transposed<std::uint64_t>;
-    copy(shape, count, body.data(), data.bytes.data());
+    copy(shape, count, body, data.bytes.data());
   } else {
     std::copy(body.begin(), body.end(), data.bytes.begin());
   }
