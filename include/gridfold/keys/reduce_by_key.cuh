@@ -46,7 +46,7 @@ GRIDFOLD_HOST_DEVICE constexpr bool check_keyed_op() {
   static_assert(
       has_cells,
       "gridfold: reduce_by_key takes sum, which is exact here, the extrema, the bitwise operators, and arg_min "
-      "and arg_max of plain values of up to 32 bits; also on arrays and vector types, and in a fuse. For any "
+      "and arg_max of plain values of up to 32 bits, also on arrays and vector types, and in a fuse. For any "
       "other operator, sort the items and use gridfold::sorted_keys");
   static_assert(!has_cells || fits_accumulator<R>,
                 "gridfold: the accumulator is larger than gridfold::max_accumulator_bytes (640 bytes). Reduce the item "
