@@ -19,9 +19,11 @@ struct cell_rule {
 //
 //   rows                            zero if R's result would depend on the order
 //   positions                       whether the state holds a position
-//   split(state, row, emit)         calls emit(rule, row, amount) for each cell that the state changes. Its first is
-//   `row` join(row, cell_at)              the state of those cells rule_of(row, own)               the rule of row
-//   number `own` among them
+//   split(state, row, emit)         calls emit(rule, row, amount) for each cell that the state changes
+//   join(row, cell_at)              the state of those cells
+//   rule_of(row, own)               the rule of row number `own` among them
+//
+// Each is given the state's first row as `row`.
 template <class R, class = void>
 struct cells {
   static constexpr int rows = 0;
