@@ -1,181 +1,128 @@
-// Random verbs, groups, operators, shapes and delays on several streams, beside a busy one, with graph replays.
-// Every result is checked. Usage: gridfold_soak [--seconds N] [--seed N]
-#include <gridfold/gridfold.cuh>
-#include <support/device.cuh>
-#include <support/fill.cuh>
+// Random verbs, launchers, groups, operators, shapes and delays on several streams, beside a busy one, with graph
+// replays. Every result is checked, and every run of an `out` is counted. It leaves out NCCL and child launches, which
+// need their own builds. Usage: gridfold_soak [--seconds N] [--seed N]
+#include "soak/launches.cuh"
+#include "soak/reduce_calls.cuh"
+#include "soak/top_k_calls.cuh"
+#include "soak/writing_calls.cuh"
+
 #include <support/more_lengths.hpp>
 
+#include <array>
+#include <atomic>
 #include <chrono>
 #include <future>
+#include <mutex>
+#include <numeric>
+#include <optional>
 #include <random>
 
+namespace soak {
 namespace {
 
-namespace gf = gridfold;
-namespace cg = cooperative_groups;
-using std::int64_t;
-
-constexpr int max_items = 1 << 18;
-
-// The items are 0, 1, 2, ..., so every result has a closed form that the kernels check for themselves.
-struct run_of {
-  int first, last;
-};
-struct join_runs {
-  __host__ __device__ run_of operator()(run_of a, run_of b) const {
-    return {a.last + 1 == b.first ? a.first : -99, b.last};
-  }
-};
-struct as_run {
-  __host__ __device__ run_of operator()(int i) const { return {i, i}; }
-};
-
-__host__ __device__ unsigned sum_between(int64_t first, int64_t end) {
-  return static_cast<unsigned>((first + end - 1) * (end - first) / 2);
+__device__ void check_planned_shape(const job& j, int planned_blocks) {
+  const call c{j.book, {verb::launch_persistent, on_host, 0, {planned_blocks, static_cast<int>(blockDim.x)}}};
+  c.check(static_cast<int>(gridDim.x) == planned_blocks);
 }
 
-struct job {
-  const int* items;
-  int count;
-  const int* offsets;
-  const int* lengths;
-  int segments;
-  std::uint64_t seed;
-  unsigned long long* tally; // the checks made, and those that failed
-  gf::workspace_ref ws;
-
-  __device__ void check(bool right) const {
-    if (!right) atomicAdd(tally + 1, 1);
-    if (threadIdx.x == 0) atomicAdd(tally, 1);
-  }
-  __device__ void operator()(int total) const { check(static_cast<unsigned>(total) == sum_between(0, count)); }
-  __device__ void operator()(int64_t s, int total) const {
-    check(static_cast<unsigned>(total) == sum_between(offsets[s], offsets[s + 1]));
-  }
-
-  __device__ void lag(int step) const {
-    if (support::hash(blockIdx.x * 32 + threadIdx.x / 32, seed + step) % 40 == 0) __nanosleep(3000);
-  }
-};
-
-struct check_fixed {
-  job j;
-  int length;
-  __device__ void operator()(int64_t s, int total) const {
-    j.check(static_cast<unsigned>(total) == sum_between(s * length, min((s + 1) * length, int64_t{j.count})));
-  }
-};
-
-template <class Group, class... Extra>
-__device__ void random_call(const Group& group, const job& j, std::uint64_t dice, Extra... extra) {
-  const int rank = static_cast<int>(group.thread_rank());
-  const int size = static_cast<int>(group.num_threads());
-  const int count = static_cast<int>((dice >> 16) % (1 + min(j.count, 64 * size)));
-  switch (dice % 7) {
-    case 0:
-      return j.check(gf::all_reduce(group, 1.0F, gf::sum{}, extra...) == static_cast<float>(size));
-    case 1:
-      return j.check(gf::all_reduce(group, static_cast<double>(rank), gf::arg_max{}, extra...).index == size - 1);
-    case 2:
-      return j.check(static_cast<unsigned>(gf::all_reduce(group, gf::items(j.items + 1, count), gf::sum{}, extra...)) ==
-                     sum_between(1, count + 1));
-    case 3: {
-      const run_of all = gf::all_reduce(group, run_of{rank, rank}, join_runs{}, extra...);
-      return j.check(all.first == 0 && all.last == size - 1);
-    }
-    case 4: {
-      const double2 totals = gf::all_reduce(group, double2{0.5, -1.0 * rank}, gf::sum{}, extra...);
-      return j.check(totals.x == size / 2.0 && totals.y == size * (1.0 - size) / 2);
-    }
-    case 5: {
-      const auto [total, most] =
-          gf::all_reduce(group, int64_t{rank} << 20, gf::fuse(gf::sum{}, gf::maximum{}), extra...);
-      return j.check(total == (size * (size - 1LL) << 19) && most == (size - 1LL) << 20);
-    }
-    default:
-      return j.check(gf::all_reduce(group, rank % 2 == 0 ? 1e30F : -1e30F, gf::exact_sum{}, extra...) ==
-                     (size % 2 == 0 ? 0 : 1e30F));
-  }
-}
-
-// A block's call comes between the start and the wait.
-template <class... Relaxed>
-__device__ void started_call(const job& j, std::uint64_t dice, Relaxed... relaxed) {
+// Mostly the grid's verbs. There are two cooperative kernels because reduce_by_key and top_k do not fit in one's
+// static shared memory, beside the rest.
+__global__ void __launch_bounds__(1024) grid_verbs(job j, int planned_blocks) {
   const auto grid = cg::this_grid();
-  const auto size = static_cast<int>(grid.num_threads()), rank = static_cast<int>(grid.thread_rank());
-  const auto wait_for = [&](auto started) {
-    j.lag(-2);
-    j.check(gf::all_reduce(cg::this_thread_block(), 1.0, gf::sum{}) == blockDim.x);
-    return started.wait();
-  };
-  if (dice % 2 == 0)
-    return j.check(wait_for(gf::start_all_reduce(grid, 0.25, gf::sum{}, j.ws, relaxed...)) == size / 4.0);
-  const run_of all = wait_for(gf::start_all_reduce(grid, run_of{rank, rank}, join_runs{}, j.ws, relaxed...));
-  j.check(all.first == 0 && all.last == size - 1);
-}
-
-// Block b's vector is the items from b on.
-template <class Group>
-__device__ void across_call(const Group& group, const job& j, std::uint64_t dice) {
-  const auto vector = gf::items(j.items + group.block_rank(), (dice >> 16) % 9000 >> (dice >> 32) % 10);
-  const auto out = [&](int64_t k, int total) {
-    j.check(static_cast<unsigned>(total) == sum_between(k, k + group.num_blocks()));
-  };
-  if (dice % 3 == 0) gf::reduce_across(group, vector, gf::sum{}, out, j.ws);
-  if (dice % 3 == 1) gf::all_reduce_across(group, vector, gf::sum{}, out, j.ws);
-  if (dice % 3 == 2) gf::all_reduce_across(group, vector, gf::sum{}, out, j.ws, gf::relaxed);
-}
-
-// Item i has the key i % keys.
-__device__ void keyed_call(const job& j, std::uint64_t dice) {
-  const auto grid = cg::this_grid();
-  const int keys = 1 + static_cast<int>((dice >> 16) % 5000 >> (dice >> 32) % 12);
-  const int each = min(j.count, 64 * static_cast<int>(grid.num_threads())) / keys;
-  const auto pairs = gf::items(j.items, each * keys).map([=](int i) { return cuda::std::tuple{i % keys, 1.0F * i}; });
-  const auto out = [&](int64_t key, float total) {
-    const int64_t exact = key * each + int64_t{each} * (each - 1) / 2 * keys;
-    j.check(total == static_cast<float>(exact));
-  };
-  gf::reduce_by_key(grid, pairs, keys, gf::sum{}, out, j.ws);
-}
-
-__global__ void __launch_bounds__(1024) cooperative(job j) {
+  const segmentation& parts = j.parts;
+  check_planned_shape(j, planned_blocks);
+#pragma unroll 1
   for (int step = 0; step < 40; ++step) {
-    const std::uint64_t dice = support::hash(step, j.seed);
-    const auto where = (dice >> 8) % 23;
-    j.lag(step);
-    if (where < 2) random_call(cg::coalesced_threads(), j, dice);
-    if (where >= 2 && where < 5) random_call(cg::this_thread_block(), j, dice);
-    if (where >= 5 && where < 10) random_call(cg::this_grid(), j, dice, j.ws);
-    if (where >= 10 && where < 14) random_call(cg::this_grid(), j, dice, j.ws, gf::relaxed);
-    const auto by_segments = [&](const auto& segments) {
-      gf::segmented_reduce(cg::this_grid(), gf::items(j.items, j.count), segments, gf::sum{}, j, j.ws);
-    };
-    if (where == 14) by_segments(gf::spans(j.offsets, j.lengths, j.segments));
-    if (where == 15 && step % 2 == 0) by_segments(gf::offsets(j.offsets, j.segments));
-    if (where == 15 && step % 2 == 1)
-      gf::segmented_reduce(cg::this_grid(), gf::items(j.items, j.count), gf::offsets(j.offsets, j.segments), gf::sum{},
-                           j, j.ws, gf::relaxed);
-    if (where == 16 || where == 17) started_call(j, dice);
-    if (where == 18) started_call(j, dice, gf::relaxed);
-    if (where == 19) keyed_call(j, dice);
-    if (where > 19) across_call(cg::this_grid(), j, dice);
+    dice d = j.start_step(step);
+    const int where = d.below(30);
+    if (where < 2) all_reduce_call(cg::coalesced_threads(), j, d);
+    if (where >= 2 && where < 5) all_reduce_call(cg::this_thread_block(), j, d);
+    if (where >= 5 && where < 10) all_reduce_call(grid, j, d, j.ws);
+    if (where >= 10 && where < 14) all_reduce_call(grid, j, d, j.ws, gf::relaxed);
+    if (where == 14)
+      segmented_call(grid, j, parts.as(form::spans), gf::spans(parts.offsets, parts.lengths, parts.segments));
+    if (where == 15) segmented_call(grid, j, parts, gf::offsets(parts.offsets, parts.segments));
+    if (where == 16) segmented_call(grid, j, parts, gf::offsets(parts.offsets, parts.segments), gf::relaxed);
+    if (where == 17) segmented_call(grid, j, j.planned, j.plan);
+    if (where == 18) segmented_call(grid, j, j.planned, j.plan, gf::relaxed);
+    if (where == 19 || where == 20) started_call(j, d);
+    if (where == 21) started_call(j, d, gf::relaxed);
+    if (where == 22) keyed_call(j, d);
+    if (where >= 23 && where < 26) across_call(grid, j, d);
+    if (where == 26) reduce_call(grid, j, d);
+    if (where > 26) writing_call(grid, j, d);
+  }
+}
+
+template <class Group>
+__device__ void reduce_or_write(const Group& group, const job& j, dice d) {
+  if (d.below(4) == 0) return reduce_call(group, j, d);
+  writing_call(group, j, d);
+}
+
+template <class Group>
+__device__ void calls_if_member(const Group& group, const job& j, dice d) {
+  if (!group.is_member()) return;
+#pragma unroll 1
+  for (int left = d.from_one_to(3); left > 0; --left) reduce_or_write(group, j, dice{~d.next()});
+}
+
+// Two runs of warps make their own calls at once, while the block's other warps go on to the next step.
+__device__ void warp_group_calls(const job& j, dice d) {
+  const int warps = static_cast<int>(blockDim.x / 32);
+  if (warps == 0) return;
+  const int first = d.skewed(warps - 1, 4), middle = first + d.from_one_to(warps - first);
+  const int end = middle + d.below(warps - middle + 1);
+  cg::this_thread_block().sync(); // earlier groups are done with the named barriers
+  calls_if_member(gf::warp_group<1>(first, middle - first), j, dice{d.state + 1});
+  if (end > middle) calls_if_member(gf::warp_group<2>(middle, end - middle), j, dice{d.state + 2});
+}
+
+// Mostly the verbs of a block and of its parts, between some of the grid's. A tile's size must divide the block's.
+__global__ void __launch_bounds__(1024) block_verbs(job j, int planned_blocks) {
+  __shared__ cg::block_tile_memory<1024> memory;
+  const auto block = cg::this_thread_block(memory);
+  const auto grid = cg::this_grid();
+  check_planned_shape(j, planned_blocks);
+#pragma unroll 1
+  for (int step = 0; step < 30; ++step) {
+    dice d = j.start_step(step);
+    const int where = d.below(20);
+    if (where < 4 && blockDim.x % 32 == 0) {
+      const auto warp = cg::tiled_partition<32>(block);
+      if (where < 2) reduce_or_write(warp, j, d);
+      if (where == 2) top_k_call(warp, j, d);
+      if (where == 3) warp_segmented_call(warp, j, d);
+    }
+    if ((where == 4 || where == 5) && blockDim.x % 64 == 0) reduce_or_write(cg::tiled_partition<64>(block), j, d);
+    if (where >= 6 && where < 9) warp_group_calls(j, d);
+    if (where >= 9 && where < 12) reduce_or_write(block, j, d);
+    if (where == 12) top_k_call(block, j, d);
+    if (where == 13) held_top_k_call(block, j, d);
+    if (where == 14 || where == 15) block_segmented_call(j, d);
+    if (where == 16)
+      segmented_call(grid, j, j.parts.as(form::sorted_keys), gf::sorted_keys(j.parts.keys, j.parts.segments),
+                     gf::relaxed);
+    if (where > 16) reduce_or_write(grid, j, d);
   }
 }
 
 __global__ void __launch_bounds__(1024) ordinary(job j) {
+  constexpr int cluster_steps = 16;
 #if __CUDA_ARCH__ >= 900
-  for (int step = 0; step < 10; ++step) {
-    j.lag(step);
-    random_call(cg::this_cluster(), j, support::hash(step, j.seed));
-    if (step % 4 == 0) across_call(cg::this_cluster(), j, support::hash(~step, j.seed));
+  const auto cluster = cg::this_cluster();
+#pragma unroll 1
+  for (int step = 0; step < cluster_steps; ++step) {
+    dice d = j.start_step(step);
+    const int where = d.below(16);
+    if (where < 9) all_reduce_call(cluster, j, d);
+    if (where >= 9 && where < 12) across_call(cluster, j, d);
+    if (where == 12) top_k_call(cluster, j, d);
+    if (where > 12) reduce_or_write(cluster, j, d);
   }
 #endif
-  j.lag(-1);
-  const auto op = gf::with_identity(join_runs{}, run_of{0, -1});
-  if (const auto all = gf::single_pass_reduce(cg::this_grid(), gf::items(j.items, j.count).map(as_run{}), op, j.ws)) {
-    j.check(all->first == 0 && all->last == j.count - 1);
-  }
+  j.start_step(cluster_steps);
+  single_pass_call(j);
 }
 
 __global__ void busy(float* data, int count) {
@@ -183,92 +130,196 @@ __global__ void busy(float* data, int count) {
     data[k] = sinf(data[k] + 1);
 }
 
-void enqueue(const job& j, std::mt19937_64 random, cudaStream_t stream) {
-  const auto pick = [&](int most) { return 1 + static_cast<int>(random() % most); };
-  const int threads = random() % 2 == 0 ? 32 * pick(32) : pick(1024);
-  auto options = gf::launch_options{}.stream(stream).threads(threads).max_blocks(pick(400));
-  gf::launch_persistent(cooperative, options, j).check();
-  if (pick(2) == 1) options = gf::launch_options{}.stream(stream); // which allows the launchers their shortcuts
-  gf::launch_segmented_reduce(gf::items(j.items, j.count), gf::offsets(j.offsets, j.segments), gf::sum{}, j, j.ws,
-                              options)
-      .check();
-  const check_fixed fixed{j, pick(1 << pick(17))};
-  gf::launch_segmented_reduce(gf::items(j.items, j.count), gf::fixed_length(fixed.length), gf::sum{}, fixed, j.ws,
-                              options)
-      .check();
-  gf::launch_reduce(gf::items(j.items, j.count), gf::sum{}, j, j.ws,
-                    options.method(static_cast<gf::reduce_method>(pick(3))))
-      .check();
-
-  const unsigned cluster_blocks = support::gpu().major >= 9 ? pick(8) : 1;
-  cudaLaunchAttribute cluster{};
-  cluster.id = cudaLaunchAttributeClusterDimension;
-  cluster.val.clusterDim = {cluster_blocks, 1, 1};
-  const cudaLaunchConfig_t config{dim3(cluster_blocks * pick(100)), dim3(threads), 0, stream, &cluster,
-                                  cluster_blocks > 1 ? 1U : 0U};
-  support::check(cudaLaunchKernelEx(&config, ordinary, j), "a launch");
+// Every kind of launch once, in a random order, so that each meets what any other has left in the workspace.
+void enqueue(launcher& launch, uint64_t seed) {
+  std::array<int, 13> order{};
+  std::iota(order.begin(), order.end(), 0);
+  std::mt19937_64 random(seed);
+  std::shuffle(order.begin(), order.end(), random);
+  for (const int kind : order) {
+    if (kind < 4) launch.segments(static_cast<form>(kind));
+    if (kind == 4) launch.planned();
+    if (kind == 5) launch.columns();
+    if (kind == 6) launch.by_key();
+    if (kind == 7) launch.reduce(random() % 2 == 0 ? gf::reduce_method::automatic : gf::reduce_method::single_pass);
+    if (kind == 8) launch.reduce(random() % 2 == 0 ? gf::reduce_method::grid_sync : gf::reduce_method::atomic);
+    if (kind == 9) launch.reduce(gf::reduce_method::atomic);
+    if (kind == 10) launch.persistent(grid_verbs);
+    if (kind == 11) launch.persistent(block_verbs);
+    if (kind == 12) launch.clustered(ordinary);
+  }
 }
 
-struct position {
-  __device__ int operator()(std::size_t i) const { return static_cast<int>(i); }
+std::vector<int> numbers_below(int end) {
+  std::vector<int> numbers(end);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}
+
+std::vector<int> keys_between(const std::vector<int>& offsets) {
+  std::vector<int> keys;
+  for (std::size_t s = 1; s < offsets.size(); ++s) keys.resize(offsets[s], static_cast<int>(s - 1));
+  return keys;
+}
+
+// What the streams share.
+struct inputs {
+  std::vector<int> offsets = support::offsets_for(
+      max_items, [](int64_t s) { return std::min<int64_t>(support::power_law_length(s) - 1, 20000); });
+  support::device_array<int> items{numbers_below(max_items + max_first_item)}, device_offsets{offsets},
+      lengths{support::lengths_between(offsets)}, keys{keys_between(offsets)};
+  std::mutex capturing; // freeing a plan waits for the whole device, so it stays out of other threads' captures
+  std::atomic<bool> stop{false};
+
+  // Some of the first segments.
+  segmentation random_parts(dice& d) const {
+    const int segments = d.skewed(static_cast<int>(offsets.size()) - 1, 12);
+    return {device_offsets.data(), lengths.data(), keys.data(), segments, offsets[segments], form::offsets, 0};
+  }
 };
 
-// One stream's work, until the time is up. Gives the rounds made.
-long soak_stream(job j, const std::vector<int>& offsets, std::uint64_t seed,
-                 std::chrono::steady_clock::time_point end) {
-  const gf::workspace ws;
-  const support::stream stream;
-  std::mt19937_64 random(seed);
+// One stream's work. Make it before any capture starts, since its arrays are filled on the default stream.
+class soaker {
+ public:
   long rounds = 0;
-  for (j.ws = ws; std::chrono::steady_clock::now() < end; ++rounds) {
-    j.segments = static_cast<int>(random() % offsets.size() >> (random() % 12));
-    j.count = offsets[j.segments];
-    j.seed = random();
-    const auto work = [&] { enqueue(j, std::mt19937_64(j.seed), stream); };
-    if (rounds % 4 == 0) {
-      const support::graph replay(stream, work);
-      for (int k = 0; k < 3; ++k) replay.launch();
-      support::check(cudaStreamSynchronize(stream), "a soak graph"); // before the graph goes: see docs/limits.md
-    } else {
-      work();
+  std::array<long, verb_count> calls{};
+
+  // Until told to stop. A failure is printed, and stops every stream.
+  bool run(inputs& in, int64_t seed, int number) {
+    dice d{support::hash(number, seed)};
+    job j{in.items.data(), {}, {}, {}, places_.data(), book_.data(), ws_, 0, 0};
+    try {
+      for (; !in.stop; ++rounds) {
+        j.parts = in.random_parts(d);
+        j.seed = ~d.next();
+        if (rounds % 8 == 0) make_plan(in, j, d);
+        if (d.below(4) == 0) check_offsets(in, j.parts, d);
+        run_round(in, j, d.below(4) == 0);
+      }
+      return true;
+    } catch (const std::exception& error) {
+      in.stop = true;
+      std::fprintf(stderr, "--seed %lld, stream %d, round %ld, round seed %llu: %s\n", static_cast<long long>(seed),
+                   number, rounds, static_cast<unsigned long long>(j.seed), error.what());
+      return false;
     }
-    support::check(cudaStreamSynchronize(stream), "a soak kernel");
   }
-  return rounds;
+
+ private:
+  // Counts a call that waits for the stream, and names it in what it throws.
+  template <class Call>
+  void host_call(verb what, const segmentation& parts, const Call& make) {
+    ++calls[static_cast<int>(what)];
+    try {
+      make(gf::launch_options{}.stream(stream_));
+    } catch (const std::exception& error) {
+      const description about{
+          what, on_host, 0, {static_cast<int>(parts.given_as), parts.segments, parts.items, parts.length}};
+      throw std::runtime_error(to_string(about) + ": " + error.what());
+    }
+  }
+
+  void make_plan(inputs& in, job& j, dice& d) {
+    const segmentation parts = in.random_parts(d);
+    j.planned = in_form(parts, static_cast<form>(d.below(4)), d);
+    const std::lock_guard lock(in.capturing);
+    host_call(verb::segment_plan, j.planned, [&](const gf::launch_options& options) {
+      j.plan = with_segments(
+          j.planned, [&](const auto& segments) { return plan_.emplace(segments, j.planned.items, options).ref(); });
+    });
+  }
+
+  // With too few items, the first offset past them must be named.
+  void check_offsets(const inputs& in, const segmentation& parts, dice& d) {
+    const int items = d.heads() ? parts.items : d.below(parts.items + 1);
+    host_call(verb::check_segments, parts, [&](const gf::launch_options& options) {
+      const gf::status found = gf::check_segments(gf::offsets(parts.offsets, parts.segments), items, ws_, options);
+      if (items == parts.items) return found.check();
+      const auto bad = std::upper_bound(in.offsets.begin(), in.offsets.end(), items) - in.offsets.begin();
+      const std::string wanted = "offset " + std::to_string(bad) + " ";
+      support::expect(!found.ok() && std::string(found.message()).find(wanted) != std::string::npos,
+                      wanted + "is bad for " + std::to_string(items) + " items, but it said: " + found.message());
+    });
+  }
+
+  void run_round(inputs& in, const job& j, bool as_graph) {
+    const unsigned runs = as_graph ? 3 : 1;
+    launcher launch(j, stream_);
+    ledger book{};
+    try {
+      support::check(cudaMemsetAsync(j.book, 0, sizeof book, stream_), "clearing the ledger");
+      if (as_graph) {
+        std::unique_lock lock(in.capturing);
+        const support::graph replay(stream_, [&] { enqueue(launch, j.seed); });
+        lock.unlock();
+        for (unsigned k = 0; k < runs; ++k) replay.launch();
+        support::check(cudaStreamSynchronize(stream_), "a soak graph"); // before the graph goes: see docs/limits.md
+      } else {
+        enqueue(launch, j.seed);
+        support::check(cudaStreamSynchronize(stream_), "a soak kernel");
+      }
+      support::check(cudaMemcpyAsync(&book, j.book, sizeof book, cudaMemcpyDeviceToHost, stream_),
+                     "reading the ledger");
+      support::check(cudaStreamSynchronize(stream_), "reading the ledger");
+      const std::string faults = audit(book, launch.launched(), runs);
+      support::expect(faults.empty(), (as_graph ? "in a graph" : "outside a graph") + faults);
+    } catch (const std::exception& error) {
+      throw std::runtime_error(error.what() + launch.list());
+    }
+    for (int k = 0; k < verb_count; ++k) calls[k] += book.made.calls[k] + runs * launch.launched().calls[k];
+  }
+
+  gf::workspace ws_;
+  support::stream stream_;
+  support::device_array<int> places_{std::size_t{launcher::max_blocks} * 1024 * places_per_thread};
+  support::device_array<ledger> book_{1};
+  std::optional<gf::segment_plan> plan_;
+};
+
+void soak_for(std::chrono::seconds time, int64_t seed) {
+  constexpr int streams = 3;
+  inputs in;
+  soaker soakers[streams];
+  const support::device_array<float> noise(1 << 22);
+  const support::stream busy_stream;
+
+  const auto end = std::chrono::steady_clock::now() + time;
+  std::future<bool> outcomes[streams];
+  for (int k = 0; k < streams; ++k)
+    outcomes[k] = std::async(std::launch::async, [&, k] { return soakers[k].run(in, seed, k); });
+  cudaError_t busy_code = cudaSuccess;
+  while (!in.stop && busy_code == cudaSuccess && std::chrono::steady_clock::now() < end) {
+    busy<<<64, 256, 0, busy_stream>>>(noise.data(), static_cast<int>(noise.size()));
+    busy_code = cudaStreamSynchronize(busy_stream);
+  }
+  in.stop = true;
+
+  int failed = 0;
+  long rounds = 0;
+  for (auto& outcome : outcomes) failed += outcome.get() ? 0 : 1;
+  for (const soaker& one : soakers) rounds += one.rounds;
+  for (int k = 0; k < verb_count; ++k) {
+    long calls = 0;
+    for (const soaker& one : soakers) calls += one.calls[k];
+    std::printf("%10ld calls of %s\n", calls, words[k].name);
+  }
+  std::printf("%ld rounds, %d streams failed\n", rounds, failed);
+  support::check(busy_code, "the busy kernel");
+  support::expect(rounds > 0 && failed == 0, "the soak failed");
 }
 
 } // namespace
+} // namespace soak
 
 int main(int argc, char** argv) {
   return support::run("gridfold_soak", [&] {
-    int64_t seconds = 3, seed = 0;
+    std::int64_t seconds = 3, seed = 0;
     for (support::arguments args(argc, argv); !args.empty();) {
       const bool is_seed = args.flag("--seed");
       support::expect(is_seed || args.flag("--seconds"), "usage: gridfold_soak [--seconds N] [--seed N]");
       (is_seed ? seed : seconds) = args.integer(is_seed ? 0 : 1, 1 << 30);
     }
     support::require_gpu();
-    const std::vector<int> offsets = support::offsets_for(
-        max_items, [](int64_t s) { return std::min<int64_t>(support::power_law_length(s) - 1, 20000); });
-    const support::device_array<int> items(max_items + 1), device_offsets(offsets),
-        device_lengths(support::lengths_between(offsets));
-    const support::device_array<unsigned long long> tally(2);
-    const support::device_array<float> noise(1 << 22);
-    support::fill(items.data(), items.size(), position{});
-
-    const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(seconds);
-    const job first{items.data(), 0, device_offsets.data(), device_lengths.data(), 0, 0, tally.data(), {}};
-    std::future<long> streams[3];
-    for (int k = 0; k < 3; ++k) {
-      streams[k] = std::async(std::launch::async, soak_stream, first, offsets, 3 * seed + k, end);
-    }
-    for (const support::stream stream; std::chrono::steady_clock::now() < end;) {
-      busy<<<64, 256, 0, stream>>>(noise.data(), static_cast<int>(noise.size()));
-      support::check(cudaStreamSynchronize(stream), "the busy kernel");
-    }
-    long rounds = 0;
-    for (auto& stream : streams) rounds += stream.get();
-    std::printf("%ld rounds, %llu checks by blocks, %llu wrong\n", rounds, tally.at(0), tally.at(1));
-    support::expect(tally.at(0) > 0 && tally.at(1) == 0, "the soak failed");
+    soak::soak_for(std::chrono::seconds(seconds), seed);
   });
 }

@@ -1,0 +1,51 @@
+// Random calls of top_k, on permutations of 0 to count - 1: rank r must have the value count - 1 - r.
+#pragma once
+
+#include "job.cuh"
+
+namespace soak {
+
+// Rising, falling or scattered. The stride has no factor in common with the count.
+struct permutation {
+  int count, stride, shift;
+
+  __device__ static permutation random(int count, dice& d) {
+    constexpr int prime = 1000003;
+    static_assert(prime > max_items);
+    const int order = d.below(4);
+    return {count, order == 0 ? 1 : order == 1 ? count - 1 : prime, d.heads() ? 0 : d.below(count + 1)};
+  }
+  __device__ float operator()(int position) const {
+    return static_cast<float>((int64_t{position} * stride + shift) % count);
+  }
+};
+
+template <class Group, class Input>
+__device__ void check_top_k(const Group& group, const job& j, dice d, const Input& input, const permutation& values) {
+  const int k = 1 + d.skewed(gf::detail::level_of<Group> == level::warp ? 31 : 255, 4);
+  const call c = j.begin(group, verb::top_k, k, gf::detail::is_held<Input>, values.count, k, values.stride);
+  gf::top_k(group, input, k, [&](int64_t rank, gf::indexed<float> found) {
+    if (rank >= values.count) return c.deliver(found.index == -1, rank);
+    c.deliver(found.value == static_cast<float>(values.count - 1 - rank) && found.index >= 0 &&
+                  found.index < values.count && values(static_cast<int>(found.index)) == found.value,
+              rank);
+  });
+}
+
+// On a tile of 32, a block or a cluster.
+template <class Group>
+__device__ void top_k_call(const Group& group, const job& j, dice d) {
+  const int first = d.below(max_first_item + 1), count = d.skewed(min(max_items, 64 * size_of(group)), 10);
+  const auto values = permutation::random(count, d);
+  const auto input = gf::items(j.items + first, count).map([=](int item) { return values(item - first); });
+  check_top_k(group, j, d, input, values);
+}
+
+template <class Group>
+__device__ void held_top_k_call(const Group& group, const job& j, dice d) {
+  const int count = 4 * d.skewed(2 * size_of(group), 4); // whole accesses, as gf::aligned promises
+  const auto values = permutation::random(count, d);
+  check_top_k(group, j, d, gf::load<8>(group, j.items, count, gf::aligned).map(values), values);
+}
+
+} // namespace soak
