@@ -183,6 +183,54 @@ TEST_F(ByKey, CellsCarryForAnyCount) {
   check_overflows(0x1.fffffffffffffp1, 28, 1);
 }
 
+// The carry out of row 0 finds row 2 full. The total is 2^127 - 2 of the smallest float, or its negative.
+__global__ void overflow_twice(float* sums, gf::workspace_ref ws) {
+  using R = gf::detail::keyed_reducer_t<gf::sum, float>;
+  using cells = gf::detail::cells<R>;
+  const gf::detail::cell_table table(gf::detail::workspace_layout(ws), 2, cells::rows);
+  const unsigned key = threadIdx.x;
+  for (const int row : {2, 0, 0}) table.update(cells::rule_of(0, row), row, key, key == 0 ? INT64_MAX : INT64_MIN);
+  __threadfence();
+  sums[key] = table.take<R>(key);
+}
+
+TEST_F(ByKey, ACarryMayOverflowInItsTurn) {
+  const guarded<float> sums(2);
+  const gf::workspace ws;
+  overflow_twice<<<1, 2>>>(sums.data(), ws.ref());
+  EXPECT_EQ(sums.read(), (std::vector<float>{0x1p-22F, -0x1p-22F}));
+}
+
+// Far more keys than the cache holds get 1, -0 and then -1, or 2 if they are odd. The low cell of such a double is
+// zero.
+template <class T>
+struct short_numbers {
+  static constexpr int keys = 1 << 15;
+  __host__ __device__ cuda::std::tuple<int, T> operator()(int64_t i) const {
+    const int key = static_cast<int>(i % keys);
+    return {key, i < keys ? T{1} : i < 2 * keys ? -T{0} : key % 2 == 0 ? T{-1} : T{2}};
+  }
+};
+
+template <class T>
+void check_short_numbers() {
+  constexpr int keys = short_numbers<T>::keys;
+  const gf::workspace ws(gf::keyed_workspace_bytes<gf::sum, T>(keys));
+  const guarded<T> out(keys);
+  ASSERT_OK(gf::launch_reduce_by_key(gf::generate(3 * keys, short_numbers<T>{}), keys, gf::sum{}, out.data(), ws,
+                                     gf::launch_options{}.blocks(2).threads(64)));
+  const std::vector<T> found = out.read();
+  for (int key = 0; key < keys; ++key) {
+    ASSERT_EQ(found[key], key % 2 * 3) << key;
+    ASSERT_FALSE(std::signbit(found[key])) << key;
+  }
+}
+
+TEST_F(ByKey, ItemsThatCancelInTheWorkspaceGivePlusZero) {
+  check_short_numbers<float>();
+  check_short_numbers<double>();
+}
+
 // It counts its calls, and drops every third item.
 struct noting_pair {
   int* calls;

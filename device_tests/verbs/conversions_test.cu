@@ -138,6 +138,10 @@ void check_results_into() {
   ASSERT_OK(gf::launch_reduce(ones, gf::maximum{}, thrust::device_pointer_cast(floats.data() + 1), ws));
   ASSERT_OK(gf::launch_reduce(ones, cuda::std::plus<float>{}, floats.data() + 2, ws));
   EXPECT_EQ(floats.read(), (std::vector<float>{1, 1, 200}));
+
+  const auto declared = gf::commutative(gf::with_identity(cuda::std::plus<T>{}, 0));
+  ASSERT_OK(gf::launch_reduce(gf::items(floats.data(), 3), declared, out.data(), ws));
+  EXPECT_EQ(to_float(out.read()[0]), 202);
 }
 
 TEST_F(Conversions, ResultsIntoHalves) { check_results_into<__half>(); }

@@ -58,15 +58,16 @@ __global__ void __launch_bounds__(1024)
                     gf::sum{}, out, ws);
 }
 
-template <class Wide>
-struct as {
-  __host__ __device__ Wide operator()(float v) const {
-    if constexpr (std::is_same_v<Wide, float4>) {
-      return {-v, 2 * v, 0.5F, v};
-    } else {
-      return v;
-    }
-  }
+struct as_short_double {
+  __host__ __device__ double operator()(float v) const { return v; }
+};
+struct as_full_double {
+  __host__ __device__ double operator()(float v) const { return v * (1 + 1e-9); }
+};
+
+// The first element's cells overflow as often as any can, and the second's keep coming to zero.
+struct as_float4 {
+  __host__ __device__ float4 operator()(float v) const { return {3 + v, v < 0 ? -1.0F : 1.0F, 0.5F, v}; }
 };
 
 struct store_last {
@@ -138,7 +139,11 @@ class keyed_bench {
       };
       out.add(job + ", as " + type, time(0.05, 3, launch), {{"gridfold, of floats", ours}});
     };
-    if (key_count == 256 || key_count == 1 << 16) add_wider("double", as<double>{}), add_wider("float4", as<float4>{});
+    if (key_count >= 256 && key_count <= 1 << 16) {
+      add_wider("double", as_full_double{});
+      add_wider("widened floats", as_short_double{});
+      add_wider("float4", as_float4{});
+    }
     out.add(job + ", in a kernel",
             time(0.05, 5,
                  [&] {

@@ -2,7 +2,7 @@
 //
 // For a host compiler this is cuda::atomic_ref, so that the protocols run on host threads under ThreadSanitizer.
 // On the GPU it is the same operations as single instructions: atomic_ref tests each address for local memory
-// first, and those branches made a grid reduction half as slow again.
+// first, and those branches make a grid reduction half as slow again.
 #pragma once
 
 #include <gridfold/core/config.cuh>
@@ -94,11 +94,13 @@ class global_atomic {
   }
 
   GRIDFOLD_DEVICE void raise_to(T value) const {
+    static_assert(sizeof(T) == 8);
     asm volatile("red.relaxed.gpu.global.max.u64 [%0], %1;" ::"l"(address_), "l"(value) : "memory");
   }
 
   // Adds one, or goes back to zero from `last`.
   [[nodiscard]] GRIDFOLD_DEVICE T fetch_cycle(T last) const {
+    static_assert(sizeof(T) == 4);
     T result = 0;
     asm volatile("atom.relaxed.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(result) : "l"(address_), "r"(last) : "memory");
     return result;

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <gridfold/arch/floats.cuh>
-#include <gridfold/arch/warp.cuh>
 
 namespace gridfold::detail {
 

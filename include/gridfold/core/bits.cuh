@@ -88,4 +88,14 @@ GRIDFOLD_HOST_DEVICE bits_of<T> to_bits(const T& value) {
 template <class T>
 inline constexpr bits_of<T> top_bit = bits_of<T>{1} << (8 * sizeof(T) - 1);
 
+GRIDFOLD_HOST_DEVICE int leading_zeros(uint32_t word) {
+#ifdef __CUDA_ARCH__
+  return __clz(static_cast<int>(word));
+#else
+  int zeros = 32;
+  for (; word != 0; word >>= 1) --zeros;
+  return zeros;
+#endif
+}
+
 } // namespace gridfold::detail

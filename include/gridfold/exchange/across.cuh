@@ -2,7 +2,7 @@
 //
 //   length                          the same in every block
 //   write<Run>(row, first, count)   which hands the states of a window to row.store_run(), Run at a time if it can
-//   choose may_write<Run>(first, rank)     false for a thread, but the first, that would then have nothing to hand
+//   may_write<Run>(first, rank)     false only for a thread, other than the first, that has nothing to write
 //
 // Each window passes a barrier, and then take(position, state) gets its totals.
 #pragma once

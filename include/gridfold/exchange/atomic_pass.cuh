@@ -12,7 +12,7 @@ namespace gridfold::detail {
 // since hundreds of float adds in a row would cost it a digit.
 template <class R>
 class atomic_pass {
-  using cell_reducer = cuda::std::conditional_t<is_float_sum<R>, arithmetic_reducer<double, arithmetic::add>, R>;
+  using cell_reducer = cuda::std::conditional_t<is_float_sum<R>, plain_sum<double>, R>;
   using cell = typename cell_reducer::result;
 
  public:
@@ -28,7 +28,7 @@ class atomic_pass {
 
   template <class Own, class Out>
   GRIDFOLD_DEVICE void fold(const Own& own, const Out& out) const {
-    const state_t<R> state = detail::fold_to_first_warp<warps::whole>(block_scope{}, reducer_, own);
+    const state_t<R> state = detail::final_block_fold<warps::whole>(reducer_, own);
     const auto update = [&] {
       if constexpr (is_float_sum<R>) {
         detail::combine_into(cell_reducer{}, state, cell_);

@@ -41,7 +41,7 @@ template <int Batch, class R, class Request, class Await = as_requested>
 GRIDFOLD_DEVICE state_t<R> gather(unsigned rank, unsigned threads, const R& reducer, unsigned count,
                                   const Request& request, const Await& await = {}) {
   state_t<R> state = reducer.identity();
-  if (GRIDFOLD_LIKELY(count <= threads)) {
+  if (!is_bulky<R> && GRIDFOLD_LIKELY(count <= threads)) {
     const unsigned own = opaque(rank);
     if (own < count) state = detail::bit_cast<state_t<R>>(await(own, request(own)));
     return state;

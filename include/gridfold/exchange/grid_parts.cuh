@@ -30,9 +30,8 @@ struct part_totals_buffer;
 template <class R, class T, unsigned First, unsigned SkippedWords>
 struct parts_of_type {
   using within = parts_within<R, T>;
-  using reducer =
-      cuda::std::conditional_t<is_key<T>, key_reducer<word_count<T>>,
-                               arithmetic_reducer<cuda::std::conditional_t<is_key<T>, int, T>, arithmetic::add>>;
+  using reducer = cuda::std::conditional_t<is_key<T>, key_reducer<word_count<T>>,
+                                           plain_sum<cuda::std::conditional_t<is_key<T>, int, T>>>;
   using team = warp_team<full_warp>;
   static constexpr unsigned count = within::count;
 

@@ -33,14 +33,14 @@ struct warp_team {
   // In a fixed order. Few lanes have anything but the identity, so without one instruction for it only those are added.
   template <class T>
   [[nodiscard]] GRIDFOLD_DEVICE T sum(T value) const {
-    using adder = arithmetic_reducer<T, arithmetic::add>;
+    using adder = plain_sum<T>;
     if constexpr (uses_redux<adder> || uses_tensors<adder>) {
       return detail::warp_fold(lanes, adder{}, value);
     } else {
       T total = adder::identity();
       GRIDFOLD_NO_UNROLL
       for (unsigned rest = __ballot_sync(lanes.mask(), to_bits(value) != to_bits(total)); rest != 0;) {
-        const unsigned top = warp_size - 1 - __clz(static_cast<int>(rest));
+        const unsigned top = warp_size - 1 - leading_zeros(rest);
         total += shuffle(lanes.mask(), value, top);
         rest ^= 1U << top;
       }

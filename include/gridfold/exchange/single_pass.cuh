@@ -80,14 +80,12 @@ class collection {
   unsigned ticket_ = 0; // only the first thread's can be the last
 };
 
-// A collection of one total from each of the grid's first `blocks` blocks.
+// A collection of one total from each of the grid's blocks.
 template <warps Shape>
 class single_pass {
  public:
   GRIDFOLD_DEVICE explicit single_pass(workspace_layout layout)
-      : single_pass(layout, static_cast<unsigned>(grid_blocks())) {}
-  GRIDFOLD_DEVICE single_pass(workspace_layout layout, unsigned blocks)
-      : collection_(layout, layout.header().ticket[0], blocks) {}
+      : collection_(layout, layout.header().ticket[0], static_cast<unsigned>(grid_blocks())) {}
 
   // Folds what every thread brings. True in the one thread whose `total` has been set.
   // The order of the fold does not depend on which block collects.
@@ -99,7 +97,7 @@ class single_pass {
       total = keys<R>::decode(key);
       return last;
     } else {
-      total = detail::fold_to_first_warp<Shape>(block_scope{}, reducer, own);
+      total = detail::final_block_fold<Shape>(reducer, own);
       if (collection_.blocks() > 1) {
         const auto block = static_cast<unsigned>(block_in_grid());
         if constexpr (is_exact<R>) {
@@ -107,7 +105,7 @@ class single_pass {
         } else {
           const collected_column at{0, 0, 1, block_scope::rank(), block_scope::size()};
           if (!collection_.leave(block, at, total)) return false;
-          total = detail::fold_to_first_warp<Shape>(block_scope{}, reducer, collection_.collect(reducer, at));
+          total = detail::final_block_fold<Shape>(reducer, collection_.collect(reducer, at));
         }
       }
       block_scope::sync(); // the first warp is done with the shared totals

@@ -29,7 +29,7 @@ class partial_slots {
   GRIDFOLD_DETAIL_PROTOCOL void leave(unsigned index, const pack<uint32_t, Words>& value, word marks = ready) const {
     GRIDFOLD_UNROLL
     for (int k = 0; k < Words; ++k) {
-      slot(index, k).raise_to(marks | value[k]); // as in exchange::post, an atomic lands sooner than a store
+      slot(index, k).raise_to(marks | value[k]); // as in tagged_values::post, an atomic lands sooner than a store
     }
   }
 

@@ -25,9 +25,12 @@ inline constexpr int max_tagged_words = 6;
 // Words of blocks' totals that a thread requests at once: enough for a full chip of 256-thread blocks in one round
 // trip.
 inline constexpr int gathered_words = 6;
+
+// The totals that a thread of a single pass requests at once, if they are small.
 inline constexpr int collected_states = 4;
 
-// The same where one warp reads from all the blocks. Five requests of 16 bytes serve 160 blocks.
+// The words that a lane requests at once where one warp reads from all the blocks. Five requests of 16 bytes serve 160
+// blocks.
 inline constexpr int words_in_flight = 20;
 
 // A table of up to this many words is tagged: 64 doubles from each of 136 blocks.

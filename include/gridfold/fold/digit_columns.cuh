@@ -13,7 +13,7 @@ namespace gridfold::detail {
 
 struct digit_columns_buffer;
 
-template <class R, class Scope>
+template <class R>
 class digit_columns {
   using real = typename R::real;
   using parts = float_parts<real>;
@@ -59,15 +59,14 @@ class digit_columns {
     }
   };
 
-  // Every thread of the scope.
-  GRIDFOLD_DEVICE explicit digit_columns(const Scope& scope)
-      : scope_(scope), table_(*scope.template scratch<digit_columns_buffer, table, 1>()) {
+  // Every thread of the block.
+  GRIDFOLD_DEVICE digit_columns() : table_(*block_scope::scratch<digit_columns_buffer, table, 1>()) {
     auto* words = reinterpret_cast<uint32_t*>(&table_);
     GRIDFOLD_NO_UNROLL
-    for (unsigned k = scope_.rank(); k < word_count<table>; k += scope_.size()) {
+    for (unsigned k = block_scope::rank(); k < word_count<table>; k += block_scope::size()) {
       words[k] = 0;
     }
-    scope_.sync(); // the table is zero
+    block_scope::sync(); // the table is zero
   }
 
   [[nodiscard]] GRIDFOLD_DEVICE depositing_reducer depositor() const { return {{}, &table_.cells[0][lane_id()]}; }
@@ -77,7 +76,7 @@ class digit_columns {
     atomicOr(&table_.seen, extremes.seen());
     drain();
     state_t<R> total{};
-    if (scope_.rank() < warp_size) {
+    if (block_scope::rank() < warp_size) {
       // Two rows make a word. The upper row's total is split, since shifting it whole could overflow.
       total.add([&](int k) {
         const auto row = [&](int r) { return r >= 0 && r < rows ? table_.row_totals[r] : 0; };
@@ -96,7 +95,7 @@ class digit_columns {
     detail::each_piece<teams::scopes>(
         group, range, count, [&](const readers<Lanes>& team, const auto& piece, int64_t first, int64_t items) {
           const int64_t slab =
-              team.size * (static_cast<unsigned>(adds_per_cell) / warp_count(scope_) - items_above_share);
+              team.size * (static_cast<unsigned>(adds_per_cell) / warp_count(block_scope{}) - items_above_share);
           GRIDFOLD_NO_UNROLL
           for (int64_t done = 0; done < items; done += slab, fresh = false) {
             if (!fresh) drain();
@@ -110,9 +109,9 @@ class digit_columns {
  private:
   // Moves the cells into the row totals.
   GRIDFOLD_DEVICE void drain() const {
-    scope_.sync(); // every deposit has landed
+    block_scope::sync(); // every deposit has landed
     GRIDFOLD_NO_UNROLL
-    for (unsigned row = scope_.rank(); row < rows; row += scope_.size()) {
+    for (unsigned row = block_scope::rank(); row < rows; row += block_scope::size()) {
       auto* cells = reinterpret_cast<int4*>(table_.cells[row]);
       int64_t sum = table_.row_totals[row];
       GRIDFOLD_UNROLL
@@ -124,10 +123,9 @@ class digit_columns {
       }
       table_.row_totals[row] = sum;
     }
-    scope_.sync(); // the totals are written, and the cells are zero
+    block_scope::sync(); // the totals are written, and the cells are zero
   }
 
-  Scope scope_;
   table& table_;
 };
 

@@ -29,6 +29,9 @@ GRIDFOLD_DEVICE state_t<R> fold_slots(const R& reducer, const state_t<R>* slots,
 template <class R>
 inline constexpr bool is_small = sizeof(state_t<R>) <= tuning::max_raked_bytes;
 
+template <class R>
+inline constexpr bool is_bulky = sizeof(state_t<R>) > tuning::max_inlined_bytes && !is_exact<R>;
+
 // Whether one lane folds several states from shared memory sooner than lanes exchange them.
 template <class R>
 inline constexpr bool rakes = swaps_freely<R> && is_small<R> && !uses_redux<R>;
@@ -74,19 +77,15 @@ GRIDFOLD_DEVICE bool in_warps_below(unsigned rank, unsigned end) {
   }
 }
 
-// What a thread may bring instead of a state of its own: its warp's total, valid in the first lane; or the scope's,
-// valid in the first warp. A barrier was passed in making the latter, and another must be before making the next.
-template <class State>
-struct warp_total {
-  State state;
-};
+// What a thread may bring instead of a state of its own: the scope's total, valid in the first warp. A barrier was
+// passed in making it, and another must be before making the next.
 template <class State>
 struct scope_total {
   State state;
 };
 
-template <class Scope, class R, class Own>
-GRIDFOLD_COLD state_t<R> ragged_fold_to_first_warp(Scope scope, R reducer, Own own);
+template <warps Shape, class Scope, class R, class Own>
+GRIDFOLD_COLD state_t<R> cold_fold_to_first_warp(Scope scope, R reducer, Own own);
 
 // Leaves the scope's total in its first warp. It holds one barrier, and the caller must pass another before the next
 // call.
@@ -96,29 +95,37 @@ GRIDFOLD_DEVICE state_t<R> fold_to_first_warp([[maybe_unused]] const Scope& scop
   if constexpr (cuda::std::is_same_v<Own, scope_total<state_t<R>>>) {
     return own.state;
   } else if constexpr (Shape == warps::tested) {
-    if (GRIDFOLD_UNLIKELY(!has_whole_warps(scope))) return detail::ragged_fold_to_first_warp(scope, reducer, own);
+    if (GRIDFOLD_UNLIKELY(!has_whole_warps(scope)))
+      return detail::cold_fold_to_first_warp<warps::any>(scope, reducer, own);
     return detail::fold_to_first_warp<warps::whole>(scope, reducer, own);
-  } else if constexpr (cuda::std::is_same_v<Own, warp_total<state_t<R>>>) {
+  } else if constexpr (has_key<R>) {
+    return keys<R>::decode(detail::fold_to_first_warp<Shape>(scope, typename keys<R>::reducer{}, keys<R>::encode(own)));
+  } else {
+    state_t<R> total = detail::fold_to_first_lane(own_lanes<Shape>(scope), reducer, own);
     auto* totals = scope.template scratch<warp_totals_buffer, total_slot<R>, max_block_warps>();
     const unsigned rank = scope.rank();
-    state_t<R> total = own.state;
     if (rank % warp_size == 0) totals[rank / warp_size] = total_slot<R>{total};
     scope.sync(); // every warp's total is written
     if (in_warps_below<Shape, R>(rank, 1) && (Shape == warps::whole || scope.size() > warp_size)) {
       total = detail::fold_warp_totals(reducer, totals, rank, warp_count(scope));
     }
     return total;
-  } else if constexpr (has_key<R>) {
-    return keys<R>::decode(detail::fold_to_first_warp<Shape>(scope, typename keys<R>::reducer{}, keys<R>::encode(own)));
-  } else {
-    const warp_total<state_t<R>> total{detail::fold_to_first_lane(own_lanes<Shape>(scope), reducer, own)};
-    return detail::fold_to_first_warp<Shape>(scope, reducer, total);
   }
 }
 
-template <class Scope, class R, class Own>
-GRIDFOLD_COLD state_t<R> ragged_fold_to_first_warp(Scope scope, R reducer, Own own) {
-  return detail::fold_to_first_warp<warps::any>(scope, reducer, own);
+template <warps Shape, class Scope, class R, class Own>
+GRIDFOLD_COLD state_t<R> cold_fold_to_first_warp(Scope scope, R reducer, Own own) {
+  return detail::fold_to_first_warp<Shape>(scope, reducer, own);
+}
+
+// The same for a block, where it happens once or twice in a kernel. A bulky state's fold is compiled only once.
+template <warps Shape, class R, class Own>
+GRIDFOLD_DEVICE state_t<R> final_block_fold(const R& reducer, const Own& own) {
+  if constexpr (is_bulky<R>) {
+    return detail::cold_fold_to_first_warp<Shape>(block_scope{}, reducer, own);
+  } else {
+    return detail::fold_to_first_warp<Shape>(block_scope{}, reducer, own);
+  }
 }
 
 // Gives every thread the first thread's value. Holds one barrier. A verb may end with it and leave slow warps still
@@ -237,7 +244,7 @@ GRIDFOLD_DEVICE state_t<R> scope_fold(const Scope& scope, [[maybe_unused]] const
     if constexpr (uses_redux<R> || has_key<R>) { // this much is shorter inline than a call
       return detail::scope_fold<warps::any>(scope, reducer, own);
     } else {
-      return broadcast_first(scope, detail::ragged_fold_to_first_warp(scope, reducer, own));
+      return broadcast_first(scope, detail::cold_fold_to_first_warp<warps::any>(scope, reducer, own));
     }
   } else if constexpr (has_key<R>) {
     return keys<R>::decode(detail::scope_fold<Shape>(scope, typename keys<R>::reducer{}, keys<R>::encode(own)));

@@ -17,6 +17,9 @@ inline constexpr size_t max_butterfly_bytes = 32;
 // The same for a whole warp's tree of a user's values, whose steps choose no operands.
 inline constexpr size_t max_unrolled_bytes = 80;
 
+// nvcc's time grows with the square of a state's size. Above this one, kernels keep one copy of each step.
+inline constexpr size_t max_inlined_bytes = 256;
+
 // Up to this many warps' totals of a large value are combined sooner one by one than by shuffles.
 inline constexpr unsigned max_serial_totals = 16;
 

@@ -57,9 +57,6 @@ GRIDFOLD_DEVICE State fold_exact_by_redux(unsigned mask, State state) {
   return state;
 }
 
-template <class R>
-inline constexpr bool is_guarded = R::kind == family::guarded;
-
 // Whether lanes may pass their operands in either order. A user's reducer can then give different bits in each.
 template <class R>
 inline constexpr bool swaps_freely = R::symmetric || (R::kind == family::custom && R::commutative);
@@ -93,10 +90,11 @@ GRIDFOLD_DEVICE state_t<R> agree_by_butterfly(unsigned mask, const R& reducer, c
   }
 }
 
-// A tree over the first `count` lanes, whose first gets the total. Among scattered lanes, each learns whom to read
+// A tree over the lanes, whose first gets the total. Among scattered lanes, each learns whom to read
 // next from the lane that it reads now.
 template <class Lanes, class R>
-GRIDFOLD_DEVICE state_t<R> fold_by_tree(const Lanes& lanes, const R& reducer, state_t<R> state, unsigned count) {
+GRIDFOLD_DEVICE state_t<R> fold_by_tree(const Lanes& lanes, const R& reducer, state_t<R> state) {
+  const unsigned count = lanes.size();
   const unsigned mask = lanes.mask();
   const unsigned rank = lanes.rank();
   const unsigned above = mask & (~1U << lane_id());
@@ -183,7 +181,7 @@ GRIDFOLD_DEVICE state_t<R> warp_fold(const Lanes& lanes, const R& reducer, const
 template <class Lanes>
 GRIDFOLD_DEVICE int64_t sum_of_counts(const Lanes& lanes, int64_t count) {
   constexpr int low_bits = 26;
-  const arithmetic_reducer<unsigned, arithmetic::add> add{};
+  const plain_sum<unsigned> add{};
   return detail::warp_fold(lanes, add, static_cast<unsigned>(count) % (1U << low_bits)) +
          (int64_t{detail::warp_fold(lanes, add, static_cast<unsigned>(count >> low_bits))} << low_bits);
 }
@@ -193,7 +191,7 @@ GRIDFOLD_DEVICE state_t<R> fold_elements(const Lanes& lanes, const state_t<R>& s
   using inner = typename R::inner;
   constexpr int width = Lanes::fixed_size;
   if constexpr (width > 1 && R::count >= tuning::min_transposed_elements && inner::kind != family::elementwise &&
-                inner::kind != family::exact && !has_key<inner> && !uses_redux<inner>) {
+                !is_exact<inner> && !has_key<inner> && !uses_redux<inner>) {
     using plan = transposition<R::count, width / 2>;
     const auto owned = plan::fold(lanes.mask(), inner{}, state);
     return make_pack<R::count>(
@@ -230,12 +228,12 @@ GRIDFOLD_DEVICE state_t<R> warp_fold(const Lanes& lanes, const R& reducer, const
     return sum_of_four_lanes(sum_to_quarters(state));
   } else if constexpr (is_guarded<R> && width == warp_size) {
     return shuffle(all_lanes, detail::fold_present(reducer, state), 0);
-  } else if constexpr (R::kind == family::exact && has_redux) {
+  } else if constexpr (is_exact<R> && has_redux) {
     return fold_exact_by_redux(lanes.mask(), state);
   } else if constexpr (width > 0 && sizeof(state) <= tuning::max_butterfly_bytes) {
     return detail::agree_by_butterfly<width>(lanes.mask(), reducer, state);
   } else {
-    return shuffle(lanes.mask(), detail::fold_by_tree(lanes, reducer, state, lanes.size()),
+    return shuffle(lanes.mask(), detail::fold_by_tree(lanes, reducer, state),
                    __ffs(static_cast<int>(lanes.mask())) - 1);
   }
 }

@@ -19,6 +19,7 @@ class cell_cache {
       : table_(table),
         amounts_(static_cast<word*>(memory)),
         last_(places - 1),
+        row_step_(min_of(table.key_count(), places / 2 + places / 16)),
         copies_log2_(clamp(leading_zeros(max_of(table.size(), 1U) - 1) - leading_zeros(last_), 0, 5)) {}
 
   [[nodiscard]] GRIDFOLD_DEVICE const cell_table& table() const { return table_; }
@@ -60,8 +61,9 @@ class cell_cache {
   [[nodiscard]] GRIDFOLD_DEVICE bool update(cell_rule rule, int row, unsigned key, word amount, bool crowded) const {
     const unsigned number = table_.number_of(row, key), owner = number + 1;
     const unsigned lane = lane_id();
-    const unsigned own = number << copies_log2_ | (lane & ((1U << copies_log2_) - 1));
-    const unsigned scattered = number * 0x9E3779B1 >> 16;
+    const unsigned own = (row * row_step_ + key) << copies_log2_ | (lane & ((1U << copies_log2_) - 1));
+    // It differs between blocks. A hot cell that hotter ones had shut out in every block would serialise in L2.
+    const unsigned scattered = (number * 0x9E3779B1 + blockIdx.x * 0x85EBCA6B) >> 16;
     unsigned place = (crowded ? scattered + lane % tuning::crowd_copies : own) & last_;
     bool has_place = owners()[place] == owner;
     if (GRIDFOLD_UNLIKELY(!has_place)) {
@@ -73,11 +75,11 @@ class cell_cache {
         if (found == 0) found = atomicCAS(owners() + place, 0, owner);
         has_place = found == 0 || found == owner;
       }
-      if (!has_place) table_.update(rule, row, key, amount);
+      if (!has_place && amount != 0) table_.update(rule, row, key, amount);
     }
     if (has_place) {
       const int carry = apply(rule.op, amounts_ + place, amount);
-      if (GRIDFOLD_UNLIKELY(carry != 0)) cell_table::follow_up(table_, rule.flags_row, row, key, carry);
+      if (GRIDFOLD_UNLIKELY(carry != 0)) table_.follow_up(rule.flags_row, row, key, carry);
     }
     return has_place;
   }
@@ -107,6 +109,7 @@ class cell_cache {
   cell_table table_;
   word* amounts_;
   unsigned last_;
+  unsigned row_step_; // a multiple of the places would have all the cells of a hot key compete for one
   int copies_log2_;
 };
 

@@ -32,7 +32,7 @@ class cell_table {
     if (rule.op == cell_op::add_exactly) {
       const word before = global_atomic(*target).fetch_add(amount);
       const int carry = carry_of(before, amount);
-      if (GRIDFOLD_UNLIKELY(carry != 0 || before + amount == 0)) follow_up(*this, rule.flags_row, row, key, carry);
+      if (GRIDFOLD_UNLIKELY(carry != 0 || before + amount == 0)) follow_up(rule.flags_row, row, key, carry);
     }
     if (amount == 0) return;
     if (rule.op == cell_op::add_32 || rule.op == cell_op::add_64) atomicAdd(target, amount);
@@ -41,11 +41,12 @@ class cell_table {
     if (rule.op == cell_op::bit_xor) atomicXor(target, amount);
   }
 
-  // For a cell of an exact sum that has overflowed, or come to zero.
-  GRIDFOLD_COLD static void follow_up(cell_table table, int flags_row, int row, unsigned key, int carry) {
-    atomicOr(&table.cell(flags_row, key), word{seen_other});
-    GRIDFOLD_NO_UNROLL
-    while (carry != 0) carry = carry_of<word>(global_atomic(table.cell(row += 2, key)).fetch_add(carry), carry);
+  // For a cell of an exact sum that has overflowed, or come to zero. Both are common with some inputs. A warp does not
+  // wait for a lane that enters a loop of atomics, and the two may stay apart, so only a second overflow goes to one.
+  GRIDFOLD_DEVICE void follow_up(int flags_row, int row, unsigned key, int carry) const {
+    atomicOr(&cell(flags_row, key), word{seen_other});
+    if (carry != 0) carry = carry_from(row, key, carry);
+    if (GRIDFOLD_UNLIKELY(carry != 0)) carry_on(*this, row + 2, key, carry);
   }
 
   // Once every update is visible: the key's state. It leaves the cells at zero, after it has requested them all.
@@ -62,6 +63,16 @@ class cell_table {
  private:
   [[nodiscard]] GRIDFOLD_DEVICE word& cell(int row, unsigned key) const {
     return layout_.clean(number_of(row, key) * gap_);
+  }
+
+  // Adds a row's carry to the next row but one, and gives what that carries out.
+  [[nodiscard]] GRIDFOLD_DEVICE int carry_from(int row, unsigned key, int carry) const {
+    return carry_of<word>(global_atomic(cell(row + 2, key)).fetch_add(carry), carry);
+  }
+
+  GRIDFOLD_COLD static void carry_on(cell_table table, int row, unsigned key, int carry) {
+    GRIDFOLD_NO_UNROLL
+    for (; carry != 0; row += 2) carry = table.carry_from(row, key, carry);
   }
 
   workspace_layout layout_;

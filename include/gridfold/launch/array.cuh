@@ -118,7 +118,7 @@ struct array_job {
           detail::grid_fold<ordering::relaxed>(bound, detail::thread_state(plain_grid{}, items, bound), workspace);
       if (blockIdx.x == 0 && threadIdx.x == 0) detail::deliver(out, outcome(bound, total));
     } else if constexpr (Method == reduce_method::atomic) {
-      const atomic_pass<reducer> pass(layout, bound, detail::count_of(items) == 0);
+      const atomic_pass<reducer> pass(layout, bound, detail::checked_count(plain_grid{}, items) == 0);
       pass.fold(detail::thread_state(plain_grid{}, items, bound), out);
     } else {
       const single_pass<warps::whole> pass(layout);

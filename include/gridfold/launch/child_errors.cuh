@@ -13,7 +13,6 @@ struct child_ledger {
   uint32_t failures; // since the host last asked
   uint32_t first_cause;
   int64_t first_detail;
-  word padding[line_words - 3];
 };
 
 GRIDFOLD_HOST_DEVICE child_ledger& ledger_of(workspace_layout layout) {

@@ -1,4 +1,4 @@
-// The kernel that runs every host launcher's job, and its launch. A job has the arguments, check(), plan() and run().
+// The kernel that runs every host launcher's job, and its launch. A job has the arguments, `needs`, plan() and run().
 #pragma once
 
 #include <gridfold/arch/limits.cuh>
@@ -15,7 +15,7 @@ inline constexpr size_t max_lean_bytes = 32;
 
 } // namespace tuning
 
-// The library's own kernels have one dimension and whole warps, which spares them a fifth of a small job's time.
+// The library's own kernels have one dimension, which spares them a fifth of a small job's time.
 // Threads is the size of their blocks, or zero if the plan chooses it.
 template <int Threads>
 GRIDFOLD_DEVICE void assume_plain_launch() {

@@ -110,7 +110,7 @@ GRIDFOLD_HOST_DEVICE fault check_workspace_header(workspace_ref workspace) {
   return fit_workspace(1, workspace, 1, blocks);
 }
 
-// The library's own kernels have whole warps.
+// Rounds up to whole warps.
 GRIDFOLD_HOST_DEVICE int whole_warps(int threads) { return divide_up<int>(threads, warp_size) * int{warp_size}; }
 
 } // namespace gridfold::detail

@@ -17,7 +17,7 @@ GRIDFOLD_HOST_DEVICE constexpr bool can_combine_atomically() {
     return can_combine_atomically<typename R::inner>();
   } else if constexpr (!R::commutative || !(sizeof(result) == 4 || sizeof(result) == 8)) {
     return false;
-  } else if constexpr (R::kind == family::guarded) {
+  } else if constexpr (is_guarded<R>) {
     using inner = typename R::inner_type;
     return inner::kind == family::callable || (inner::kind != family::elementwise && can_combine_atomically<inner>());
   } else {
@@ -70,7 +70,7 @@ GRIDFOLD_DEVICE void float_extremum(void* target, T value) {
 template <class R>
 GRIDFOLD_DEVICE void combine_atomically(const R& reducer, const state_t<R>& state, void* target) {
   using T = state_t<R>;
-  if constexpr (R::kind == family::guarded) {
+  if constexpr (is_guarded<R>) {
     if (state.present == 0) return;
     if constexpr (R::inner_type::kind == family::callable) {
       detail::combine_by_swap(reducer.inner, state.value, target);

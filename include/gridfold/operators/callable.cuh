@@ -122,7 +122,7 @@ struct binder<commutative_op<Op>> {
   GRIDFOLD_HOST_DEVICE static auto bind(const commutative_op<Op>& declared) {
     const auto reducer = detail::bind<Item, Position>(declared.op);
     using R = cuda::std::remove_const_t<decltype(reducer)>;
-    if constexpr (R::kind == family::guarded) {
+    if constexpr (is_guarded<R>) {
       constexpr when_empty empty = R::has_identity ? when_empty::fallback : when_empty::undefined;
       return guarded_reducer<typename R::inner_type, empty, operands::any_order>{{}, reducer.inner, reducer.fallback};
     } else if constexpr (R::kind == family::custom) {
@@ -140,7 +140,7 @@ struct binder<identity_op<Op, Value>> {
     const auto reducer = detail::bind<Item, Position>(declared.op);
     using R = cuda::std::remove_const_t<decltype(reducer)>;
     const auto fallback = detail::convert<typename R::result>(declared.value);
-    if constexpr (R::kind == family::guarded) {
+    if constexpr (is_guarded<R>) {
       return guarded_reducer<typename R::inner_type, when_empty::fallback, operands_of<R>>{{}, reducer.inner, fallback};
     } else {
       using inner = decltype(within_guard<R>::of(reducer));

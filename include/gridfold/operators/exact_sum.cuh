@@ -63,16 +63,6 @@ struct extreme_bits {
   }
 };
 
-GRIDFOLD_HOST_DEVICE int leading_zeros(uint32_t word) {
-#ifdef __CUDA_ARCH__
-  return __clz(static_cast<int>(word));
-#else
-  int zeros = 32;
-  for (; word != 0; word >>= 1) --zeros;
-  return zeros;
-#endif
-}
-
 // A two's-complement integer, in units of the smallest subnormal, with room for 2^63 of the largest values.
 // Every loop has constant indices, so it can live in registers.
 template <class Real>
@@ -286,9 +276,6 @@ struct exact_reducer : reducer_defaults {
     }
   }
 };
-
-template <class R>
-inline constexpr bool is_exact = R::kind == family::exact;
 
 template <rounding Rounding>
 struct exact : builtin {

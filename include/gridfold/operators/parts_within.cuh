@@ -2,7 +2,6 @@
 #pragma once
 
 #include <gridfold/operators/arithmetic.cuh>
-#include <gridfold/operators/callable.cuh>
 #include <gridfold/operators/fuse.cuh>
 
 namespace gridfold::detail {

@@ -18,7 +18,7 @@ GRIDFOLD_HOST_DEVICE state_t<R> rebase([[maybe_unused]] const R& reducer, const 
   } else if constexpr (R::kind == family::fused) {
     return reducer.each(
         [&](const auto& each, auto k) { return detail::rebase(each, detail::part<decltype(k)::value>(state), start); });
-  } else if constexpr (R::kind == family::guarded) {
+  } else if constexpr (is_guarded<R>) {
     return {detail::rebase(reducer.inner, state.value, start), state.present};
   } else {
     return state;

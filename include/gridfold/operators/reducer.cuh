@@ -65,6 +65,11 @@ struct reducer_defaults {
 template <class R>
 using state_t = typename R::state;
 
+template <class R>
+inline constexpr bool is_guarded = R::kind == family::guarded;
+template <class R>
+inline constexpr bool is_exact = R::kind == family::exact;
+
 enum class operands : unsigned char { in_order, any_order };
 
 // Stands in after a static_assert, so that the compiler has nothing more to say.

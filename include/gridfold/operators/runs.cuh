@@ -90,7 +90,7 @@ GRIDFOLD_DEVICE state_t<R> absorb(const R& reducer, state_t<R> state, const pack
   if constexpr (seeks_best<R, pack<Item, N>>) {
     return best_run<R, pack<Item, N>>(items, 0).after(state, position);
   } else if constexpr (is_integer<Item> && sizeof(Item) == 1 && N % 4 == 0 &&
-                       cuda::std::is_same_v<R, arithmetic_reducer<Item, arithmetic::add>>) {
+                       cuda::std::is_same_v<R, plain_sum<Item>>) {
     const auto words = detail::to_words(items);
     GRIDFOLD_UNROLL
     for (int k = 0; k < N / 4; ++k) { // four bytes in one instruction
@@ -100,7 +100,7 @@ GRIDFOLD_DEVICE state_t<R> absorb(const R& reducer, state_t<R> state, const pack
     return state;
   } else if constexpr (is_integer<Item> && sizeof(Item) < 4 && N > 1 &&
                        sums_in_64_bits<R, Item>) { // a run cannot overflow an int
-    return reducer.combine(state, detail::absorb(arithmetic_reducer<Item, arithmetic::add>{}, 0, items, position));
+    return reducer.combine(state, detail::absorb(plain_sum<Item>{}, 0, items, position));
   } else if constexpr (R::kind == family::extremum) {
     GRIDFOLD_UNROLL
     for (int k = 0; k < N; ++k) {
@@ -127,7 +127,7 @@ GRIDFOLD_DEVICE state_t<R> absorb(const R& reducer, state_t<R> state, const pack
 
 // Whether R has summarize(visit), which statistics.cuh describes.
 template <class R>
-inline constexpr bool has_summary = R::kind == family::statistic || R::kind == family::exact;
+inline constexpr bool has_summary = R::kind == family::statistic || is_exact<R>;
 
 // Whether R, or a part of it, is much faster on all of a thread's items at once than on one run after another.
 template <class R>

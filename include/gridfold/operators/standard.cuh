@@ -38,13 +38,16 @@ struct standard_binder {
     } else if constexpr (Kind != family::sum && is_integer<T>) {
       return converted<T, Item>(bitwise_reducer<T, Kind>{});
     } else if constexpr (Kind == family::sum && is_narrow_float<T>) {
-      return converted<T, Item>(
-          guarded_reducer<callable_reducer<narrow_plus, T>, when_empty::fallback, operands::any_order>{
-              {}, {}, narrow<T>(0)});
+      return guarded<when_empty::fallback>(converted<T, Item>(callable_reducer<narrow_plus, T>{}), narrow<T>(0));
     } else {
-      return converted<T, Item>(
-          guarded_reducer<callable_reducer<Op, T>, when_empty::undefined, operands::any_order>{{}, {{}, op}, {}});
+      return guarded<when_empty::undefined>(converted<T, Item>(callable_reducer<Op, T>{{}, op}), no_fallback{});
     }
+  }
+
+  // The conversion lies within the guard, since with_identity and commutative replace that.
+  template <when_empty Empty, class R, class Fallback>
+  GRIDFOLD_HOST_DEVICE static auto guarded(const R& reducer, const Fallback& fallback) {
+    return guarded_reducer<R, Empty, operands::any_order>{{}, reducer, fallback};
   }
 
   template <class T, class Item, class R>

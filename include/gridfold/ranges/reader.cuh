@@ -27,7 +27,6 @@ template <class Range, reading = reading_of<Range>>
 struct chunk_format {
   static constexpr int items = 1;
   static constexpr int batch = clamp<int>(tuning::bytes_in_flight / sizeof(raw_t<Range>), 1, 4);
-  static constexpr bool may_skew = false;
   using loaded = words_of<staged_t<Range>>;
 };
 
@@ -43,7 +42,6 @@ struct chunk_format<Range, reading::zipped_arrays> {
   using source = run_source_of<Range>;
   static constexpr int items = common_run(source::wide_items, source::item_bytes);
   static constexpr int batch = clamp<int>(tuning::bytes_in_flight / (items * source::item_bytes), 1, 4);
-  static constexpr bool may_skew = false;
   using loaded = typename source::template run<items>;
 };
 

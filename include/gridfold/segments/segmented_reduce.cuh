@@ -167,10 +167,9 @@ GRIDFOLD_HOST_DEVICE constexpr bool check_segmented() {
 template <class Group>
 GRIDFOLD_DEVICE constexpr bool check_segmented_group() {
   constexpr level at = level_of<Group>;
-  constexpr bool whole_warp = cuda::std::is_convertible_v<Group, cg::thread_block_tile<warp_size>>;
-  static_assert(whole_warp || at == level::block || at == level::grid,
+  static_assert(is_whole_warp<Group> || at == level::block || at == level::grid,
                 "gridfold: segmented_reduce takes a thread_block_tile<32>, a thread_block or a grid_group");
-  return whole_warp || at == level::block || at == level::grid;
+  return is_whole_warp<Group> || at == level::block || at == level::grid;
 }
 
 template <ordering Order, class Group, class Items, class Segments, class Op, class Out>

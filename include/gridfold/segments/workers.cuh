@@ -92,7 +92,7 @@ GRIDFOLD_DEVICE path_stretch find_stretch(const Lanes& lanes, const Path& path, 
   }
 }
 
-// A plan's path has been cut already, into more tiles than there are workers.
+// A plan's path has been cut already, into tiles that the workers share.
 struct planned_path : merge_path {
   const planned_segments& plan;
 };

@@ -8,10 +8,10 @@ namespace gridfold {
 namespace detail {
 
 // A range with no items has a state that is not quite the identity: a float sum's is +0.
-template <class Input>
-GRIDFOLD_DEVICE bool is_known_empty([[maybe_unused]] const Input& input) {
+template <class Group, class Input>
+GRIDFOLD_DEVICE bool is_known_empty([[maybe_unused]] const Group& group, [[maybe_unused]] const Input& input) {
   if constexpr (is_range<Input>) {
-    return detail::count_of(input) == 0;
+    return detail::checked_count(group, input) == 0;
   } else if constexpr (is_held<Input>) {
     return input.layout.is_empty();
   } else {
@@ -37,7 +37,7 @@ GRIDFOLD_DEVICE void atomic_reduce(const Group& group, const Input& input, const
       "gridfold: atomic_reduce takes commutative operators whose accumulator is their 4- or 8-byte result, and "
       "arrays of those. Use gridfold::single_pass_reduce for this one, or declare gridfold::commutative(op)");
   if constexpr (detail::check_group<Group>() && combines) {
-    const bool empty = detail::is_known_empty(input);
+    const bool empty = detail::is_known_empty(group, input);
     auto state = detail::thread_state(group, input, reducer);
     if constexpr (detail::level_of<Group> == detail::level::block || detail::level_of<Group> == detail::level::grid) {
       const auto scope = detail::scope_of(group);

@@ -39,6 +39,9 @@ inline constexpr level level_of<cg::cluster_group> = level::cluster;
 #endif
 
 template <class Group>
+inline constexpr bool is_whole_warp = cuda::std::is_convertible_v<Group, cg::thread_block_tile<warp_size>>;
+
+template <class Group>
 GRIDFOLD_DEVICE constexpr bool check_group() {
   static_assert(
       level_of<Group> != level::unsupported,

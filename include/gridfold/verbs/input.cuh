@@ -115,7 +115,7 @@ GRIDFOLD_DEVICE auto thread_state([[maybe_unused]] const Group& group, [[maybe_u
   if constexpr (is_bare_array<Input>) {
     return reducer.identity();
   } else if constexpr (is_exact<R> && level_of<Group> >= level::block) {
-    const digit_columns<R, decltype(scope_of(group))> columns(scope_of(group));
+    const digit_columns<R> columns;
     if constexpr (is_range<Input>) {
       return columns.total_of_range(readers_of(group), input, detail::checked_count(group, input));
     } else {

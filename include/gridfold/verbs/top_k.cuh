@@ -115,8 +115,7 @@ GRIDFOLD_DEVICE void merge_top_lists(const Cluster& cluster, block_top_list<R>& 
 
 template <class Group, class Input>
 GRIDFOLD_DEVICE constexpr bool check_top_k() {
-  constexpr bool fits = cuda::std::is_convertible_v<Group, cg::thread_block_tile<warp_size>> ||
-                        level_of<Group> == level::block || level_of<Group> == level::cluster;
+  constexpr bool fits = is_whole_warp<Group> || level_of<Group> == level::block || level_of<Group> == level::cluster;
   static_assert(fits, "gridfold: top_k takes a thread_block_tile<32>, a thread_block or a cluster_group");
   constexpr bool ranks = is_number<typename indexed_traits<typename input_traits<Input>::item>::value>;
   static_assert(ranks,
