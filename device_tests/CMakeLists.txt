@@ -36,6 +36,7 @@ foreach(source operators/numbers operators/compound operators/exact_sum operator
                keys/by_key launch/reduce launch/segments launch/dispatch)
   get_filename_component(part ${source} NAME)
   gridfold_gtest(${part} gpu ${source}_test.cu)
+  gridfold_needs_gpu(gridfold_${part}_tests)
   gridfold_sanitize(${part} memcheck racecheck)
 endforeach()
 set_source_files_properties(operators/exact_sum_test.cu operators/fast_math_test.cu keys/by_key_test.cu
@@ -44,13 +45,19 @@ set_source_files_properties(operators/exact_sum_test.cu operators/fast_math_test
 set(pytorch_flags -D__CUDA_NO_HALF_CONVERSIONS__ -D__CUDA_NO_HALF_OPERATORS__ -D__CUDA_NO_HALF2_OPERATORS__
                   -D__CUDA_NO_BFLOAT16_CONVERSIONS__)
 gridfold_gtest(pytorch_flags gpu verbs/conversions_test.cu)
+gridfold_needs_gpu(gridfold_pytorch_flags_tests)
 target_compile_options(gridfold_pytorch_flags_tests PRIVATE ${pytorch_flags})
 
 # PTX for the oldest architecture runs the fallbacks on any newer card.
-gridfold_gtest(sm75 gpu operators/numbers_test.cu fold/block_test.cu exchange/grid_test.cu exchange/grid_parts_test.cu
-  exchange/single_pass_test.cu
-  verbs/atomic_test.cu verbs/top_k_test.cu segments/segmented_test.cu launch/reduce_test.cu launch/segments_test.cu)
-set_target_properties(gridfold_sm75_tests PROPERTIES CUDA_ARCHITECTURES 75-virtual)
+if(GRIDFOLD_QUICK)
+  gridfold_skipped_test(sm75.all "a quick build leaves sm_75 to check.portable")
+  gridfold_part(sm75)
+else()
+  gridfold_gtest(sm75 gpu operators/numbers_test.cu fold/block_test.cu exchange/grid_test.cu exchange/grid_parts_test.cu
+    exchange/single_pass_test.cu verbs/atomic_test.cu verbs/top_k_test.cu segments/segmented_test.cu launch/reduce_test.cu
+    launch/segments_test.cu)
+  set_target_properties(gridfold_sm75_tests PROPERTIES CUDA_ARCHITECTURES 75-virtual)
+endif()
 
 gridfold_gtest(dynamic gpu DYNAMIC launch/dynamic_test.cu)
 gridfold_sanitize(dynamic memcheck)
@@ -58,6 +65,7 @@ gridfold_sanitize(dynamic memcheck)
 find_package(Eigen3 3.4 QUIET NO_MODULE)
 if(Eigen3_FOUND)
   gridfold_gtest(eigen gpu operators/eigen_test.cu)
+  gridfold_needs_gpu(gridfold_eigen_tests)
   target_link_libraries(gridfold_eigen_tests PRIVATE Eigen3::Eigen)
   target_compile_options(gridfold_eigen_tests PRIVATE --expt-relaxed-constexpr -diag-suppress=20012) # for Eigen's headers
 else()
@@ -97,6 +105,7 @@ target_link_libraries(gridfold_soak PRIVATE Threads::Threads)
 gridfold_gpu_test(soak.brief gridfold_soak)
 set_tests_properties(soak.brief PROPERTIES TIMEOUT 60)
 gridfold_part(soak gridfold_soak)
+gridfold_needs_gpu(gridfold_soak)
 
 # The same with device debugging, which turns optimisation off. It is built only on request.
 gridfold_program(gridfold_soak_debug EXCLUDE_FROM_ALL soak.cu)

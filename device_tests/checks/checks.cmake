@@ -21,13 +21,18 @@ else()
 endif()
 execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known_targets)
 foreach(target sm_75 sm_80 sm_86 sm_89 sm_90 sm_100 sm_120)
-  if(known_targets MATCHES "${target}\n")
+  if(GRIDFOLD_QUICK AND NOT target MATCHES "sm_(75|120)")
+    gridfold_skipped_test(check.unfused.${target} "a quick build checks the oldest and newest architecture")
+  elseif(known_targets MATCHES "${target}\n")
     gridfold_ptx_test(unfused.${target} unfused -arch=${target})
   endif()
 endforeach()
 
 # Every call again, in surroundings that users' code brings with it.
 set(portable ${strict_nvcc} -arch=sm_90 -rdc=true -c ${here}/checks/portable.cu)
+if(GRIDFOLD_QUICK)
+  list(APPEND portable -fdevice-syntax-only)
+endif()
 add_test(NAME check.pytorch_flags COMMAND ${portable} ${pytorch_flags} -o pytorch_flags.o)
 add_test(NAME check.pytorch_sample COMMAND ${strict_nvcc} -arch=sm_90 ${pytorch_flags} -I${PROJECT_SOURCE_DIR}/samples
          -c ${PROJECT_SOURCE_DIR}/samples/torch_rms_norm.cu -o pytorch_sample.o)
@@ -40,7 +45,11 @@ list(REMOVE_ITEM headers nccl.cuh) # it needs NCCL, and its sample includes it f
 foreach(header IN LISTS headers)
   string(MAKE_C_IDENTIFIER ${header} name)
   file(CONFIGURE OUTPUT headers/${name}.cu CONTENT "#include <gridfold/${header}>\n")
-  add_test(NAME header.${name} COMMAND ${strict_nvcc} -arch=sm_90 -rdc=true -ptx headers/${name}.cu -o headers/${name}.ptx)
+  if(GRIDFOLD_QUICK AND header MATCHES "/")
+    gridfold_skipped_test(header.${name} "a quick build compiles only the public headers alone")
+  else()
+    add_test(NAME header.${name} COMMAND ${strict_nvcc} -arch=sm_90 -rdc=true -ptx headers/${name}.cu -o headers/${name}.ptx)
+  endif()
 endforeach()
 
 # gridfold_mistakes(NAME FLAG...): a test for each wrong call in compile_fail/NAME.cu, and one that the rest compiles.

@@ -17,3 +17,4 @@ endif()
 # The device runtime can slow other kernels, so its suite is a program of its own.
 gridfold_program(gridfold-bench-dynamic DYNAMIC child.cu)
 target_link_libraries(gridfold-bench-dynamic PRIVATE gridfold_bench_main)
+gridfold_needs_gpu(gridfold-bench)

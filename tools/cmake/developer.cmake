@@ -26,6 +26,11 @@ find_package(MPI QUIET COMPONENTS CXX)
 
 set(GRIDFOLD_CCCL_INCLUDE_DIR "" CACHE PATH "A folder with cub/, cuda/ and thrust/ to use instead of the toolkit's")
 option(GRIDFOLD_WARNINGS_AS_ERRORS "Fail on any compiler warning" OFF)
+option(GRIDFOLD_QUICK "Check the kernels of the tests and tools without making code for them, and skip the repeats" OFF)
+if(GRIDFOLD_QUICK) # these flags optimise only the host code
+  set(CMAKE_CUDA_FLAGS_RELEASE -DNDEBUG)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
+endif()
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -59,6 +64,13 @@ function(gridfold_program name)
   if(arg_DYNAMIC)
     target_link_libraries(${name} PRIVATE gridfold::dynamic)
     set_target_properties(${name} PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
+  endif()
+endfunction()
+
+# gridfold_needs_gpu(TARGET...): their kernels are of no use without a GPU, so a quick build only checks them.
+function(gridfold_needs_gpu)
+  if(GRIDFOLD_QUICK)
+    set_property(TARGET ${ARGN} APPEND PROPERTY COMPILE_OPTIONS $<$<COMPILE_LANGUAGE:CUDA>:-fdevice-syntax-only>)
   endif()
 endfunction()
 

@@ -5,8 +5,11 @@ target_link_libraries(gridfold_compare_host PUBLIC gridfold_support)
 add_library(gridfold_compare_main OBJECT child_program.cpp main.cpp measure.cpp)
 target_link_libraries(gridfold_compare_main PUBLIC gridfold_compare_host)
 
-# gridfold_compare_methods(TARGET SOURCE TYPE...): compiles the source for each type.
+# gridfold_compare_methods(TARGET SOURCE TYPE...): compiles the source for each type, or in a quick build for those that the tests name.
 function(gridfold_compare_methods target source)
+  if(GRIDFOLD_QUICK)
+    list(FILTER ARGN INCLUDE REGEX "^(float|int8)$")
+  endif()
   foreach(COMPARED_NAME IN LISTS ARGN)
     string(REGEX REPLACE "^u?int.*" "std::\\0_t" COMPARED_TYPE ${COMPARED_NAME})
     string(REPLACE half __half COMPARED_TYPE ${COMPARED_TYPE})
@@ -22,6 +25,7 @@ target_compile_definitions(gridfold-compare-child PRIVATE GRIDFOLD_COMPARE_CHILD
 # A library of its own, whose sources need not wait for the child program as gridfold-compare does.
 add_library(gridfold_compare_launched OBJECT)
 target_link_libraries(gridfold_compare_launched PRIVATE gridfold_compare_host)
+gridfold_needs_gpu(gridfold_compare_launched)
 gridfold_compare_methods(gridfold_compare_launched segments double float int32)
 gridfold_compare_methods(gridfold_compare_launched whole double float half int8 int16 int32 int64 uint8 uint16 uint32 uint64)
 gridfold_compare_methods(gridfold-compare-child child double float int32)
