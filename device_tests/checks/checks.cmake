@@ -112,6 +112,7 @@ gridfold_output_test(cli.compare.rows_without_file 1 "needs a Matrix Market file
 gridfold_output_test(cli.compare.keeps_old_chart 1 "it exists" ${tool} --sweep --size 10 --chart ${indefinite})
 string(REPEAT "[^\n]*,-3,-1,0,true,[^\n]*\n" 9 nine_right_rows)
 gridfold_output_test(cli.compare.every_method 0 "${nine_right_rows}" ${tool} ${indefinite} --csv)
+gridfold_output_test(cli.compare.demo 0 "${nine_right_rows}" $<TARGET_FILE:demo_compare> ${indefinite} --csv)
 gridfold_output_test(cli.compare.segments 0 "segmented,4,0,-2,-1,0,true" ${tool} ${indefinite} --segments rows --csv)
 gridfold_output_test(cli.compare.arg_max 0 "single pass,4,0,2,3,0,true" ${tool} ${indefinite} --op arg_max --type int8 --csv)
 gridfold_output_test(cli.compare.file_too_large 1 "huge.npy: the file is too large"
@@ -120,4 +121,4 @@ gridfold_output_test(cli.compare.file_too_large 1 "huge.npy: the file is too lar
 gridfold_part(check)
 gridfold_part(header)
 gridfold_part(manual gridfold_snippets)
-gridfold_part(cli conjugate_gradient gridfold-compare)
+gridfold_part(cli conjugate_gradient gridfold-compare demo_compare)

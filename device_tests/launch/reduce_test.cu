@@ -116,6 +116,28 @@ TEST_F(Launch, SmallestWorkspaceServesAnyAccumulator) {
   ws.check_bands();
 }
 
+// Their kernel has smaller blocks, whatever is asked for.
+template <class Case>
+void check_bulky(bool atomic) {
+  const gf::workspace ws;
+  for (const int count : {1, 300, rounds(20000)}) {
+    const auto items = make_items<Case>(count, count);
+    const guarded in(items);
+    for (const gf::reduce_method method : methods(atomic)) {
+      for (const auto& shape :
+           {gf::launch_options{}, gf::launch_options{}.threads(1024), gf::launch_options{}.threads(32).blocks(70)}) {
+        const guarded<result_of<Case>> out(1);
+        ASSERT_OK(gf::launch_reduce(gf::items(in.data(), count), Case::op(), out.data(), ws,
+                                    gf::launch_options(shape).method(method)));
+        ASSERT_TRUE(check_slice<Case>(out.read()[0], items, 0, count)) << count << " items";
+      }
+    }
+  }
+}
+
+TEST_F(Launch, BulkyArrays) { check_bulky<elements_case<sum_case<int>, 65>>(true); }
+TEST_F(Launch, BulkyStructs) { check_bulky<large_case<33>>(false); }
+
 TEST_F(Launch, NarrowFloatsAccumulateInFloat) {
   const gf::workspace ws;
   std::vector<__half> halves(128, __float2half(60000));

@@ -32,3 +32,10 @@ gridfold_compare_methods(gridfold-compare-child child double float int32)
 target_link_libraries(gridfold-compare PRIVATE gridfold_compare_launched gridfold_compare_main gridfold_compare_host)
 target_link_libraries(gridfold-compare-child PRIVATE gridfold_compare_main gridfold_compare_host)
 add_dependencies(gridfold-compare gridfold-compare-child)
+
+# For tools/demo, which needs only sums of floats and doubles, and should not wait for the rest to compile.
+gridfold_program(demo_compare role.cpp)
+gridfold_compare_methods(demo_compare whole double float)
+target_compile_definitions(demo_compare PRIVATE COMPARED_SUM_ALONE)
+target_link_libraries(demo_compare PRIVATE gridfold_compare_main gridfold_compare_host)
+gridfold_needs_gpu(demo_compare)

@@ -41,11 +41,13 @@ struct registration {
   registration() noexcept {
     const char* type = COMPARED_NAME;
     add<gf::sum>(type, "sum");
+#ifndef COMPARED_SUM_ALONE
     add<gf::minimum>(type, "minimum");
     add<gf::maximum>(type, "maximum");
     add<gf::arg_min>(type, "arg_min");
     add<gf::arg_max>(type, "arg_max");
     if constexpr (gf::detail::is_float<T>) add<gf::exact_sum>(type, "exact_sum");
+#endif
   }
 
   template <class Op>

@@ -21,6 +21,9 @@ inline constexpr int large_array_threads = 512;
 inline constexpr int large_array_threads_per_sm = 1024;
 inline constexpr int max_short_array_blocks = 1056;
 
+// The largest block whose threads may have 255 registers. In a larger one, a bulky state would lie in local memory.
+inline constexpr int bulky_array_threads = 256;
+
 // Above this size a grid_sync kernel would take most of a call's compile time, so the single pass stands in for it.
 inline constexpr size_t max_grid_sync_bytes = 256;
 
@@ -81,7 +84,8 @@ inline bool next_grid_would_partly_fit(int blocks, int resident) {
 template <class Range, class Op, class Out>
 struct array_job {
   using reducer = reducer_for_t<Range, Op>;
-  static constexpr kernel_needs needs{};
+  static constexpr kernel_needs needs =
+      kernel_needs{}.threads_up_to(is_bulky<reducer> ? tuning::bulky_array_threads : max_block_threads);
   static constexpr bool has_atomic_method = can_combine_atomically<reducer>() && !is_partial_op<Op>;
 
   Range items;
@@ -99,9 +103,11 @@ struct array_job {
   }
 
   template <class Limits>
-  GRIDFOLD_HOST_DEVICE fault plan(const launch_request& request, const Limits& limits, workspace_ref workspace,
+  GRIDFOLD_HOST_DEVICE fault plan(launch_request request, const Limits& limits, workspace_ref workspace,
                                   launch_shape& shape) const {
     using reader = chunk_reader<Range>;
+    if (is_bulky<reducer> && request.threads <= int{max_block_threads})
+      request.threads = min_of(request.threads, limits.max_threads);
     GRIDFOLD_DETAIL_TRY(
         detail::plan_array(request, limits, detail::known_count(items), reader::items, reader::batch, shape));
     return fit_workspace(is_widened<Op> ? 1 : request.blocks, workspace, block_slots<reducer>, shape.blocks);
