@@ -166,7 +166,7 @@ TEST_F(SegmentPlan, MovesAndRefusesAShorterRange) {
 }
 
 TEST_F(SegmentPlan, TakesLittleMemory) {
-  const int rows = rounds(150000), entries = 7 * rows;
+  const int rows = 150000, entries = 7 * rows; // never shortened, since a small plan is mostly its fixed part
   const guarded offsets(fixed_segmentation(entries, 7).offsets<int>());
   EXPECT_LT(gf::segment_plan(gf::offsets(offsets.data(), rows), entries).size(), 12 * entries / 25);
 }
