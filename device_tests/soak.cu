@@ -4,6 +4,7 @@
 #include "soak/launches.cuh"
 #include "soak/reduce_calls.cuh"
 #include "soak/top_k_calls.cuh"
+#include "soak/watchdog.hpp"
 #include "soak/writing_calls.cuh"
 
 #include <support/more_lengths.hpp>
@@ -35,7 +36,8 @@ __global__ void __launch_bounds__(1024) grid_verbs(job j, int planned_blocks) {
   for (int step = 0; step < 40; ++step) {
     dice d = j.start_step(step);
     const int where = d.below(30);
-    if (where < 2) all_reduce_call(cg::coalesced_threads(), j, d);
+    // After a call that is no barrier, lanes may meet here on different steps, and so with different dice.
+    if (where < 2) all_reduce_call(cg::labeled_partition(cg::coalesced_threads(), step), j, d);
     if (where >= 2 && where < 5) all_reduce_call(cg::this_thread_block(), j, d);
     if (where >= 5 && where < 10) all_reduce_call(grid, j, d, j.ws);
     if (where >= 10 && where < 14) all_reduce_call(grid, j, d, j.ws, gf::relaxed);
@@ -181,7 +183,7 @@ struct inputs {
 // One stream's work. Make it before any capture starts, since its arrays are filled on the default stream.
 class soaker {
  public:
-  long rounds = 0;
+  progress made;
   std::array<long, verb_count> calls{};
 
   // Until told to stop. A failure is printed, and stops every stream.
@@ -189,18 +191,17 @@ class soaker {
     dice d{support::hash(number, seed)};
     job j{in.items.data(), {}, {}, {}, places_.data(), book_.data(), ws_, 0, 0};
     try {
-      for (; !in.stop; ++rounds) {
+      for (; !in.stop; ++made.rounds) {
         j.parts = in.random_parts(d);
-        j.seed = ~d.next();
-        if (rounds % 8 == 0) make_plan(in, j, d);
+        made.round_seed = j.seed = ~d.next();
+        if (made.rounds % 8 == 0) make_plan(in, j, d);
         if (d.below(4) == 0) check_offsets(in, j.parts, d);
         run_round(in, j, d.below(4) == 0);
       }
       return true;
     } catch (const std::exception& error) {
       in.stop = true;
-      std::fprintf(stderr, "--seed %lld, stream %d, round %ld, round seed %llu: %s\n", static_cast<long long>(seed),
-                   number, rounds, static_cast<unsigned long long>(j.seed), error.what());
+      made.report(seed, number, error.what());
       return false;
     }
   }
@@ -210,6 +211,7 @@ class soaker {
   template <class Call>
   void host_call(verb what, const segmentation& parts, const Call& make) {
     ++calls[static_cast<int>(what)];
+    made.doing = words[static_cast<int>(what)].name;
     try {
       make(gf::launch_options{}.stream(stream_));
     } catch (const std::exception& error) {
@@ -222,6 +224,7 @@ class soaker {
   void make_plan(inputs& in, job& j, dice& d) {
     const segmentation parts = in.random_parts(d);
     j.planned = in_form(parts, static_cast<form>(d.below(4)), d);
+    made.doing = "waiting for a capture to end";
     const std::lock_guard lock(in.capturing);
     host_call(verb::segment_plan, j.planned, [&](const gf::launch_options& options) {
       j.plan = with_segments(
@@ -247,17 +250,21 @@ class soaker {
     launcher launch(j, stream_);
     ledger book{};
     try {
+      made.doing = as_graph ? "making a graph" : "launching";
       support::check(cudaMemsetAsync(j.book, 0, sizeof book, stream_), "clearing the ledger");
       if (as_graph) {
         std::unique_lock lock(in.capturing);
         const support::graph replay(stream_, [&] { enqueue(launch, j.seed); });
         lock.unlock();
+        made.doing = "replaying a graph";
         for (unsigned k = 0; k < runs; ++k) replay.launch();
         support::check(cudaStreamSynchronize(stream_), "a soak graph"); // before the graph goes: see docs/limits.md
       } else {
         enqueue(launch, j.seed);
+        made.doing = "waiting for its kernels";
         support::check(cudaStreamSynchronize(stream_), "a soak kernel");
       }
+      made.doing = "reading the ledger";
       support::check(cudaMemcpyAsync(&book, j.book, sizeof book, cudaMemcpyDeviceToHost, stream_),
                      "reading the ledger");
       support::check(cudaStreamSynchronize(stream_), "reading the ledger");
@@ -283,6 +290,7 @@ void soak_for(std::chrono::seconds time, int64_t seed) {
   const support::device_array<float> noise(1 << 22);
   const support::stream busy_stream;
 
+  const watchdog watching({&soakers[0].made, &soakers[1].made, &soakers[2].made}, seed);
   const auto end = std::chrono::steady_clock::now() + time;
   std::future<bool> outcomes[streams];
   for (int k = 0; k < streams; ++k)
@@ -297,7 +305,7 @@ void soak_for(std::chrono::seconds time, int64_t seed) {
   int failed = 0;
   long rounds = 0;
   for (auto& outcome : outcomes) failed += outcome.get() ? 0 : 1;
-  for (const soaker& one : soakers) rounds += one.rounds;
+  for (const soaker& one : soakers) rounds += one.made.rounds;
   for (int k = 0; k < verb_count; ++k) {
     long calls = 0;
     for (const soaker& one : soakers) calls += one.calls[k];

@@ -166,6 +166,36 @@ void check_rounds() {
 TEST_F(Across, ManyCallsWithDelays) { check_rounds(); }
 TEST_F(Across, ManyRelaxedCallsWithDelays) { check_rounds<gf::relaxed_t>(); }
 
+// A warp's last lane holds all of a vector that is shorter than one access. The last block's first thread then has
+// nothing to send, and the other blocks can finish the call before it comes.
+__global__ void with_a_late_first_thread(const int* items, int length, int calls, int* counts, gf::workspace_ref ws) {
+  const auto check = [=](int64_t j, int total) {
+    atomicAdd(counts + (total == items[j] * static_cast<int>(gridDim.x) ? 0 : 1), 1);
+  };
+  for (int call = 0; call < calls; ++call) {
+    if (blockIdx.x == gridDim.x - 1 && threadIdx.x == 0) {
+      while (atomicAdd(counts + 2, 1) % 16 != 15) __nanosleep(1000); // its warp does not wait for a loop of atomics
+      __threadfence();                                               // which empties L1
+    }
+    gf::all_reduce_across(cg::this_grid(), gf::load<4>(cg::this_thread_block(), items, length), gf::sum{}, check, ws,
+                          gf::relaxed);
+  }
+}
+
+TEST_F(Across, FirstThreadHoldsNothingAndComesLate) {
+  const gf::workspace ws;
+  const device_array<int> items(std::vector<int>{3, 5, 7});
+  const int calls = rounds(1000), blocks = 8;
+  for (const unsigned threads : {32, 64}) {
+    for (const int length : {1, 3}) {
+      const device_array<int> counts(3);
+      launch_together(with_a_late_first_thread, blocks, threads, 0, items.data(), length, calls, counts.data(),
+                      ws.ref());
+      EXPECT_EQ(counts.read(), (std::vector<int>{calls * blocks * length, 0, 16 * calls}));
+    }
+  }
+}
+
 // Each window is a turn, and the grid's record counts those.
 TEST_F(Across, SizedWorkspaceTakesOneRound) {
   using job = sum_case<float>;

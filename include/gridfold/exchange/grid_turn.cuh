@@ -137,10 +137,14 @@ class grid_turn {
     return Order == ordering::barrier && all_of(needs_copies(resident_blocks()), in_last_warp());
   }
 
-  // For the warps that read.
+  // These two are for the warps that read.
+  template <turn_readers Readers>
+  [[nodiscard]] GRIDFOLD_DEVICE unsigned number() const {
+    return Readers == turn_readers::senders ? records_.turn() : records_.turn_of(resident_block());
+  }
   template <turn_readers Readers = turn_readers::senders>
   [[nodiscard]] GRIDFOLD_DEVICE exchange current(turn_needs needs = no_sums()) const {
-    return at(Readers == turn_readers::senders ? records_.turn() : records_.turn_of(resident_block()), needs);
+    return at(number<Readers>(), needs);
   }
 
   // For every thread, once a block barrier has followed tell().
@@ -201,8 +205,7 @@ class grid_turn {
     turn_records::of_grid(layout_).prefetch();
   }
 
-  // For a turn that other warps have read.
-  [[nodiscard]] GRIDFOLD_DEVICE unsigned number() const { return records_.turn(); }
+  // For a turn that other warps have read. The number keeps the mark of a started call.
   GRIDFOLD_DEVICE void adopt(unsigned number) { records_ = {number}; }
 
  private:
