@@ -8,7 +8,7 @@ target_link_libraries(gridfold_compare_main PUBLIC gridfold_compare_host)
 # gridfold_compare_methods(TARGET SOURCE TYPE...): compiles the source for each type, or in a quick build for those that the tests name.
 function(gridfold_compare_methods target source)
   if(GRIDFOLD_QUICK)
-    list(FILTER ARGN INCLUDE REGEX "^(float|int8)$")
+    list(FILTER ARGN INCLUDE REGEX "^(double|float|int8)$")
   endif()
   foreach(COMPARED_NAME IN LISTS ARGN)
     string(REGEX REPLACE "^u?int.*" "std::\\0_t" COMPARED_TYPE ${COMPARED_NAME})
