@@ -56,9 +56,9 @@ void enqueue(launcher& launch, uint64_t seed, [[maybe_unused]] const channel& on
     if (kind == 4) launch.planned();
     if (kind == 5) launch.columns();
     if (kind == 6) launch.by_key();
-    if (kind == 7) launch.reduce(random() % 2 == 0 ? gf::reduce_method::automatic : gf::reduce_method::single_pass);
-    if (kind == 8) launch.reduce(random() % 2 == 0 ? gf::reduce_method::grid_sync : gf::reduce_method::atomic);
-    if (kind == 9) launch.reduce(gf::reduce_method::atomic);
+    if (kind == 7) launch.reduce<gf::reduce_method::single_pass>();
+    if (kind == 8) launch.reduce<gf::reduce_method::grid_sync>();
+    if (kind == 9) launch.reduce<gf::reduce_method::atomic>();
 #ifndef GRIDFOLD_SOAK_LAUNCHERS_ALONE
     if (kind == 10) launch.persistent(grid_verbs);
     if (kind == 11) launch.persistent(block_verbs);

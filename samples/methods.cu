@@ -24,16 +24,11 @@ int main() {
       support::expect_near(total.at(0), expected, 0.05, name);
       std::printf("%-14s %.9g in %.1f us\n", name, total.at(0), time.microseconds);
     };
-    const auto by = [&](gf::reduce_method method) {
-      return [&, method] {
-        gf::launch_reduce(gf::items(x.data(), x.size()), gf::sum{}, total.data(), ws,
-                          gf::launch_options{}.method(method))
-            .check();
-      };
-    };
-    show("single_pass", by(gf::reduce_method::single_pass));
-    show("atomic", by(gf::reduce_method::atomic));
-    show("grid_sync", by(gf::reduce_method::grid_sync));
+    const auto items = gf::items(x.data(), x.size());
+    using gf::reduce_method;
+    show("single_pass", [&] { gf::launch_reduce(items, gf::sum{}, total.data(), ws).check(); });
+    show("atomic", [&] { gf::launch_reduce<reduce_method::atomic>(items, gf::sum{}, total.data(), ws).check(); });
+    show("grid_sync", [&] { gf::launch_reduce<reduce_method::grid_sync>(items, gf::sum{}, total.data(), ws).check(); });
     show("atomic_reduce", [&] {
       support::check(cudaMemsetAsync(total.data(), 0, sizeof(float)));
       add_to_total<<<4 * support::gpu().multiProcessorCount, 256>>>(x.data(), x.size(), total.data());

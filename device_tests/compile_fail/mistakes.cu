@@ -189,6 +189,8 @@ gf::status launch(float* x, gf::workspace_ref ws) {
   return gf::keyed_workspace_bytes<gf::arg_max, double>(1), gf::status{};
 #elif MISTAKE == 72 // an integer key and a value
   return gf::launch_reduce_by_key(gf::zip(gf::items(x, 1), gf::items(x, 1)), 1, gf::sum{}, x, ws);
+#elif MISTAKE == 74 // Use the single_pass method
+  return gf::launch_reduce<gf::reduce_method::atomic>(gf::items(x, 1), gf::norm2{}, x, ws);
 #elif MISTAKE == 29 // gridfold::offsets
   return gf::check_segments(x, 1, ws);
 #else

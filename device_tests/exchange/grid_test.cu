@@ -216,11 +216,10 @@ TEST_F(Grid, EachExchangeOnBothSidesOfItsThresholds) {
   EXPECT_EQ((exchange_of<float, gf::maximum>(161, 64)), "counted, copies");
 }
 
-// A slot for each word of each block has always been enough.
 TEST_F(Grid, WorkspaceWithNoRoomToSpare) {
-  EXPECT_EQ(exchange_of<double>(16, 64, 32), "adding");
-  EXPECT_EQ((exchange_of<double, gf::product>(16, 64, 32)), "counted");
-  EXPECT_EQ((exchange_of<double, gf::product>(16, 64, 64)), "tagged");
+  EXPECT_EQ(exchange_of<double>(32, 64, 64), "adding");
+  EXPECT_EQ((exchange_of<double, gf::product>(32, 64, 64)), "tagged");
+  EXPECT_EQ((exchange_of<double, gf::product>(32, 63, 64)), "counted");
 }
 
 using GridDeathTest = gpu_test;

@@ -16,7 +16,6 @@ namespace {
 namespace detail = gridfold::detail;
 using detail::exchange;
 using detail::ordering;
-using detail::packing;
 using detail::waiting;
 using two_words = detail::pack<std::uint32_t, 2>;
 
@@ -103,7 +102,7 @@ TEST_F(Protocol, EveryExchangeAcrossGridSizesAndEpochs) {
           EXPECT_EQ(std::pair(get(from)[0], get(from)[1]), std::pair(value_of(from)[0], value_of(from)[1]));
       };
       const unsigned total = blocks * (blocks - 1) / 2 + blocks * call;
-      const auto kind = support::hash(call) % 8;
+      const auto kind = support::hash(call) % 7;
       if (kind == 0) {
         EXPECT_EQ(add_up(turn, 0, 0 - block - call), 0 - total);
       } else if (kind == 1) {
@@ -116,13 +115,9 @@ TEST_F(Protocol, EveryExchangeAcrossGridSizesAndEpochs) {
       } else if (kind == 4) {
         expect_many_sums(turn, sums_in(call), block, blocks, call);
       } else if (kind == 5) {
-        turn.publish<packing::tight>(team, value_of(block));
+        turn.publish(team, value_of(block));
         pass_barrier(turn);
-        expect_all([&](unsigned from) { return turn.read<packing::tight, 2>(from); });
-      } else if (kind == 6) {
-        turn.publish<packing::whole_pages>(team, value_of(block));
-        pass_barrier(turn);
-        expect_all([&](unsigned from) { return turn.read<packing::whole_pages, 2>(from); });
+        expect_all([&](unsigned from) { return turn.read<2>(from); });
       } else {
         turn.post(team, block, value_of(block));
         expect_all([&](unsigned from) { return turn.posted<2>().await(from); });

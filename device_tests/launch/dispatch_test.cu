@@ -120,10 +120,8 @@ TEST_F(Dispatch, EveryKernelWaitsForTheOneBeforeIt) {
       });
     }
   }
-  expect_sum_of(count, [&] {
-    return gf::launch_reduce(items, gf::sum{}, out.data(), ws,
-                             gf::launch_options(open).method(gf::reduce_method::atomic));
-  });
+  expect_sum_of(count,
+                [&] { return gf::launch_reduce<gf::reduce_method::atomic>(items, gf::sum{}, out.data(), ws, open); });
   expect_sum_of(
       64, [&] { return gf::launch_column_reduce(gf::matrix(data.data(), 64, 64), gf::sum{}, out.data(), ws, open); });
 }

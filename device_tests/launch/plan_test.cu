@@ -85,6 +85,20 @@ TEST(Plan, SmallWorkspaceShrinksTheGridOrIsRefused) {
   EXPECT_PRED2(says, message_of(detail::fit_workspace(0, {memory + 4, workspace.size()}, 2, blocks)), "aligned");
 }
 
+TEST(Plan, AnExchangeTakesWholePagesOfBlocks) {
+  alignas(16) static char memory[16];
+  const auto fitted = [](int blocks, std::size_t slots) {
+    EXPECT_TRUE(detail::fit_exchange(0, {memory, detail::workspace_layout::bytes_for(slots)}, 2, blocks).ok());
+    return blocks;
+  };
+  EXPECT_EQ(fitted(40, 128), 40);
+  EXPECT_EQ(fitted(40, 96), 32);
+  EXPECT_EQ(fitted(40, 32), 1);
+  int blocks = 40;
+  EXPECT_PRED2(says, message_of(detail::fit_exchange(40, {memory, detail::workspace_layout::bytes_for(96)}, 2, blocks)),
+               "needs a workspace of");
+}
+
 // A workspace of this many slots, which is never touched.
 gf::workspace_ref imagined(std::size_t slots) {
   alignas(16) static char memory[16];

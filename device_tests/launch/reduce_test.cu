@@ -10,14 +10,8 @@ namespace {
 using Launch = gpu_test;
 using Persistent = gpu_test;
 
-std::vector<gf::reduce_method> methods(bool atomic) {
-  std::vector<gf::reduce_method> all = {gf::reduce_method::automatic, gf::reduce_method::grid_sync};
-  if (atomic) all.push_back(gf::reduce_method::atomic);
-  return all;
-}
-
-template <class Case>
-void check_lengths(bool atomic) {
+template <class Case, bool Atomic>
+void check_lengths() {
   using item = typename Case::item;
   const gf::workspace ws;
   std::vector<int64_t> counts = {0, 1, 5, 50257};
@@ -29,24 +23,23 @@ void check_lengths(bool atomic) {
   for (const int64_t count : counts) {
     for (const auto& items : inputs_for<Case>(count, ++seed)) {
       const guarded in(items, seed * alignof(item) % 32);
-      for (const gf::reduce_method method : methods(atomic)) {
+      each_method<Atomic>([&](auto method) {
         const guarded<result_of<Case>> out(1);
-        const auto options = gf::launch_options{}.method(method).threads(seed % 3 == 0 ? 100 : 0);
-        ASSERT_OK(gf::launch_reduce(gf::items(in.data(), count), Case::op(), out.data(), ws, options));
-        ASSERT_TRUE(check_slice<Case>(out.read()[0], items, 0, count))
-            << count << " items, method " << static_cast<int>(method);
-      }
+        const auto options = gf::launch_options{}.threads(seed % 3 == 0 ? 100 : 0);
+        ASSERT_OK(gf::launch_reduce<method.value>(gf::items(in.data(), count), Case::op(), out.data(), ws, options));
+        ASSERT_TRUE(check_slice<Case>(out.read()[0], items, 0, count)) << count << " items";
+      });
     }
   }
 }
 
-TEST_F(Launch, SumOfFloat) { check_lengths<sum_case<float>>(true); }
-TEST_F(Launch, SumOfDouble) { check_lengths<sum_case<double>>(true); }
-TEST_F(Launch, MaximumOfDouble) { check_lengths<maximum_case<double>>(true); }
-TEST_F(Launch, ArgMaxOfFloat) { check_lengths<arg_case<float>>(false); }
-TEST_F(Launch, ArgMinOfInt8) { check_lengths<arg_case<std::int8_t, -1>>(false); }
-TEST_F(Launch, SumOfEightBytesAtAnyAddress) { check_lengths<elements_case<sum_case<unsigned char>, 8>>(false); }
-TEST_F(Launch, KeepsOrder) { check_lengths<order_case>(false); }
+TEST_F(Launch, SumOfFloat) { check_lengths<sum_case<float>, true>(); }
+TEST_F(Launch, SumOfDouble) { check_lengths<sum_case<double>, true>(); }
+TEST_F(Launch, MaximumOfDouble) { check_lengths<maximum_case<double>, true>(); }
+TEST_F(Launch, ArgMaxOfFloat) { check_lengths<arg_case<float>, false>(); }
+TEST_F(Launch, ArgMinOfInt8) { check_lengths<arg_case<std::int8_t, -1>, false>(); }
+TEST_F(Launch, SumOfEightBytesAtAnyAddress) { check_lengths<elements_case<sum_case<unsigned char>, 8>, false>(); }
+TEST_F(Launch, KeepsOrder) { check_lengths<order_case, false>(); }
 
 TEST_F(Launch, TiesInfinitiesAndNan) {
   const gf::workspace ws;
@@ -109,45 +102,42 @@ TEST_F(Launch, SmallestWorkspaceServesAnyAccumulator) {
   using wide = elements_case<sum_case<int>, 40>;
   const tight_workspace ws(1);
   const auto items = make_items<wide>(5000, 1);
-  for (const gf::reduce_method method : methods(true)) {
-    const auto found = launched<gf::sum>(items, ws.ref(), gf::launch_options{}.method(method));
+  each_method([&](auto method) {
+    const auto found = launched<gf::sum, method.value>(items, ws.ref());
     EXPECT_TRUE(check_slice<wide>(found, items, 0, 5000));
-  }
+  });
   ws.check_bands();
 }
 
 // Their kernel has smaller blocks, whatever is asked for.
-template <class Case>
-void check_bulky(bool atomic) {
+template <class Case, bool Atomic>
+void check_bulky() {
   const gf::workspace ws;
   for (const int count : {1, 300, rounds(20000)}) {
     const auto items = make_items<Case>(count, count);
     const guarded in(items);
-    for (const gf::reduce_method method : methods(atomic)) {
+    each_method<Atomic>([&](auto method) {
       for (const auto& shape :
            {gf::launch_options{}, gf::launch_options{}.threads(1024), gf::launch_options{}.threads(32).blocks(70)}) {
         const guarded<result_of<Case>> out(1);
-        ASSERT_OK(gf::launch_reduce(gf::items(in.data(), count), Case::op(), out.data(), ws,
-                                    gf::launch_options(shape).method(method)));
+        ASSERT_OK(gf::launch_reduce<method.value>(gf::items(in.data(), count), Case::op(), out.data(), ws, shape));
         ASSERT_TRUE(check_slice<Case>(out.read()[0], items, 0, count)) << count << " items";
       }
-    }
+    });
   }
 }
 
-TEST_F(Launch, BulkyArrays) { check_bulky<elements_case<sum_case<int>, 65>>(true); }
-TEST_F(Launch, BulkyStructs) { check_bulky<large_case<33>>(false); }
+TEST_F(Launch, BulkyArrays) { check_bulky<elements_case<sum_case<int>, 65>, true>(); }
+TEST_F(Launch, BulkyStructs) { check_bulky<large_case<33>, false>(); }
 
 TEST_F(Launch, NarrowFloatsAccumulateInFloat) {
   const gf::workspace ws;
   std::vector<__half> halves(128, __float2half(60000));
   std::fill(halves.begin() + 64, halves.end(), __float2half(-60000));
-  for (const gf::reduce_method method : methods(true)) {
-    EXPECT_EQ(launched<gf::sum>(halves, ws, gf::launch_options{}.method(method)), 0);
-    EXPECT_EQ(launched<gf::sum>(std::vector<__nv_bfloat16>(70000, __float2bfloat16(1)), ws,
-                                gf::launch_options{}.method(method)),
-              70000);
-  }
+  each_method([&](auto method) {
+    EXPECT_EQ((launched<gf::sum, method.value>(halves, ws)), 0);
+    EXPECT_EQ((launched<gf::sum, method.value>(std::vector<__nv_bfloat16>(70000, __float2bfloat16(1)), ws)), 70000);
+  });
 }
 
 TEST_F(Launch, PastThirtyTwoBits) {
@@ -173,11 +163,11 @@ TEST_F(Launch, GraphReplaysWithTheCountOnTheDevice) {
   const gf::workspace ws;
   const support::stream stream;
   const support::graph replay(stream, [&] {
-    for (const gf::reduce_method method : methods(true)) {
-      gf::launch_reduce(gf::items(ones.data(), gf::device_count(count.data())), gf::sum{},
-                        append{results.data(), used.data()}, ws, gf::launch_options{}.stream(stream).method(method))
+    each_method([&](auto method) {
+      gf::launch_reduce<method.value>(gf::items(ones.data(), gf::device_count(count.data())), gf::sum{},
+                                      append{results.data(), used.data()}, ws, gf::launch_options{}.stream(stream))
           .check();
-    }
+    });
   });
   std::vector<float> expected;
   for (const int next : {1000, 0, 1, 1 << 20, 1000}) {
@@ -240,7 +230,6 @@ TEST_F(Launch, WaitsForItsOwnKind) {
 TEST_F(Launch, BadArgumentsLeaveOutAlone) {
   const device_array<float> data(100);
   const guarded<float> out(1);
-  const guarded<gf::indexed<float>> indexed_out(1);
   gf::workspace ws;
   const auto sum = [&](const float* first, int64_t count, gf::workspace_ref with,
                        const gf::launch_options& options = {}) {
@@ -254,13 +243,9 @@ TEST_F(Launch, BadArgumentsLeaveOutAlone) {
   expect_error(sum(data.data(), 5, ws, gf::launch_options{}.threads(2000)), cudaErrorInvalidConfiguration, "1 to 1024");
   expect_error(gf::launch_reduce(gf::items(data.data(), 5), gf::sum{}, static_cast<float*>(nullptr), ws),
                cudaErrorInvalidValue, "`out` is null");
-  expect_error(gf::launch_reduce(gf::items(data.data(), 5), gf::arg_max{}, indexed_out.data(), ws,
-                                 gf::launch_options{}.method(gf::reduce_method::atomic)),
-               cudaErrorNotSupported, "single_pass");
   const gf::workspace taker = std::move(ws);
   expect_error(sum(data.data(), 5, ws), cudaErrorInvalidValue, "moved from"); // NOLINT(bugprone-use-after-move)
   EXPECT_TRUE(out.untouched());
-  EXPECT_TRUE(indexed_out.untouched());
   EXPECT_THROW(sum(nullptr, 5, taker).check(), gf::error);
   ASSERT_OK(sum(nullptr, 0, taker));
   EXPECT_TRUE(near(out.read()[0], 0));

@@ -119,11 +119,8 @@ TEST_F(Custom, Atomics) {
   EXPECT_EQ(to.at(0).weighted, 100U * 3 * 528);
 
   const gf::workspace ws;
-  const auto atomic = gf::launch_options{}.method(gf::reduce_method::atomic);
-  EXPECT_TRUE(launched<gf::sum>(std::vector<complex>(100000, {1, -2}), ws, atomic) == complex(100000, -200000));
-  const device_array<double> norm(1);
-  expect_error(gf::launch_reduce(gf::items(&to.data()->weighted, 1), gf::norm2{}, norm.data(), ws, atomic),
-               cudaErrorNotSupported, "Use single_pass");
+  EXPECT_TRUE((launched<gf::sum, gf::reduce_method::atomic>(std::vector<complex>(100000, {1, -2}), ws)) ==
+              complex(100000, -200000));
 }
 
 } // namespace

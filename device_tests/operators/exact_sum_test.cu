@@ -21,12 +21,12 @@ void check_any_launch_and_order() {
     const Real first = launched<gf::exact_sum>(items, ws);
     ASSERT_TRUE(check_slice<Case>(first, items, 0, items.size())) << "seed " << seed;
     std::mt19937 random(seed);
-    for (const auto& options :
-         {gf::launch_options{}.threads(32).blocks(1), gf::launch_options{}.threads(1024).blocks(3),
-          gf::launch_options{}.blocks(777), gf::launch_options{}.method(gf::reduce_method::grid_sync)}) {
+    for (const auto& options : {gf::launch_options{}.threads(32).blocks(1),
+                                gf::launch_options{}.threads(1024).blocks(3), gf::launch_options{}.blocks(777)}) {
       std::shuffle(items.begin(), items.end(), random);
       ASSERT_TRUE(near(launched<gf::exact_sum>(items, ws, options), first)) << "seed " << seed;
     }
+    ASSERT_TRUE(near(launched<gf::exact_sum, gf::reduce_method::grid_sync>(items, ws), first)) << "seed " << seed;
   }
 }
 

@@ -34,13 +34,12 @@ TEST_F(LongSums, Arrays) {
   const auto in = tenths();
   const device_array<float> out(1);
   const gf::workspace ws;
-  for (const auto method : {gf::reduce_method::automatic, gf::reduce_method::grid_sync, gf::reduce_method::atomic}) {
-    const auto options = gf::launch_options{}.method(method);
-    ASSERT_OK(gf::launch_reduce(gf::items(in.data(), many), gf::sum{}, out.data(), ws, options));
+  each_method([&](auto method) {
+    ASSERT_OK(gf::launch_reduce<method.value>(gf::items(in.data(), many), gf::sum{}, out.data(), ws));
     EXPECT_TRUE(is_sum_of(many, out.at(0)));
-    ASSERT_OK(gf::launch_reduce(gf::generate(32 * many, tenth{}), gf::sum{}, out.data(), ws, options));
+    ASSERT_OK(gf::launch_reduce<method.value>(gf::generate(32 * many, tenth{}), gf::sum{}, out.data(), ws));
     EXPECT_TRUE(is_sum_of(32 * many, out.at(0)));
-  }
+  });
 }
 
 struct latest {

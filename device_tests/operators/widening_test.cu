@@ -7,23 +7,22 @@ namespace {
 using Widening = gpu_test;
 using totals = std::vector<long long>;
 
-template <class Out, class T, class Op>
-Out reduced_into(const std::vector<T>& items, Op op, gf::workspace_ref ws, const gf::launch_options& options = {}) {
+template <class Out, gf::reduce_method Method = gf::reduce_method::single_pass, class T, class Op>
+Out reduced_into(const std::vector<T>& items, Op op, gf::workspace_ref ws) {
   const guarded in(items, sizeof(T));
   const guarded<Out> out(1);
-  gf::launch_reduce(gf::items(in.data(), items.size()), op, out.data(), ws, options).check();
+  gf::launch_reduce<Method>(gf::items(in.data(), items.size()), op, out.data(), ws).check();
   return out.read()[0];
 }
 
 TEST_F(Widening, IntsByEveryMethod) {
   const gf::workspace ws;
-  for (const auto method : {gf::reduce_method::automatic, gf::reduce_method::grid_sync, gf::reduce_method::atomic}) {
-    const auto options = gf::launch_options{}.method(method);
-    for (const int count : {3000, rounds(9000000) + 3000}) {
-      EXPECT_EQ(reduced_into<long long>(std::vector<int>(count, 1000000), gf::sum{}, ws, options), 1000000LL * count);
-    }
-    EXPECT_TRUE(reduced_into<__int128>(totals(4096, -(1LL << 62)), gf::sum{}, ws, options) == -(__int128{1} << 74));
-  }
+  each_method([&](auto method) {
+    for (const int count : {3000, rounds(9000000) + 3000})
+      EXPECT_EQ((reduced_into<long long, method.value>(std::vector<int>(count, 1000000), gf::sum{}, ws)),
+                1000000LL * count);
+  });
+  EXPECT_TRUE(reduced_into<__int128>(totals(4096, -(1LL << 62)), gf::sum{}, ws) == -(__int128{1} << 74));
 }
 
 TEST_F(Widening, OtherItemsAndOperators) {
@@ -64,12 +63,12 @@ __global__ void __launch_bounds__(256)
   gf::segmented_reduce(cg::this_grid(), gf::items(in, 60000), gf::offsets(offsets, 2), gf::sum{}, out, ws);
 }
 
-// An int takes one slot of the workspace for each block of an array, and eight for each block of segments.
-TEST_F(Widening, SegmentsAndColumnsInAWorkspaceThatFitsInts) {
+// A long long takes two slots of the workspace for each block of an array, and four for each block of segments.
+TEST_F(Widening, SegmentsAndColumnsInATightWorkspace) {
   const guarded in(std::vector<int>(60000, 1000000));
   const guarded offsets(std::vector<int>{0, 3000, 60000});
   const auto items = gf::items(static_cast<const int*>(in.data()), 60000);
-  const tight_workspace for_arrays(32), for_segments(8 * 32);
+  const tight_workspace for_arrays(2 * 32), for_segments(4 * 32);
   const auto exactly_32 = gf::launch_options{}.blocks(32);
   const auto results_of = [](std::size_t count, const auto& launch) {
     const guarded<long long> out(count);

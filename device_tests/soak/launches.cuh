@@ -104,14 +104,16 @@ class launcher {
     support::check(cudaLaunchKernelEx(&config, kernel, reseeded()), "a launch");
   }
 
-  void reduce(gf::reduce_method method) {
+  template <gf::reduce_method Method>
+  void reduce() {
     const int count = j_.parts.items, floats = d_.below(2);
-    const verb what = method == gf::reduce_method::atomic ? verb::launch_atomic_reduce : verb::launch_reduce;
-    const call c = begin(what, 1, count, static_cast<int>(method), floats);
+    const verb what = Method == gf::reduce_method::atomic ? verb::launch_atomic_reduce : verb::launch_reduce;
+    const call c = begin(what, 1, count, static_cast<int>(Method), floats);
     const auto items = gf::items(j_.items, count);
-    const auto options = any_options().method(method);
-    if (floats == 0) return gf::launch_reduce(items, gf::sum{}, check_total{c, count}, j_.ws, options).check();
-    gf::launch_reduce(items.map(as_small_float{d_.next()}), gf::sum{}, check_small_floats{c, count}, j_.ws, options)
+    const auto options = any_options();
+    if (floats == 0) return gf::launch_reduce<Method>(items, gf::sum{}, check_total{c, count}, j_.ws, options).check();
+    gf::launch_reduce<Method>(items.map(as_small_float{d_.next()}), gf::sum{}, check_small_floats{c, count}, j_.ws,
+                              options)
         .check();
   }
 

@@ -92,13 +92,25 @@ class guarded {
   device_array<unsigned char> bytes_;
 };
 
+// Calls f(method) for launch_reduce's methods, each as a type whose `value` is the method.
+template <bool Atomic = true, class F>
+void each_method(const F& f) {
+  const auto with = [&](auto method) {
+    SCOPED_TRACE(testing::Message() << "method " << static_cast<int>(method.value));
+    f(method);
+  };
+  with(std::integral_constant<gf::reduce_method, gf::reduce_method::single_pass>{});
+  with(std::integral_constant<gf::reduce_method, gf::reduce_method::grid_sync>{});
+  if constexpr (Atomic) with(std::integral_constant<gf::reduce_method, gf::reduce_method::atomic>{});
+}
+
 // What launch_reduce gives for these items.
-template <class Op, class T>
+template <class Op, gf::reduce_method Method = gf::reduce_method::single_pass, class T>
 gf::result_t<Op, T> launched(const std::vector<T>& items, gf::workspace_ref ws,
                              const gf::launch_options& options = {}) {
   const guarded in(items);
   const guarded<gf::result_t<Op, T>> out(1);
-  gf::launch_reduce(gf::items(in.data(), items.size()), Op{}, out.data(), ws, options).check();
+  gf::launch_reduce<Method>(gf::items(in.data(), items.size()), Op{}, out.data(), ws, options).check();
   return out.read()[0];
 }
 

@@ -12,12 +12,13 @@ void check_array_launcher() {
   for (const int count : {0, 1, 33, 5000, 70001, rounds(1 << 20)}) {
     for (const auto& items : inputs_for<Case>(count, ++seed)) {
       const guarded in(items);
-      for (const auto& options : {gf::launch_options{}, gf::launch_options{}.blocks(7),
-                                  gf::launch_options{}.method(gf::reduce_method::grid_sync)}) {
-        const guarded<result_of<Case>> out(1);
-        ASSERT_OK(gf::launch_reduce(gf::items(in.data(), count), Case::op(), out.data(), ws, options));
-        ASSERT_TRUE(check_slice<Case>(out.read()[0], items, 0, count)) << count << " items";
-      }
+      each_method<false>([&](auto method) {
+        for (const auto& options : {gf::launch_options{}, gf::launch_options{}.blocks(7)}) {
+          const guarded<result_of<Case>> out(1);
+          ASSERT_OK(gf::launch_reduce<method.value>(gf::items(in.data(), count), Case::op(), out.data(), ws, options));
+          ASSERT_TRUE(check_slice<Case>(out.read()[0], items, 0, count)) << count << " items";
+        }
+      });
     }
   }
 }

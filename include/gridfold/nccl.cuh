@@ -94,8 +94,8 @@ status launch_all_reduce(ncclComm_t comm, const Items& items, const Op& op, Out 
 
     // A single pass leaves the scratch region alone.
     auto* own = reinterpret_cast<partial*>(detail::workspace_layout(workspace).header().scratch);
-    GRIDFOLD_DETAIL_TRY(gridfold::launch_reduce(items, own_op, detail::leave_partial<partial>{own}, workspace,
-                                                launch_options(options).method(reduce_method::single_pass)));
+    GRIDFOLD_DETAIL_TRY(
+        gridfold::launch_reduce(items, own_op, detail::leave_partial<partial>{own}, workspace, options));
     GRIDFOLD_DETAIL_TRY(detail::when_enqueued(
         comm, ncclAllGather(own, own + 1, sizeof(partial), ncclUint8, comm, stream), "ncclAllGather"));
     return gridfold::launch_reduce(

@@ -23,6 +23,12 @@ __global__ void __launch_bounds__(threads) by_atomics(const float* items, int co
   if (threadIdx.x == 0) atomicAdd(total, sum);
 }
 
+template <gf::reduce_method Method>
+void by_method(const arena<float>& data, int call, int count, float* total) {
+  gf::launch_reduce<Method>(gf::items(data.input(call, count), count), gf::sum{}, total, data.workspace, data.options())
+      .check();
+}
+
 void methods(report& out) {
   const arena<float> data;
   const support::device_array<float> totals(2);
@@ -39,20 +45,16 @@ void methods(report& out) {
     const entry unzeroed{"atomics by hand, without zeroing the total", data.time(count, accumulating)};
     const entry peer{"atomics by hand", data.time(count, from_zero)};
     from_zero(0);
-    for (const auto& [name, method] : {std::pair{"single_pass", gf::reduce_method::single_pass},
-                                       {"atomic", gf::reduce_method::atomic},
-                                       {"grid_sync", gf::reduce_method::grid_sync}}) {
-      const auto ours = [&, chosen = method](int call) {
-        gf::launch_reduce(gf::items(data.input(call, count), count), gf::sum{}, totals.data() + 1, data.workspace,
-                          data.options().method(chosen))
-            .check();
-      };
+    for (const auto& [name, method] : {std::pair{"single_pass", &by_method<gf::reduce_method::single_pass>},
+                                       {"atomic", &by_method<gf::reduce_method::atomic>},
+                                       {"grid_sync", &by_method<gf::reduce_method::grid_sync>}}) {
+      const auto ours = [&, launch = method](int call) { launch(data, call, count, totals.data() + 1); };
       const std::string job = std::string(name) + " of " + size_name(count);
       ours(0);
       support::expect(std::abs(totals.at(0) - totals.at(1)) <= 1e-4 * std::sqrt(count), job + " differs from its peer");
       const support::timing time = data.time(count, ours);
       out.add(job, time, {peer});
-      if (method == gf::reduce_method::single_pass) out.add(job, time, {unzeroed});
+      if (method == &by_method<gf::reduce_method::single_pass>) out.add(job, time, {unzeroed});
     }
   }
 }

@@ -78,8 +78,7 @@ struct host_methods {
   template <gf::reduce_method Method>
   static void launched(const job& raw) {
     const typed given{raw};
-    gf::launch_reduce(gf::items(given.items(), raw.count), Op{}, given.out(), raw.workspace,
-                      given.options().method(Method))
+    gf::launch_reduce<Method>(gf::items(given.items(), raw.count), Op{}, given.out(), raw.workspace, given.options())
         .check();
   }
 

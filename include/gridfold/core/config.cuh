@@ -9,7 +9,7 @@
 #include <cuda/std/cstdint>
 
 #define GRIDFOLD_VERSION_MAJOR 0
-#define GRIDFOLD_VERSION_MINOR 2
+#define GRIDFOLD_VERSION_MINOR 3
 #define GRIDFOLD_VERSION_PATCH 0
 
 #ifdef __CUDACC__

@@ -111,8 +111,7 @@ GRIDFOLD_DEVICE void fold_tagged_table(const R& reducer, const Vector& vector, c
 template <class R>
 GRIDFOLD_DEVICE unsigned positions_that_fit(int64_t left, workspace_layout layout) {
   using cells = cell_reducer<R>;
-  require_cooperative_grid(layout, cells::words);
-  if (GRIDFOLD_UNLIKELY(!layout.holds(cells::words))) fail_for_workspace(); // a lone block needs a row too
+  require_cooperative_grid(layout, size_t{resident_blocks()} * cells::words);
   const auto slots = static_cast<unsigned>(min_of<size_t>(layout.slots(), max_int_items));
   return static_cast<unsigned>(min_of<int64_t>(left, slots / (resident_blocks() * cells::words) * cells::columns));
 }

@@ -26,14 +26,13 @@ GRIDFOLD_DEVICE state_t<R> total_to_send(const R& reducer, const Own& own) {
 template <warps Shape, waiting When, class R>
 struct counted_exchange {
   static constexpr int words = word_count<state_t<R>>;
-  static constexpr packing slots = Shape == warps::whole ? packing::whole_pages : packing::tight;
 
   template <class Own>
   GRIDFOLD_DEVICE static void start(grid_turn& turn, const R& reducer, const Own& own) {
     turn.read_if(in_first_warp());
     const state_t<R> total = detail::total_to_send<Shape, When>(reducer, own);
     if (!in_first_warp()) return;
-    turn.current().publish<slots>(own_team<Shape>(), detail::to_words(total));
+    turn.current().publish(own_team<Shape>(), detail::to_words(total));
     turn.arrive<When, Shape>();
     turn.check();
   }
@@ -48,7 +47,7 @@ struct counted_exchange {
       const exchange current = turn.learnt();
       return detail::gather<(Shape == warps::whole ? max_of(tuning::gathered_words / words, 1) : 1)>(
           block_scope::rank(), block_scope::size(), reducer, resident_blocks(),
-          [&](unsigned block) { return current.read<slots, words>(block); });
+          [&](unsigned block) { return current.read<words>(block); });
     };
     if constexpr (Shape == warps::whole) {
       return detail::fold_shares(reducer, min_of(resident_blocks(), block_scope::size()), share_of, [] {});
@@ -124,7 +123,7 @@ GRIDFOLD_DEVICE bool is_usual_grid(workspace_layout layout) {
   const unsigned blocks = resident_blocks();
   return all_of(has_whole_warps(block_scope{}),
                 in_range(blocks, 2, fixed_point ? fixed_point_words::max_blocks : max_cooperative_blocks),
-                layout.holds((can_be_added<R> ? blocks : in_whole_pages(blocks)) * unsigned{block_slots<R>}));
+                layout.holds(in_whole_pages(blocks) * unsigned{block_slots<R>}));
 }
 
 template <class Exchange, class R, class Own>
@@ -133,10 +132,10 @@ GRIDFOLD_DEVICE state_t<R> fold_by(Exchange exchange, grid_turn& turn, const R& 
   return exchange.finish(turn, reducer);
 }
 
-// The shapes that the fast paths leave out, and workspaces with no room to spare.
+// The shapes that the fast paths leave out.
 template <class R, class Own>
 GRIDFOLD_DEVICE state_t<R> unusual_grid_fold(const R& reducer, const Own& own, workspace_layout layout) {
-  require_cooperative_grid(layout, block_slots<R>);
+  require_cooperative_grid(layout, exchange_slots(resident_blocks(), block_slots<R>));
   if (resident_blocks() == 1) {
     started_call_check(layout).require_none();
     return broadcast_first(block_scope{}, detail::fold_to_first_warp<warps::any>(block_scope{}, reducer, own));

@@ -36,10 +36,6 @@ struct turn_needs {
   bool copied, copied_barrier;
 };
 
-// How the blocks' words lie in the slots. In whole pages, a block's are a constant distance apart, which spares their
-// addresses, but the blocks need room for a multiple of 32.
-enum class packing : unsigned char { tight, whole_pages };
-
 // A thread's own add to a word that it polls.
 struct added_word {
   unsigned index = ~0U;
@@ -209,20 +205,20 @@ class exchange {
   // between two sets of slots: a block can be one turn ahead of another, never two.
   [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL uint32_t& slot(unsigned number) const { return layout_.dirty(half(), number); }
 
-  template <packing Slots, int Words, class Team>
+  template <int Words, class Team>
   GRIDFOLD_DETAIL_PROTOCOL void publish(const Team& team, const pack<uint32_t, Words>& value) const {
     if (team.lane() == 0) {
       GRIDFOLD_UNROLL
       for (int k = 0; k < Words; ++k) {
-        published<Slots, Words>(block_, k).store(value[k]);
+        published<Words>(block_, k).store(value[k]);
       }
     }
     team.sync(); // the threads that arrive have seen the value written
   }
 
-  template <packing Slots, int Words>
+  template <int Words>
   [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL pack<uint32_t, Words> read(unsigned block) const {
-    return make_pack<Words>([&](int k) { return published<Slots, Words>(block, k).load(); });
+    return make_pack<Words>([&](int k) { return published<Words>(block, k).load(); });
   }
 
   // Tagged exchange: the team's first threads have the value, and post it to a place below max_tagged_blocks. A place
@@ -276,9 +272,9 @@ class exchange {
     return {epoch().tagged + row * tuning::max_tagged_blocks, tuning::max_tagged_blocks, turn_ + 1};
   }
 
-  template <packing Slots, int Words>
+  // Each word of 32 blocks has a page, so a block's words are a constant distance apart, which spares their addresses.
+  template <int Words>
   [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL global_atomic<uint32_t> published(unsigned block, int k) const {
-    if (Slots == packing::tight) return global_atomic(slot(block * Words + k));
     const unsigned lane = block % slot_page::slots;
     return global_atomic((&slot((block - lane) * Words + lane))[k * word_count<slot_page>]);
   }

@@ -83,10 +83,9 @@ inline constexpr const char* needs_cooperative_launch =
 inline constexpr const char* needs_wait =
     "gridfold: a grid-wide call came between start_all_reduce and its wait(). Wait first\n";
 
-GRIDFOLD_DEVICE void require_cooperative_grid(workspace_layout layout, size_t slots_per_block) {
+GRIDFOLD_DEVICE void require_cooperative_grid(workspace_layout layout, size_t slots) {
   if (!looks_cooperative()) fail(needs_cooperative_launch);
-  if (!layout.holds(grid_slots(resident_blocks(), slots_per_block)) || resident_blocks() > max_cooperative_blocks)
-    fail_for_workspace();
+  if (!layout.holds(slots) || resident_blocks() > max_cooperative_blocks) fail_for_workspace();
 }
 
 GRIDFOLD_DEVICE void grid_barrier(workspace_layout layout) {

@@ -24,15 +24,12 @@ inline constexpr int max_short_array_blocks = 1056;
 // The largest block whose threads may have 255 registers. In a larger one, a bulky state would lie in local memory.
 inline constexpr int bulky_array_threads = 256;
 
-// Above this size a grid_sync kernel would take most of a call's compile time, so the single pass stands in for it.
-inline constexpr size_t max_grid_sync_bytes = 256;
-
 } // namespace tuning
 
 // `items` is negative if only the device knows it. A thread loads a chunk of items at a time, and up to a batch of
 // chunks at once.
 GRIDFOLD_ONE_SIDED
-template <class Limits>
+template <reduce_method Method = reduce_method::single_pass, class Limits>
 GRIDFOLD_HOST_DEVICE fault plan_array(const launch_request& request, const Limits& limits, int64_t items,
                                       int chunk_items, int batch, launch_shape& shape) {
   GRIDFOLD_DETAIL_TRY(detail::check_request(request, limits));
@@ -53,13 +50,14 @@ GRIDFOLD_HOST_DEVICE fault plan_array(const launch_request& request, const Limit
       max_of(min_of<int64_t>(divide_up<int64_t>(chunks, threads), limits.sms), divide_up<int64_t>(batches, threads));
   if (alone && batches <= threads) best = 1;
   if (!one_round) best = limits.sms * divide_up(tuning::large_array_threads_per_sm, threads);
-  if (request.method != reduce_method::grid_sync) {
+  if constexpr (Method == reduce_method::grid_sync) {
+    const int resident = limits.resident_blocks(threads);
+    shape = {granted_blocks(request, min_of<int64_t>(best, min_of(resident, 2 * limits.sms))), threads};
+    return check_resident(shape, resident, 0);
+  } else {
     shape = {granted_blocks(request, best), threads};
     return {};
   }
-  const int resident = limits.resident_blocks(threads);
-  shape = {granted_blocks(request, min_of<int64_t>(best, min_of(resident, 2 * limits.sms))), threads};
-  return check_resident(shape, resident, 0);
 }
 
 // An array in one round: each block takes `batch` rows, a row being a chunk for each thread.
@@ -81,24 +79,20 @@ inline bool next_grid_would_partly_fit(int blocks, int resident) {
   return 2 * blocks > resident && 8 * blocks < 7 * resident;
 }
 
-template <class Range, class Op, class Out>
+template <class Range, class Op, class Out, reduce_method Method = reduce_method::single_pass>
 struct array_job {
   using reducer = reducer_for_t<Range, Op>;
   static constexpr kernel_needs needs =
-      kernel_needs{}.threads_up_to(is_bulky<reducer> ? tuning::bulky_array_threads : max_block_threads);
-  static constexpr bool has_atomic_method = can_combine_atomically<reducer>() && !is_partial_op<Op>;
+      kernel_needs{}
+          .threads_up_to(is_bulky<reducer> ? tuning::bulky_array_threads : max_block_threads)
+          .cooperative(Method == reduce_method::grid_sync);
 
   Range items;
   Op op;
   Out out;
 
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE fault check(const launch_request& request) const {
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE fault check() const {
     GRIDFOLD_DETAIL_TRY(detail::check_items(items));
-    if (request.method == reduce_method::atomic && !has_atomic_method && !is_widened<Op>) {
-      return fault(cudaErrorNotSupported,
-                   "the atomic method takes only commutative operators whose accumulator is their "
-                   "4- or 8-byte result, and arrays of those. Use single_pass for this one");
-    }
     return detail::check_out(out);
   }
 
@@ -109,12 +103,15 @@ struct array_job {
     if (is_bulky<reducer> && request.threads <= int{max_block_threads})
       request.threads = min_of(request.threads, limits.max_threads);
     GRIDFOLD_DETAIL_TRY(
-        detail::plan_array(request, limits, detail::known_count(items), reader::items, reader::batch, shape));
-    return fit_workspace(is_widened<Op> ? 1 : request.blocks, workspace, block_slots<reducer>, shape.blocks);
+        detail::plan_array<Method>(request, limits, detail::known_count(items), reader::items, reader::batch, shape));
+    if constexpr (Method == reduce_method::grid_sync) {
+      return fit_exchange(request.blocks, workspace, block_slots<reducer>, shape.blocks);
+    } else {
+      return fit_workspace(request.blocks, workspace, block_slots<reducer>, shape.blocks);
+    }
   }
 
   // The arguments have been checked, so the kernel holds no message to print. A negative count on the device traps.
-  template <reduce_method Method>
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
     const workspace_layout layout(workspace);
     const reducer bound = detail::reducer_for<Range>(op);
@@ -124,8 +121,14 @@ struct array_job {
           detail::grid_fold<ordering::relaxed>(bound, detail::thread_state(plain_grid{}, items, bound), workspace);
       if (blockIdx.x == 0 && threadIdx.x == 0) detail::deliver(out, outcome(bound, total));
     } else if constexpr (Method == reduce_method::atomic) {
-      const atomic_pass<reducer> pass(layout, bound, detail::checked_count(plain_grid{}, items) == 0);
-      pass.fold(detail::thread_state(plain_grid{}, items, bound), out);
+      constexpr bool combines = can_combine_atomically<reducer>() && !is_partial_op<Op>;
+      static_assert(combines,
+                    "gridfold: the atomic method takes commutative operators whose accumulator is their 4- or 8-byte "
+                    "result, and arrays of those. Use the single_pass method for this one");
+      if constexpr (combines) {
+        const atomic_pass<reducer> pass(layout, bound, detail::checked_count(plain_grid{}, items) == 0);
+        pass.fold(detail::thread_state(plain_grid{}, items, bound), out);
+      }
     } else {
       const single_pass<warps::whole> pass(layout);
       state_t<reducer> total;
@@ -160,7 +163,6 @@ struct short_array_job {
     return {};
   }
 
-  template <reduce_method>
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
     const auto bound = detail::bind<item, int>(whole.op);
     // The first read of each cache line of the arguments is slow. This one is made while the kernel before still runs.
@@ -192,24 +194,16 @@ inline namespace GRIDFOLD_DETAIL_ABI {
 /// Reduces a range with one kernel, and hands the result to `out`: a pointer to device memory, or a callable
 /// f(result) that one thread runs. It neither allocates nor waits, and can be captured in a graph.
 /// On failure nothing is launched. The same launch gives the same bits, except float sums by the atomic method.
-template <class Items, class Op, class Out>
+template <reduce_method Method = reduce_method::single_pass, class Items, class Op, class Out>
 status launch_reduce(const Items& items, const Op& op, Out out, workspace_ref workspace,
                      const launch_options& options = {}) {
   if constexpr (detail::check_host_range<Items>()) {
     using op_type = detail::op_into_t<Items, Op, Out>;
-    using job_type = detail::array_job<Items, op_type, Out>;
+    using job_type = detail::array_job<Items, op_type, Out, Method>;
     const job_type job{items, detail::op_into<Items, Out>(op), out};
     const detail::launch_request& request = request_of(options);
-    GRIDFOLD_DETAIL_TRY(job.check(request));
-    if constexpr (job_type::has_atomic_method) {
-      if (request.method == reduce_method::atomic)
-        return detail::launch_job<reduce_method::atomic>(job, workspace, request);
-    }
-    if constexpr (sizeof(detail::state_t<typename job_type::reducer>) <= detail::tuning::max_grid_sync_bytes) {
-      if (request.method == reduce_method::grid_sync)
-        return detail::launch_job<reduce_method::grid_sync>(job, workspace, request);
-    }
-    if constexpr (detail::has_lean_jobs<Items, op_type>) {
+    GRIDFOLD_DETAIL_TRY(job.check());
+    if constexpr (Method == reduce_method::single_pass && detail::has_lean_jobs<Items, op_type>) {
       if (detail::fits_one_round(job, request, workspace))
         return detail::launch_job(detail::short_array_job<Items, op_type, Out>{job}, workspace, request);
     }

@@ -85,9 +85,8 @@ template <class Job, class Continuation>
 struct continued_job : Job {
   mutable Continuation continuation;
 
-  template <reduce_method Method>
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
-    Job::template run<Method>(workspace);
+    Job::run(workspace);
     block_scope::sync(); // the block's results come before its ticket
     if (threadIdx.x != 0) return;
     __threadfence();
@@ -154,7 +153,7 @@ template <class Job>
 __global__ void __launch_bounds__(max_block_threads) child_kernel(const Job job, const workspace_ref workspace) {
   assume_plain_launch<Job::needs.threads>();
   if (blockIdx.x == 0 && threadIdx.x == 0) child_account(workspace).release();
-  job.template run<reduce_method::single_pass>(workspace);
+  job.run(workspace);
 }
 
 // `checked` is what the caller's own look at the arguments found.
@@ -176,10 +175,7 @@ GRIDFOLD_DEVICE fault launch_child(const Job& job, workspace_ref workspace, cons
   launch_shape shape;
   const auto prepare = [&]() -> fault {
     GRIDFOLD_DETAIL_TRY(checked);
-    if (request.method != reduce_method::automatic && request.method != reduce_method::single_pass) {
-      return fault(cudaErrorNotSupported, "a child launch takes only the single_pass method");
-    }
-    GRIDFOLD_DETAIL_TRY(job.check(request));
+    GRIDFOLD_DETAIL_TRY(job.check());
     return job.plan(request, limits, workspace, shape);
   };
   if (const fault prepared = prepare(); !prepared.ok()) {

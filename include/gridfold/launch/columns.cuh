@@ -103,7 +103,6 @@ class column_job {
     return {};
   }
 
-  template <reduce_method>
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
     const reducer bound = detail::reducer_for<column_items>(op);
     const int split = static_cast<int>(blockIdx.x / tiling.strips);

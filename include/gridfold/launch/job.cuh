@@ -43,25 +43,25 @@ inline constexpr bool has_lean_jobs =
 
 inline namespace GRIDFOLD_DETAIL_ABI {
 
-template <reduce_method Method, class Job>
+template <class Job>
 __global__ void __launch_bounds__(Job::needs.max_threads,
                                   min_of(Job::needs.min_blocks, max_bound_threads / Job::needs.max_threads))
     job_kernel(const Job job, const workspace_ref workspace) {
   assume_plain_launch<Job::needs.threads>();
   if constexpr (!Job::needs.awaits_itself) await_earlier_kernels();
-  job.template run<Method>(workspace);
+  job.run(workspace);
 }
 
 // The caller has checked the job's arguments. The job is a copy, so that its plan() may keep what the kernel needs.
-template <reduce_method Method = reduce_method::single_pass, class Job>
+template <class Job>
 status launch_job(Job job, workspace_ref workspace, const launch_request& request) {
-  kernel_handle handle(job_kernel<Method, Job>, 0, Job::needs.warp_shared_bytes);
+  kernel_handle handle(job_kernel<Job>, 0, Job::needs.warp_shared_bytes);
   launch_shape shape;
   GRIDFOLD_DETAIL_TRY(check_workspace_device(workspace, request.stream));
   GRIDFOLD_DETAIL_TRY(handle.open());
   GRIDFOLD_DETAIL_TRY(handle.outcome_of(job.plan(request, handle, workspace, shape)));
   launch_kind kind = request.dependent_launch ? launch_kind::early : launch_kind::plain;
-  if (Method == reduce_method::grid_sync) kind = launch_kind::cooperative;
+  if (Job::needs.is_cooperative) kind = launch_kind::cooperative;
   return handle.launch(kind, shape, request.stream, job, workspace);
 }
 

@@ -10,7 +10,7 @@ namespace detail {
 template <class Pairs, class R, class Out>
 struct keyed_job {
   static constexpr kernel_needs needs =
-      kernel_needs{}.shared_per_warp(tuning::warp_cache_cells * cell_cache::place_bytes);
+      kernel_needs{}.shared_per_warp(tuning::warp_cache_cells * cell_cache::place_bytes).cooperative();
 
   Pairs pairs;
   int64_t key_count;
@@ -40,7 +40,6 @@ struct keyed_job {
     return check_resident(shape, resident, needs.warp_shared_bytes * (threads / warp_size));
   }
 
-  template <reduce_method>
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
     const int64_t count = detail::checked_count(plain_grid{}, pairs);
     if constexpr (is_count_in_memory<typename Pairs::count_type>) require_positions_fit<R>(count);
@@ -67,7 +66,7 @@ status launch_reduce_by_key(const Pairs& pairs, int64_t key_count, const Op& op,
     using R = decltype(detail::keyed_reducer_for<Pairs, Out>(op));
     const detail::keyed_job<Pairs, R, Out> job{pairs, key_count, detail::keyed_reducer_for<Pairs, Out>(op), out};
     GRIDFOLD_DETAIL_TRY(job.check());
-    return detail::launch_job<reduce_method::grid_sync>(job, workspace, request_of(options));
+    return detail::launch_job(job, workspace, request_of(options));
   }
 }
 

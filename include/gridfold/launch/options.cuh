@@ -9,7 +9,6 @@ namespace gridfold {
 
 /// How launch_reduce combines its blocks' totals.
 enum class reduce_method : unsigned char {
-  automatic,   ///< the fastest reproducible one
   single_pass, ///< one block collects
   grid_sync,   ///< a cooperative launch
   atomic,      ///< an atomic per block, for the operators that atomic_reduce takes
@@ -25,7 +24,6 @@ struct launch_request {
   int max_blocks = 0;
   size_t shared_bytes = 0;
   int64_t work_items = -1;
-  reduce_method method = reduce_method::automatic;
   bool dependent_launch = true;
 };
 
@@ -52,9 +50,6 @@ class launch_options {
   /// About how many items there are, so that a small job gets a small grid. Use it with launch_persistent, or with
   /// a device_count.
   GRIDFOLD_HOST_DEVICE launch_options& work_items(int64_t count) { return set(request_.work_items, count); }
-
-  /// For launch_reduce.
-  GRIDFOLD_HOST_DEVICE launch_options& method(reduce_method method) { return set(request_.method, method); }
 
   /// Whether the library's kernel may be set up while the one before it in the stream still runs, as it is by default.
   /// Turn it off in a capture whose graph is inspected by code that knows no programmatic edges, and after a kernel

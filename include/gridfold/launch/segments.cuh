@@ -70,7 +70,7 @@ struct segment_job {
   Op op;
   Out out;
 
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE fault check(const launch_request&) const {
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE fault check() const {
     GRIDFOLD_DETAIL_TRY(detail::check_items(items));
     GRIDFOLD_DETAIL_TRY(detail::check_segment_arguments(segments, detail::known_count(items)));
     return detail::segment_count(segments, detail::known_count(items)) == 0 ? fault() : detail::check_out(out);
@@ -88,7 +88,6 @@ struct segment_job {
     return fit_workspace(request.blocks, workspace, carry_slots<reducer>, shape.blocks);
   }
 
-  template <reduce_method>
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
     const int64_t count = detail::checked_count(plain_grid{}, items);
     const auto listed = detail::counted(segments);
@@ -127,7 +126,6 @@ struct short_segment_job {
     return {};
   }
 
-  template <reduce_method>
   GRIDFOLD_DEVICE void run(workspace_ref) const {
     detail::fold_by_constant_lanes(whole.items, whole.segments, segments, lanes_log2, whole.results());
   }
@@ -161,7 +159,6 @@ struct long_segment_job {
     return {};
   }
 
-  template <reduce_method>
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
     detail::fold_segments_by_blocks(whole.items, whole.segments, whole.results(),
                                     {{}, workspace_layout(workspace), split_blocks});
@@ -211,7 +208,7 @@ status launch_segmented_reduce(const Items& items, const Segments& segments, con
     using op_type = detail::op_into_t<Items, Op, Out>;
     const detail::segment_job<Items, Segments, op_type, Out> job{items, segments, detail::op_into<Items, Out>(op), out};
     const detail::launch_request& request = request_of(options);
-    GRIDFOLD_DETAIL_TRY(job.check(request));
+    GRIDFOLD_DETAIL_TRY(job.check());
     if constexpr (detail::has_lean_segment_jobs<Items, Segments, op_type>) {
       const detail::segment_kernel chosen = detail::choose_segment_kernel(job, request, workspace);
       if constexpr (!detail::is_planned<Segments>) {

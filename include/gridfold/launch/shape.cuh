@@ -15,6 +15,7 @@ struct kernel_needs {
   int max_threads = max_block_threads;
   int min_blocks = 1;         // that an SM must have the registers for
   bool awaits_itself = false; // the job calls await_earlier_kernels()
+  bool is_cooperative = false;
 
   template <class T>
   [[nodiscard]] constexpr kernel_needs with(T kernel_needs::* field, T value) const {
@@ -33,6 +34,9 @@ struct kernel_needs {
   }
   [[nodiscard]] constexpr kernel_needs blocks_per_sm(int count) const { return with(&kernel_needs::min_blocks, count); }
   [[nodiscard]] constexpr kernel_needs awaiting_itself() const { return with(&kernel_needs::awaits_itself, true); }
+  [[nodiscard]] constexpr kernel_needs cooperative(bool is = true) const {
+    return with(&kernel_needs::is_cooperative, is);
+  }
 };
 
 // What the card allows one kernel. Limits also has resident_blocks(threads): the blocks that run at once.
@@ -101,6 +105,15 @@ GRIDFOLD_HOST_DEVICE fault fit_workspace(int least_blocks, workspace_ref workspa
   const size_t needed = grid_slots(least_blocks, block_slots);
   if (!layout.holds(needed)) return too_small(workspace, needed);
   blocks = static_cast<int>(layout.blocks_served(blocks, block_slots));
+  return {};
+}
+
+// The same for a cooperative grid's exchange, which takes its slots for 32 blocks at a time.
+GRIDFOLD_HOST_DEVICE fault fit_exchange(int least_blocks, workspace_ref workspace, size_t block_slots, int& blocks) {
+  GRIDFOLD_DETAIL_TRY(
+      fit_workspace(least_blocks > 1 ? in_whole_pages(least_blocks) : 1, workspace, block_slots, blocks));
+  if (!workspace_layout(workspace).holds(exchange_slots(blocks, block_slots)))
+    blocks = max_of<int>(blocks - blocks % slot_page::slots, 1);
   return {};
 }
 

@@ -37,7 +37,9 @@ inline size_t default_workspace_bytes() {
   int blocks_per_sm = 0;
   detail::read_limit(cudaDevAttrMultiProcessorCount, sms).check();
   detail::read_limit(cudaDevAttrMaxBlocksPerMultiprocessor, blocks_per_sm).check();
-  return detail::workspace_layout::bytes_for(static_cast<size_t>(sms) * blocks_per_sm * (max_accumulator_bytes / 4));
+  constexpr int least_blocks = 132 * 32; // an H100's, so that a job that fits there fits on a smaller card too
+  const size_t blocks = detail::in_whole_pages<size_t>(detail::max_of(sms * blocks_per_sm, least_blocks));
+  return detail::workspace_layout::bytes_for(blocks * (max_accumulator_bytes / 4));
 }
 
 /// Scratch memory on one device. It cleans itself, and serves one launch at a time.

@@ -99,12 +99,6 @@ struct callable_binder {
 template <class Op, class>
 struct binder : callable_binder {};
 
-// What stands for R inside a guard.
-template <class R>
-struct within_guard {
-  GRIDFOLD_HOST_DEVICE static R of(const R& reducer) { return reducer; }
-};
-
 template <class Op>
 struct commutative_op {
   Op op;
@@ -143,8 +137,7 @@ struct binder<identity_op<Op, Value>> {
     if constexpr (is_guarded<R>) {
       return guarded_reducer<typename R::inner_type, when_empty::fallback, operands_of<R>>{{}, reducer.inner, fallback};
     } else {
-      using inner = decltype(within_guard<R>::of(reducer));
-      return guarded_reducer<inner, when_empty::fallback, operands_of<R>>{{}, within_guard<R>::of(reducer), fallback};
+      return guarded_reducer<R, when_empty::fallback, operands_of<R>>{{}, reducer, fallback};
     }
   }
 };

@@ -70,28 +70,13 @@ template <class T>
 struct binder<cuda::std::bit_xor<T>> : standard_binder<T, family::bit_xor> {};
 
 #ifdef GRIDFOLD_DETAIL_HAS_CUDA_EXTREMA
-template <class T, wanted Wanted>
-struct standard_extremum : extremum_reducer<T, Wanted, nans::win> {
-  GRIDFOLD_HOST_DEVICE T operator()(const T& a, const T& b) const {
-    return this->finish(this->combine(widen(a), widen(b)));
-  }
-};
-
-// A guard would pad an 8-byte state to 16 bytes, and workspaces are sized for the 12 of a callable.
-template <class T, wanted Wanted>
-struct within_guard<standard_extremum<T, Wanted>> {
-  GRIDFOLD_HOST_DEVICE static callable_reducer<standard_extremum<T, Wanted>, T> of(standard_extremum<T, Wanted>) {
-    return {};
-  }
-};
-
 // Equal items of other types may differ, and the functor keeps the first, so for those it is a plain callable.
 template <class Declared, wanted Wanted>
 struct extremum_binder {
   template <class Item, class Position, class Op>
   GRIDFOLD_HOST_DEVICE static auto bind([[maybe_unused]] const Op& op) {
     if constexpr (is_ordered<Item> && is_one_of<Declared, void, Item>) {
-      return standard_extremum<Item, Wanted>{};
+      return extremum_reducer<Item, Wanted, nans::win>{};
     } else {
       return callable_binder::bind<Item, Position>(op);
     }

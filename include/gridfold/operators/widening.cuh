@@ -56,16 +56,4 @@ GRIDFOLD_HOST_DEVICE auto op_for_out(const Op& op) {
   }
 }
 
-// A workspace may have been sized for the operator as the caller wrote it. Then fewer blocks run the widened one.
-template <class Op>
-inline constexpr bool is_widened = false;
-template <class Wide, arithmetic Step>
-inline constexpr bool is_widened<arithmetic_in<Wide, Step>> = true;
-template <class Op>
-inline constexpr bool is_widened<commutative_op<Op>> = is_widened<Op>;
-template <class Op>
-inline constexpr bool is_widened<partial_op<Op>> = is_widened<Op>;
-template <class Op, class Value>
-inline constexpr bool is_widened<identity_op<Op, Value>> = is_widened<Op>;
-
 } // namespace gridfold::detail

@@ -159,42 +159,20 @@ GRIDFOLD_HOST_DEVICE auto integer_source(Iterator first) {
 template <class Iterator>
 using integer_source_t = decltype(detail::integer_source(cuda::std::declval<Iterator>()));
 
-// For the overloads that take what the ones for pointers and a number do not.
-template <class Count>
-inline constexpr bool is_device_count = false;
-template <class Integer>
-inline constexpr bool is_device_count<count_in_memory<Integer>> = true;
-template <class Count, class... Iterators>
-using if_not_plain = cuda::std::enable_if_t<is_device_count<Count> || (is_iterator<Iterators> || ...), int>;
-
 } // namespace detail
 
 /// What kernels take of a segment_plan, by value.
 using segment_plan_ref = detail::planned_segments;
 
 /// Segment s holds the items from starts[s] up to starts[s + 1]: segment_count + 1 non-decreasing integers, as in CSR.
-template <class Offset>
-GRIDFOLD_HOST_DEVICE auto offsets(const Offset* starts, int64_t segment_count) {
-  return detail::offset_segments<detail::integer_source_t<const Offset*>>{detail::integer_source(starts),
-                                                                          segment_count};
-}
-
-/// The same from a random-access iterator, or with a device_count.
-template <class Iterator, class Count, detail::if_not_plain<Count, Iterator> = 0>
+template <class Iterator, class Count>
 GRIDFOLD_HOST_DEVICE auto offsets(Iterator starts, Count segment_count) {
   return detail::offset_segments<detail::integer_source_t<Iterator>, decltype(detail::as_count(segment_count))>{
       detail::integer_source(starts), detail::as_count(segment_count)};
 }
 
 /// Segment s holds lengths[s] items from starts[s]. Spans may overlap, leave gaps and come in any order.
-template <class Start, class Length>
-GRIDFOLD_HOST_DEVICE auto spans(const Start* starts, const Length* lengths, int64_t segment_count) {
-  return detail::span_segments<detail::integer_source_t<const Start*>, detail::integer_source_t<const Length*>>{
-      detail::integer_source(starts), detail::integer_source(lengths), segment_count};
-}
-
-/// The same from random-access iterators, or with a device_count.
-template <class Starts, class Lengths, class Count, detail::if_not_plain<Count, Starts, Lengths> = 0>
+template <class Starts, class Lengths, class Count>
 GRIDFOLD_HOST_DEVICE auto spans(Starts starts, Lengths lengths, Count segment_count) {
   return detail::span_segments<detail::integer_source_t<Starts>, detail::integer_source_t<Lengths>,
                                decltype(detail::as_count(segment_count))>{
@@ -205,13 +183,7 @@ GRIDFOLD_HOST_DEVICE auto spans(Starts starts, Lengths lengths, Count segment_co
 GRIDFOLD_HOST_DEVICE detail::fixed_segments fixed_length(int64_t length) { return {length}; }
 
 /// Item i belongs to segment keys[i]. Keys do not decrease and lie from 0 up to key_count; each of those gets a result.
-template <class Key>
-GRIDFOLD_HOST_DEVICE auto sorted_keys(const Key* keys, int64_t key_count) {
-  return detail::key_segments<detail::integer_source_t<const Key*>>{detail::integer_source(keys), key_count};
-}
-
-/// The same from a random-access iterator, or with a device_count.
-template <class Iterator, class Count, detail::if_not_plain<Count, Iterator> = 0>
+template <class Iterator, class Count>
 GRIDFOLD_HOST_DEVICE auto sorted_keys(Iterator keys, Count key_count) {
   return detail::key_segments<detail::integer_source_t<Iterator>, decltype(detail::as_count(key_count))>{
       detail::integer_source(keys), detail::as_count(key_count)};

@@ -192,7 +192,7 @@ GRIDFOLD_DEVICE void segmented_reduce([[maybe_unused]] const Group& group, [[may
       // The sums of spans lie in the workspace until every block has found its stretch.
       constexpr ordering order = is_spans<Segments> ? ordering::barrier : Order;
       const workspace_layout layout(workspace);
-      require_cooperative_grid(layout, carry_slots<decltype(results.reducer)>);
+      require_cooperative_grid(layout, grid_slots(resident_blocks(), carry_slots<decltype(results.reducer)>));
       fold_by(cooperative_segment_grid<order>(layout));
       if constexpr (order == ordering::barrier) grid_barrier(layout);
     } else {

@@ -87,9 +87,9 @@ class workspace_layout {
 template <class R>
 inline constexpr size_t block_slots = word_count<state_t<R>> + R::extra_words;
 
-// The same in a segmented call, which has two places for a block's carry. A sum has room to widen to any number.
+// The same in a segmented call, which has two places for a block's carry.
 template <class R>
-inline constexpr size_t carry_slots = size_t{2} * max_of(word_count<state_t<R>>, 4);
+inline constexpr size_t carry_slots = size_t{2} * word_count<state_t<R>>;
 
 template <class Count>
 GRIDFOLD_HOST_DEVICE constexpr Count in_whole_pages(Count slots) {
@@ -99,6 +99,11 @@ GRIDFOLD_HOST_DEVICE constexpr Count in_whole_pages(Count slots) {
 // A lone block exchanges nothing, so the smallest workspace serves it whatever its state.
 GRIDFOLD_HOST_DEVICE constexpr size_t grid_slots(size_t blocks, size_t slots_per_block) {
   return blocks > 1 ? blocks * slots_per_block : 1;
+}
+
+// The same for a cooperative grid's exchange, which keeps each word of 32 blocks in one page.
+GRIDFOLD_HOST_DEVICE constexpr size_t exchange_slots(size_t blocks, size_t slots_per_block) {
+  return blocks > 1 ? in_whole_pages(blocks) * slots_per_block : 1;
 }
 
 } // namespace gridfold::detail

@@ -9,10 +9,11 @@ namespace gridfold {
 template <class Op, class Item>
 GRIDFOLD_HOST_DEVICE constexpr size_t workspace_bytes(size_t blocks) {
   using R = detail::reducer_t<Op, detail::present_t<Item>>;
-  // Segments need more for each block, but only a cooperative grid can make that call.
-  const size_t for_segments = detail::min_of<size_t>(blocks, detail::max_cooperative_blocks) * detail::carry_slots<R>;
+  // Only a cooperative grid reduces segments, or vectors, whose states move at least 16 bytes at a time.
+  const size_t cooperative = detail::min_of<size_t>(blocks, detail::max_cooperative_blocks) *
+                             detail::max_of<size_t>(detail::carry_slots<R>, 4);
   return detail::workspace_layout::bytes_for(
-      detail::max_of(detail::in_whole_pages(blocks) * detail::block_slots<R>, for_segments));
+      detail::max_of(detail::in_whole_pages(blocks) * detail::block_slots<R>, cooperative));
 }
 
 /// The same, with room for reduce_across and all_reduce_across to take vectors of `length` items in one round.
