@@ -35,12 +35,13 @@ endfunction()
 
 # Each file is a part.
 foreach(source operators/numbers operators/compound operators/exact_sum operators/fast_math verbs/conversions
-               operators/widening operators/long_sums operators/statistics operators/custom operators/partial
-               fold/block exchange/grid
+               operators/widening operators/long_sums operators/statistics operators/custom operators/partial operators/byte_states
+               fold/block fold/branches exchange/grid
                exchange/grid_parts verbs/start verbs/across ranges/range
                ranges/zip ranges/concat exchange/single_pass verbs/held verbs/warp_group verbs/top_k
-               verbs/atomic segments/segmented segments/segment_plan segments/segment_ways
-               keys/by_key launch/reduce launch/segments launch/dispatch)
+               verbs/each verbs/guards verbs/atomic segments/segmented segments/segment_plan segments/segment_ways
+               segments/bad_segments
+               keys/by_key launch/reduce launch/segments launch/dispatch launch/streams)
   get_filename_component(part ${source} NAME)
   gridfold_gtest(${part} gpu GPU_ONLY ${source}_test.cu)
   gridfold_sanitize(${part} memcheck racecheck)
@@ -59,7 +60,8 @@ if(GRIDFOLD_QUICK)
   gridfold_part(sm75)
 else()
   gridfold_gtest(sm75 gpu operators/numbers_test.cu fold/block_test.cu exchange/grid_test.cu exchange/grid_parts_test.cu
-    exchange/single_pass_test.cu verbs/atomic_test.cu verbs/top_k_test.cu segments/segmented_test.cu launch/reduce_test.cu
+    exchange/single_pass_test.cu verbs/atomic_test.cu verbs/top_k_test.cu verbs/guards_test.cu
+    segments/segmented_test.cu launch/reduce_test.cu
     launch/segments_test.cu)
   set_target_properties(gridfold_sm75_tests PROPERTIES CUDA_ARCHITECTURES 75-virtual)
 endif()
@@ -126,7 +128,7 @@ set_tests_properties(soak.brief soak.dynamic PROPERTIES TIMEOUT 60)
 gridfold_part(soak gridfold_soak gridfold_soak_dynamic)
 
 gridfold_gtest(host host operators/host_test.cpp operators/custom_test.cpp operators/partial_test.cpp
-  operators/ordered_key_test.cpp ranges/chunks_test.cpp
+  operators/ordered_key_test.cpp operators/widening_test.cpp ranges/chunks_test.cpp
   exchange/addends_test.cpp segments/merge_path_test.cpp launch/plan_test.cu)
 
 gridfold_gtest(protocol host exchange/protocol_test.cpp)

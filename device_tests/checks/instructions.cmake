@@ -2,7 +2,7 @@
 # holds the machine code to the "// SASS" comment instead.
 cmake_minimum_required(VERSION 3.25)
 file(MAKE_DIRECTORY ${WORK})
-execute_process(COMMAND ${COMPILE} -cubin --keep --keep-dir ${WORK} -Xptxas=--warn-on-local-memory-usage,--warning-as-error
+execute_process(COMMAND ${COMPILE} -cubin --keep --keep-dir ${WORK} -Xptxas=--warn-on-spills,--warning-as-error
                         ${SOURCE} -o ${WORK}/kernels.cubin COMMAND_ERROR_IS_FATAL ANY)
 get_filename_component(name ${SOURCE} NAME_WE)
 if(DISASSEMBLER)
@@ -15,6 +15,9 @@ else()
   set(kind PTX)
   set(opening ".entry KERNEL(")
   set(closing "\n\n}\n")
+endif()
+if(code MATCHES "ld[.]local|LDL") # only a trap's message may use the stack, and that is never read back
+  message(SEND_ERROR "${SOURCE} reads local memory")
 endif()
 file(STRINGS ${SOURCE} rules REGEX "^// ${kind} ")
 if(NOT rules)

@@ -1,5 +1,5 @@
 // Kernels whose PTX is checked. A comment above each says what it must have, how often, and what it must lack.
-// None may use local memory.
+// None may read local memory.
 #include <gridfold/gridfold.cuh>
 
 namespace gf = gridfold;
@@ -91,7 +91,7 @@ __global__ void grid_started(double* x, gf::workspace_ref ws) {
 }
 
 #if __CUDA_ARCH__ == 900
-// PTX warp_double_sum: 2 mma.sync, 0 shfl.sync
+// PTX warp_double_sum: 2 mma.sync, 0 shfl.sync, 1 activemask
 __global__ void warp_double_sum(double* x) { OWN = gf::all_reduce(WARP, OWN, gf::sum{}); }
 #endif
 

@@ -42,6 +42,12 @@ __global__ void zipped_range(const bf16* __restrict__ x, const float* __restrict
   *out = gf::all_reduce(cg::this_thread_block(), products, gf::sum{});
 }
 
+// SASS exact_doubles: 0 R(6[4-9]|[7-9][0-9]|[12][0-9][0-9])
+__global__ void exact_doubles(const double* x, int count, double* out) {
+  const auto row = gf::items(x + std::size_t{blockIdx.x} * count, count);
+  if (const auto total = gf::reduce(cg::this_thread_block(), row, gf::exact_sum{})) out[blockIdx.x] = *total;
+}
+
 // A batch is two runs of four items.
 // SASS stored_range: 4 LDG?.E.128, 2 STG?.E.128
 __global__ void stored_range(const double* x, int count, float* y) {

@@ -47,7 +47,9 @@ __global__ void row_verbs(float* x, __half* narrow, const float* const* list, co
   const auto kept = gf::zip(held.enumerate(), held.load(x)).filter([](std::int64_t i, __half, float) { return i > 0; });
   kept.map([](std::int64_t, __half, float v) { return v; }).store(narrow);
   gf::top_k(block, held, 5, best);
-  gf::top_k(cg::tiled_partition<32>(block), gf::items(narrow, 100), 5, best);
+  gf::top_k(cg::tiled_partition<32>(block), gf::items(narrow, 100), 5, best, gf::smallest);
+  const float own[] = {x[0], x[1]};
+  x[2] = gf::all_reduce(block, gf::each(own), gf::sum{});
   x[0] = gf::all_reduce(cg::tiled_partition<64>(block), *x, gf::softmax_stats{}).probability(1);
   const gf::warp_group<1> warps(0, 2);
   x[1] = gf::all_reduce(warps, gf::load<4>(warps, x, 100, gf::aligned), gf::moments{}).mean;
@@ -78,6 +80,8 @@ void launchers(float* x, const __nv_bfloat16* narrow, const int* offsets) {
   const gf::workspace ws;
   gf::launch_persistent(verbs, {}, x, narrow, offsets, ws).check();
   gf::launch_reduce(gf::items(narrow, 100), gf::sum{}, x, ws).check();
+  gf::launch_reduce<gf::reduce_method::atomic>(gf::items(narrow, 100), gf::sum{}, x, ws).check();
+  gf::launch_reduce<gf::reduce_method::grid_sync>(gf::items(offsets, 100), gf::sum{}, x, ws).check();
   gf::launch_segmented_reduce(gf::items(narrow, 100), gf::spans(offsets, offsets, 9), gf::sum{}, x, ws).check();
   gf::launch_segmented_reduce(gf::items(narrow, 100), gf::offsets(offsets, 9), gf::sum{}, x, ws).check();
   const gf::segment_plan plan(gf::sorted_keys(offsets, gf::device_count(offsets)), 100);

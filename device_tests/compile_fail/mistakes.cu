@@ -60,7 +60,7 @@ __global__ void kernel(float* x, int n, [[maybe_unused]] gf::workspace_ref ws) {
   *x = gf::all_reduce(block, gf::items(x, n), gf::sum{});
 #if MISTAKE == 1 // gridfold::items
   gf::all_reduce(block, x, gf::sum{});
-#elif MISTAKE == 2  // gridfold::items
+#elif MISTAKE == 2  // gridfold::each
   const float several[4] = {};
   gf::all_reduce(block, several, gf::sum{});
 #elif MISTAKE == 3  // needs a workspace
@@ -167,6 +167,23 @@ __global__ void kernel(float* x, int n, [[maybe_unused]] gf::workspace_ref ws) {
   gf::atomic_reduce(block, n, gf::norm2{}, reinterpret_cast<double*>(x));
 #elif MISTAKE == 61 // of up to 64 bits
   gf::top_k(block, __int128_t{n}, 1, [](int, auto) {});
+#elif MISTAKE == 75 // the group that loaded them
+  gf::reduce(cg::tiled_partition<32>(block), gf::load<16>(block, x, n), gf::maximum{});
+#elif MISTAKE == 76 // the group that loaded them
+  gf::reduce_across(cg::this_grid(), gf::load<4>(cg::tiled_partition<32>(block), x, n), gf::sum{}, x, ws);
+#elif MISTAKE == 77 // by value or by const reference
+  gf::all_reduce(block, gf::items(x, n).map([](float& v) { return v *= 2; }), gf::sum{});
+#elif MISTAKE == 78 // by value or by const reference
+  gf::load<4>(block, x, n).map([](float& v) { return v *= 2; });
+#elif MISTAKE == 79 // cuda::std::complex
+  gf::all_reduce(block, float2{}, gf::product{});
+#elif MISTAKE == 80 // Round and clamp
+  gf::store(block, gf::items(x, n), static_cast<signed char*>(nullptr));
+#elif MISTAKE == 81 // Round and clamp
+  gf::load<4>(block, x, n).store(static_cast<signed char*>(nullptr));
+#elif MISTAKE == 82 // Round and clamp
+  gf::segmented_reduce(block, gf::items(x, n), gf::fixed_length(3), gf::fuse(gf::sum{}),
+                       static_cast<cuda::std::tuple<int>*>(nullptr));
 #endif
 }
 
@@ -191,6 +208,16 @@ gf::status launch(float* x, gf::workspace_ref ws) {
   return gf::launch_reduce_by_key(gf::zip(gf::items(x, 1), gf::items(x, 1)), 1, gf::sum{}, x, ws);
 #elif MISTAKE == 74 // Use the single_pass method
   return gf::launch_reduce<gf::reduce_method::atomic>(gf::items(x, 1), gf::norm2{}, x, ws);
+#elif MISTAKE == 83 // Give it a name
+  return gf::launch_persistent(kernel, {}, x, 1, gf::workspace{}.ref());
+#elif MISTAKE == 84 // Give it a name
+  return ws = gf::workspace{}, gf::status{};
+#elif MISTAKE == 85 // Give it a name
+  return gf::check_segments(gf::segment_plan(gf::fixed_length(1), 1).ref(), 1, ws);
+#elif MISTAKE == 86 // accumulated in a narrower type
+  return gf::launch_reduce(gf::items(static_cast<gf::partial_t<gf::sum, int>*>(nullptr), 0), gf::sum{}, x, ws);
+#elif MISTAKE == 87 // by value or by const reference
+  return gf::launch_reduce(gf::items(x, 1).map([] __device__(float& v) -> float { return v; }), gf::sum{}, x, ws);
 #elif MISTAKE == 29 // gridfold::offsets
   return gf::check_segments(x, 1, ws);
 #else

@@ -38,6 +38,13 @@ else()
     run(${CMAKE_COMMAND} --install package --prefix prefix)
     run(${CMAKE_COMMAND} -DPAGE=${ROOT}/docs/child-launches.md -DOUTPUT=child.cu -P ${ROOT}/device_tests/checks/snippets.cmake)
     set(settings -DCMAKE_PREFIX_PATH=${WORK}/prefix -DCHILD_SOURCE=child.cu)
+    # The manual's own CMakeLists.txt, with no GPU in sight.
+    file(READ ${ROOT}/docs/installing.md page)
+    string(REGEX MATCH "```cmake\n([^`]*)```" _ "${page}")
+    file(WRITE ${WORK}/manual/CMakeLists.txt "${CMAKE_MATCH_1}")
+    file(COPY_FILE ${WORK}/example.cu ${WORK}/manual/app.cu)
+    run(${CMAKE_COMMAND} -E env CUDA_VISIBLE_DEVICES= ${CMAKE_COMMAND} -S manual -B manual/build -G ${GENERATOR}
+        -DCMAKE_CUDA_COMPILER=${NVCC} -DCMAKE_PREFIX_PATH=${WORK}/prefix)
   elseif(WAY STREQUAL "subfolder")
     run(${CMAKE_COMMAND} --install package --prefix prefix)
     set(settings -DCMAKE_PREFIX_PATH=${WORK}/prefix)

@@ -33,11 +33,11 @@ extern "C" __global__ void every_verb(float* x, const int* offsets, gf::workspac
 // The machine code, or nothing after a failure.
 std::string compile(int architecture) {
   const std::string target = "-arch=sm_" + std::to_string(architecture);
-  const char* options[] = {"-std=c++17",          target.c_str(),    "-default-device",
-                           "-I" GRIDFOLD_INCLUDE, "-I" CCCL_INCLUDE, "-I" TOOLKIT_INCLUDE};
+  const char* options[] = {"-std=c++17", target.c_str(), "-I" GRIDFOLD_INCLUDE, "-I" CCCL_INCLUDE,
+                           "-I" TOOLKIT_INCLUDE};
   nvrtcProgram program = nullptr;
   EXPECT_EQ(nvrtcCreateProgram(&program, source, "user.cu", 0, nullptr, nullptr), NVRTC_SUCCESS);
-  const nvrtcResult result = nvrtcCompileProgram(program, 6, options);
+  const nvrtcResult result = nvrtcCompileProgram(program, 5, options);
   std::size_t size = 0;
   nvrtcGetProgramLogSize(program, &size);
   std::string log(size, '\0');

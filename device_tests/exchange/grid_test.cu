@@ -71,12 +71,12 @@ TEST_F(Grid, EveryCallEndsAnEpoch) {
   while (!gf::detail::exchange::needs_new_epoch(limit)) limit += turn_number::tally;
   for (unsigned before = 1; before <= 7; ++before) {
     const gf::workspace ws;
-    gf::detail::grid_record record{limit - before * turn_number::tally, 0};
-    auto* kept = gf::detail::epoch_of(gf::detail::workspace_layout(ws)).grid_turn;
-    support::check(cudaMemcpy(kept, &record, sizeof record, cudaMemcpyHostToDevice));
+    auto& epoch = gf::detail::epoch_of(gf::detail::workspace_layout(ws));
+    unsigned turn = limit - before * turn_number::tally;
+    support::check(cudaMemcpy(epoch.group_turns, &turn, sizeof turn, cudaMemcpyHostToDevice));
     run_rounds(20, 64, 1, ws);
-    support::check(cudaMemcpy(&record, kept, sizeof record, cudaMemcpyDeviceToHost));
-    EXPECT_EQ(record.next() / turn_number::tally, 7 - before);
+    support::check(cudaMemcpy(&turn, epoch.block_turns, sizeof turn, cudaMemcpyDeviceToHost));
+    EXPECT_EQ(turn / turn_number::tally, 7 - before);
   }
 }
 
@@ -185,7 +185,7 @@ std::string exchange_of(int blocks, int threads = 32, std::size_t slots = 8192) 
   const auto used = [](const auto& words) {
     return std::any_of(std::begin(words), std::end(words), [](auto word) { return word != 0; });
   };
-  const auto next = gf::detail::bit_cast<gf::detail::grid_record>(epoch.grid_turn[0]).next();
+  const auto next = epoch.block_turns[0][0];
   const std::string copies = next / gf::detail::turn_number::tally > 1 ? ", copies" : "";
   if (next == 0) return "none";
   if (used(epoch.tagged)) return "tagged";

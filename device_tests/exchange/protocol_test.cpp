@@ -46,10 +46,7 @@ class Protocol : public testing::Test {
         const exchange turn(layout(), block, blocks, own_turn,
                             {sums_in(call), detail::needs_copies(blocks), detail::needs_copies(blocks)});
         step(turn, block, call);
-        records.grid = detail::turn_records::of_grid(layout()).load(); // as a warp that reads late
-        EXPECT_EQ(records.turn_of(block), own_turn);
-        turn.record_own_turn();
-        if (block == 0) detail::turn_records::of_grid(layout()).store(turn.record().bits());
+        turn.advance_records(team, 1);
         if (exchange::needs_new_epoch(turn.next_turn()))
           exchange::start_epoch(layout(), block, blocks, [&] { detail::wait_for_all_blocks(layout(), block, blocks); });
       }
@@ -94,8 +91,8 @@ void expect_many_sums(const exchange& turn, unsigned sums, unsigned block, unsig
 }
 
 TEST_F(Protocol, EveryExchangeAcrossGridSizesAndEpochs) {
-  for (const unsigned blocks : {3U, 2U, 5U, 2U}) {
-    run_grid(blocks, 151, [&](const exchange& turn, unsigned block, int call) {
+  for (const unsigned blocks : {3U, 2U, 5U, 2U, 33U}) {
+    run_grid(blocks, blocks > 32 ? 9 : 151, [&](const exchange& turn, unsigned block, int call) {
       const auto value_of = [&](unsigned from) { return two_words{{from + call, ~(from * call)}}; };
       const auto expect_all = [&](const auto& get) {
         for (unsigned from = 0; from < blocks; ++from)
@@ -123,6 +120,20 @@ TEST_F(Protocol, EveryExchangeAcrossGridSizesAndEpochs) {
         expect_all([&](unsigned from) { return turn.posted<2>().await(from); });
       }
     });
+  }
+}
+
+TEST_F(Protocol, ALargerGridFindsTheTurnInEveryBlock) {
+  for (const unsigned blocks : {2U, 31U, 32U, 33U, 5U}) {
+    unsigned next = 0;
+    run_grid(blocks, 1, [&](const exchange& turn, unsigned block, int) {
+      if (block == 0) next = turn.next_turn();
+    });
+    for (unsigned block = 0; block < detail::max_cooperative_blocks; ++block) {
+      detail::turn_records records;
+      records.read(layout(), block);
+      ASSERT_EQ(records.turn(), next) << "block " << block << ", after a grid of " << blocks;
+    }
   }
 }
 

@@ -75,7 +75,7 @@ TEST_F(SinglePassDeathTest, SmallWorkspaceTrapsWithTheSizeNeeded) {
   const gf::workspace ws(0); // it serves 32 blocks
   const device_array<float> data(10000);
   const std::string words = "workspace of " + std::to_string(ws.size() + 512) + " bytes";
-  expect_trap([&] { one_pass<sum_case<float>><<<33, 32>>>(data.data(), data.data(), nullptr, ws); }, words.c_str());
+  expect_trap([&] { one_pass<sum_case<float>><<<33, 32>>>(data.data(), data.data(), nullptr, ws); }, words);
 }
 
 } // namespace

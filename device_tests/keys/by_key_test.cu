@@ -285,8 +285,8 @@ TEST_F(ByKey, ErrorsNameTheCause) {
   };
   expect_error(launch(1000, out.data()), cudaErrorInvalidValue,
                "needs a workspace of " + std::to_string(gf::keyed_workspace_bytes<gf::sum, int>(1000)));
-  expect_error(launch(-1, out.data()), cudaErrorInvalidValue, "negative");
-  expect_error(launch(int64_t{1} << 62, out.data()), cudaErrorInvalidValue, "too large");
+  expect_error(launch(-1, out.data()), cudaErrorInvalidValue, "the key count, -1, is outside");
+  expect_error(launch(int64_t{1} << 62, out.data()), cudaErrorInvalidValue, "limit of 0 to 4294967294");
   expect_error(launch(4, nullptr), cudaErrorInvalidValue, "`out` is null");
   expect_error(launch(4, out.data(), gf::launch_options{}.blocks(100000)), cudaErrorCooperativeLaunchTooLarge, "fit");
   const guarded<gf::indexed<int>> best(4);
@@ -306,7 +306,7 @@ TEST_F(ByKeyDeathTest, AKeyPastThirtyTwoBitsTraps) {
   const gf::workspace ws;
   const auto pairs = gf::zip(gf::items(keys.data(), 2), gf::items(values.data(), 2));
   expect_trap([&] { by_launcher<keyed_sum_case<double>>{}(pairs, 2, values.data(), ws, 0); },
-              "not below the key count");
+              "the key 4294967296 at position 1, which is not below the key count, 2");
 }
 
 TEST_F(ByKeyDeathTest, ASmallWorkspaceTrapsWithTheSize) {

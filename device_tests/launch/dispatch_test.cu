@@ -126,6 +126,27 @@ TEST_F(Dispatch, EveryKernelWaitsForTheOneBeforeIt) {
       64, [&] { return gf::launch_column_reduce(gf::matrix(data.data(), 64, 64), gf::sum{}, out.data(), ws, open); });
 }
 
+struct above_a_floor {
+  using state = float;
+  static constexpr bool commutative = true;
+  const float* floor;
+  __device__ state identity() const { return *floor; }
+  __device__ static state lift(float item) { return item; }
+  __device__ static state combine(state a, state b) { return fmaxf(a, b); }
+};
+
+TEST_F(Dispatch, AnIdentityWaitsToo) {
+  const device_array<float> zeros(1000), floor(1), out(1);
+  const gf::workspace ws;
+  const support::stream stream;
+  for (int run = 1; run <= 5; ++run) {
+    trigger_then_write<<<1, 256, 0, stream>>>(floor.data(), 1, static_cast<float>(run));
+    ASSERT_OK(gf::launch_reduce(gf::items(zeros.data(), 1000), gf::reducer(above_a_floor{floor.data()}), out.data(), ws,
+                                gf::launch_options{}.stream(stream)));
+    EXPECT_EQ(out.at(0), run);
+  }
+}
+
 // Item i is 1, and notes the thread that reads it.
 struct note_reader {
   int* readers;

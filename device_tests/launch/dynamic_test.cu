@@ -1,4 +1,5 @@
 // Reductions launched from the device. No test here comes near the runtime's real pool of launches.
+#include "../support/edges.cuh"
 #include "../support/segmentations.cuh"
 
 #include <gridfold/dynamic.cuh>
@@ -68,7 +69,8 @@ TEST_F(Child, HostLaunchersWaitForIt) {
   const support::stream stream;
   const auto work = [&] {
     ask_then_write<<<8, 1024, 0, stream>>>(items.data(), count.data(), 1000, out.data(), done.data(), ws);
-    gf::launch_reduce(gf::items(done.data(), 1), gf::sum{}, seen.data(), ws, gf::launch_options{}.stream(stream))
+    gf::launch_reduce(gf::items(done.data(), 1), gf::sum{}, seen.data(), ws,
+                      gf::launch_options{}.stream(stream).dependent_launch(true))
         .check();
   };
   int launches = 0;
@@ -81,6 +83,14 @@ TEST_F(Child, HostLaunchersWaitForIt) {
     replay.launch();
     EXPECT_EQ(seen.at(0), ++launches) << "in a graph";
   }
+}
+
+// An early launch would hang behind a parent that triggers its dependents.
+TEST_F(Child, HostLaunchersDoNotStartEarlyByDefault) {
+  const device_array<float> data(66);
+  const gf::workspace ws;
+  EXPECT_EQ(programmatic_edges({}, data.data(), ws), 0);
+  EXPECT_EQ(programmatic_edges(true, data.data(), ws), has_clusters(nothing) ? 1 : 0);
 }
 
 __global__ void slow_child(int* done) {
@@ -166,7 +176,28 @@ TEST_F(Child, PastTheBudgetEachCallerGetsAnError) {
                "390 child launches failed. The first: this workspace's budget of 10");
   ASSERT_OK(gf::take_child_status(ws));
   check_many_callers(rounds(1000), 100, ws, 10);
-  expect_error(gf::take_child_status(ws), cudaErrorLaunchPendingCountExceeded, "cudaLimitDevRuntimePendingLaunchCount");
+  expect_error(gf::take_child_status(ws), cudaErrorLaunchPendingCountExceeded, "set_child_budget");
+}
+
+__global__ void on_three_workspaces(const float* items, const int* count, float* out, int* done, gf::workspace_ref a,
+                                    gf::workspace_ref b, gf::workspace_ref c) {
+  static_cast<void>(child_sum(items, count, out, done, blockIdx.x == 0 ? a : (blockIdx.x == 1 ? b : c)));
+}
+
+// Each asks for less than half of the pool, and all together for less than the whole.
+TEST_F(Child, WorkspacesShareTheProgramsBudget) {
+  std::size_t pool = 0;
+  support::check(cudaDeviceGetLimit(&pool, cudaLimitDevRuntimePendingLaunchCount));
+  const device_array<float> data(2);
+  const device_array<int> count(1), done(1);
+  const gf::workspace ws[3];
+  for (int run = 1; run <= 2; ++run) {
+    on_three_workspaces<<<3, pool / 5>>>(data.data(), count.data(), data.data() + 1, done.data(), ws[0], ws[1], ws[2]);
+    EXPECT_EQ(done.at(0), run * pool / 2);
+    std::string messages;
+    for (const gf::workspace& each : ws) messages += gf::take_child_status(each).message();
+    EXPECT_NE(messages.find("cudaLimitDevRuntimePendingLaunchCount"), std::string::npos) << messages;
+  }
 }
 
 __global__ void finish_chain(int* rounds_done) { *rounds_done = -*rounds_done; }
@@ -363,14 +394,17 @@ TEST_F(Child, ExactSum) { check_child<exact_case<float>>(); }
 __global__ void ask_for_wider(const int* in, long long* out, gf::workspace_ref ws) {
   gf::launch_child_reduce(gf::items(in, 3000), gf::sum{}, out, ws, [=](long long total) { out[1] = total; }).check();
   gf::launch_child_segmented_reduce(gf::items(in, 3000), gf::fixed_length(2500), gf::sum{}, out + 2, ws).check();
+  gf::launch_child_reduce(
+      gf::items(in, 3000), gf::sum{}, [](auto) {}, ws, [=](long long total) { out[4] = total; })
+      .check();
 }
 
 TEST_F(Child, SumsIntoAWiderOut) {
   const guarded in(std::vector<int>(3000, 1000000));
-  const guarded<long long> out(4);
+  const guarded<long long> out(5);
   const gf::workspace ws;
   ask_for_wider<<<1, 1>>>(in.data(), out.data(), ws);
-  EXPECT_EQ(out.read(), (std::vector<long long>{3000000000, 3000000000, 2500000000, 500000000}));
+  EXPECT_EQ(out.read(), (std::vector<long long>{3000000000, 3000000000, 2500000000, 500000000, 3000000000}));
 }
 
 } // namespace

@@ -134,8 +134,8 @@ TEST(Plan, SegmentKernelOnBothSidesOfEachThreshold) {
   EXPECT_EQ(kernel_for(15360, ten), kernel::long_segments);
   EXPECT_EQ(kernel_for((std::int64_t{1} << 36) - 1, ten), kernel::long_segments);
   EXPECT_EQ(kernel_for(std::int64_t{1} << 36, ten), kernel::general);
-  EXPECT_EQ(kernel_for(1 << 30, ten, 2048), kernel::long_segments);
-  EXPECT_EQ(kernel_for(1 << 30, ten, 2048 - 32), kernel::general);
+  EXPECT_EQ(kernel_for(1 << 30, ten, 512), kernel::long_segments);
+  EXPECT_EQ(kernel_for(1 << 30, ten, 512 - 32), kernel::general);
   const auto so_many = [](int count) { return gf::offsets(static_cast<const int*>(nullptr), count); };
   EXPECT_EQ(kernel_for(std::int64_t{1} << 31, so_many(1 << 16)), kernel::long_segments);
   EXPECT_EQ(kernel_for(std::int64_t{1} << 31, so_many(1 << 20)), kernel::general); // they may be a window of short ones
@@ -164,11 +164,26 @@ TEST(Plan, EarlyLaunchOnlyForCodeThatWasCompiledToWait) {
 // Code of one version may share a workspace. A change to these numbers needs a new version.
 TEST(Workspace, LayoutBelongsToTheVersion) {
   using header = detail::workspace_header;
+  static_assert(std::is_same_v<gf::workspace_ref, gf::v0_3::workspace_ref>);
   EXPECT_EQ((std::vector<std::size_t>{GRIDFOLD_VERSION_MAJOR, GRIDFOLD_VERSION_MINOR,
-                                      offsetof(detail::epoch_words, tagged), offsetof(detail::epoch_words, grid_turn),
+                                      offsetof(detail::epoch_words, tagged), offsetof(detail::epoch_words, block_turns),
                                       offsetof(header, barrier), offsetof(header, kept), sizeof(header),
                                       sizeof(detail::slot_page), detail::tuning::epoch_tallies}),
-            (std::vector<std::size_t>{0, 2, 198656, 448512, 484480, 620672, 620800, 512, 388}));
+            (std::vector<std::size_t>{0, 3, 198656, 448512, 482304, 618496, 618624, 512, 388}));
+}
+
+TEST(Workspace, TheSizeForKeysAgreesWithTheLaunchersLimit) {
+  constexpr std::size_t most = 0xfffffffe / 68;
+  EXPECT_GT((gf::keyed_workspace_bytes<gf::sum, double>(most)), most * 68 * 16);
+  EXPECT_EQ((gf::keyed_workspace_bytes<gf::sum, double>(most + 1)), 0U);
+  EXPECT_EQ((gf::keyed_workspace_bytes<gf::sum, float, double>(most)),
+            (gf::keyed_workspace_bytes<gf::sum, double>(most)));
+  const auto pairs =
+      gf::zip(gf::items(static_cast<const int*>(nullptr), 0), gf::items(static_cast<const double*>(nullptr), 0));
+  double out = 0;
+  using job = detail::keyed_job<std::remove_const_t<decltype(pairs)>, gf::sum, double*>;
+  EXPECT_TRUE((job{pairs, most, {}, &out}.check().ok()));
+  EXPECT_PRED2(says, message_of(job{pairs, most + 1, {}, &out}.check()), "limit of 0 to 63161283");
 }
 
 TEST(Plan, ColumnsCoverTheMatrix) {

@@ -1,6 +1,6 @@
 // launch_reduce, launch_persistent and the workspace.
 #include "../support/cases.hpp"
-#include "../support/gpu_test.cuh"
+#include "../support/edges.cuh"
 
 #include <numeric>
 
@@ -180,29 +180,10 @@ TEST_F(Launch, GraphReplaysWithTheCountOnTheDevice) {
 
 __global__ void nothing() {}
 
-// The edges of a graph of two launches that are programmatic.
-int programmatic_edges(bool allowed, float* data, gf::workspace_ref ws) {
-  const captured two([&](gf::launch_options options) {
-    options.dependent_launch(allowed);
-    gf::launch_reduce(gf::items(data, 64), gf::sum{}, data + 64, ws, options).check();
-    gf::launch_reduce(gf::items(data, 65), gf::sum{}, data + 65, ws, options).check();
-  });
-  cudaGraphNode_t from = nullptr, to = nullptr;
-  cudaGraphEdgeData edge{};
-  std::size_t count = 1;
-#if CUDART_VERSION >= 13000
-  support::check(cudaGraphGetEdges(two.graph(), &from, &to, &edge, &count));
-#else
-  support::check(cudaGraphGetEdges_v2(two.graph(), &from, &to, &edge, &count));
-#endif
-  EXPECT_EQ(count, 1U);
-  return edge.type == cudaGraphDependencyTypeProgrammatic ? 1 : 0;
-}
-
 TEST_F(Launch, DependentLaunchCanBeTurnedOff) {
   const device_array<float> data(66);
   const gf::workspace ws;
-  EXPECT_EQ(programmatic_edges(true, data.data(), ws), has_clusters(nothing) ? 1 : 0); // both come with sm_90
+  EXPECT_EQ(programmatic_edges({}, data.data(), ws), has_clusters(nothing) ? 1 : 0); // both come with sm_90
   EXPECT_EQ(programmatic_edges(false, data.data(), ws), 0);
 }
 

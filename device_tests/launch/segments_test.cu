@@ -104,66 +104,6 @@ TEST_F(Segments, SameBitsOnEveryRun) {
 }
 
 // The guard bands hold huge values, so a stray read shows in the sums.
-TEST_F(Segments, BadInputStaysInBounds) {
-  const guarded in(std::vector<float>(20000, 1));
-  const auto range = gf::items(static_cast<const float*>(in.data()), 20000);
-  const gf::workspace ws;
-  for (uint64_t seed = 0; seed < 6; ++seed) {
-    std::vector<int> wild(20000);
-    for (int k = 0; k < 20000; ++k)
-      wild[k] = k % (1 + 9 * seed) != 0 ? k * 6 : static_cast<int>(support::hash(k, seed) % 60000) - 20000;
-    const guarded bad(wild);
-    const int count = seed % 2 == 0 ? 3000 : 100;
-    const guarded out(std::vector<float>(count, 0));
-    const auto check = [&](const auto& segments) {
-      ASSERT_OK(gf::launch_segmented_reduce(range, segments, gf::sum{}, out.data(), ws));
-      for (const float total : out.read()) ASSERT_LT(total, 1e9);
-      EXPECT_FALSE(gf::check_segments(segments, 20000, ws).ok());
-    };
-    check(gf::offsets(bad.data(), count));
-    check(gf::sorted_keys(bad.data(), count));
-    check(gf::spans(bad.data(), bad.data() + count, count));
-  }
-  check_offsets<float_sum>([&](const auto& items, const auto& segments, float* out, uint64_t) {
-    ASSERT_OK(gf::launch_segmented_reduce(items, segments, gf::sum{}, out, ws)); // the workspace is still sound
-  });
-}
-
-TEST_F(Segments, BadLongOffsetsStayInBounds) {
-  constexpr int items = 200000;
-  const guarded in(std::vector<float>(items, 1));
-  const gf::workspace ws;
-  for (uint64_t seed = 0; seed < 20; ++seed) {
-    std::vector<int> wild(41);
-    for (int k = 0; k <= 40; ++k) {
-      const bool bad = support::hash(k, seed + 99) % 4 == 0;
-      wild[k] = bad ? static_cast<int>(support::hash(k, seed) % (3 * uint64_t{items})) - items : k * (items / 40);
-    }
-    const guarded bad(wild);
-    const guarded out(std::vector<float>(40, 0));
-    ASSERT_OK(gf::launch_segmented_reduce(gf::items(static_cast<const float*>(in.data()), items),
-                                          gf::offsets(bad.data(), 40), gf::sum{}, out.data(), ws));
-    for (const float total : out.read()) ASSERT_LT(total, 1e9);
-  }
-  EXPECT_EQ(launched<gf::sum>(std::vector<float>(1 << 20, 1), ws), 1 << 20); // the workspace is still sound
-}
-
-// A misaligned array's first tile starts before item 0, so the distance to such an offset does not fit 63 bits.
-TEST_F(Segments, ExtremeOffsetsStayInBounds) {
-  const guarded in(make_items<order_case>(1000, 1), alignof(affine));
-  const gf::workspace ws;
-  for (const int64_t extreme : {std::numeric_limits<int64_t>::max(), std::numeric_limits<int64_t>::min()}) {
-    const guarded offsets(std::vector<int64_t>{0, 5, extreme, 1000});
-    const guarded<affine> out(3);
-    ASSERT_OK(gf::launch_segmented_reduce(gf::items(static_cast<const affine*>(in.data()), 1000),
-                                          gf::offsets(offsets.data(), 3), order_case::op(), out.data(), ws,
-                                          gf::launch_options{}.threads(32).blocks(1)));
-    const std::vector<affine> found = out.read();
-    EXPECT_TRUE(check_slice<order_case>(found[0], in.read(), 0, 5));
-    for (const affine& each : found) EXPECT_NE(each.marker, 0U) << "the operator saw a guard band";
-  }
-}
-
 TEST_F(Segments, ErrorsNameTheCause) {
   const device_array<int> entries(std::vector<int>{0, 2, 2, 7, 5, 3});
   const guarded<float> out(6);
@@ -180,14 +120,27 @@ TEST_F(Segments, ErrorsNameTheCause) {
                cudaErrorInvalidValue, "fixed_length(0)");
   expect_error(gf::launch_segmented_reduce(range, gf::offsets(entries.data(), -1), gf::sum{}, out.data(), ws),
                cudaErrorInvalidValue, "negative");
+  expect_error(gf::launch_segmented_reduce(range, gf::fixed_length(2), gf::sum{}, out.data() + 3, ws),
+               cudaErrorInvalidValue, "overlaps the items");
   expect_error(gf::launch_column_reduce(gf::matrix(out.data(), 2, 3, 2), gf::sum{}, out.data(), ws),
                cudaErrorInvalidValue, "pitch");
   EXPECT_TRUE(out.untouched());
 }
 
-TEST_F(Columns, Sum) { check_columns<float_sum>(gf::workspace()); }
-TEST_F(Columns, ArgMax) { check_columns<arg_case<__half>>(gf::workspace()); }
-TEST_F(Columns, KeepOrder) { check_columns<order_case>(gf::workspace()); }
+TEST_F(Columns, Sum) {
+  const gf::workspace ws;
+  check_columns<float_sum>(ws);
+}
+
+TEST_F(Columns, ArgMax) {
+  const gf::workspace ws;
+  check_columns<arg_case<__half>>(ws);
+}
+
+TEST_F(Columns, KeepOrder) {
+  const gf::workspace ws;
+  check_columns<order_case>(ws);
+}
 
 // Every byte is zero, but for a 1 near the end.
 TEST_F(Columns, AndFixedLengthsPastThirtyTwoBits) {

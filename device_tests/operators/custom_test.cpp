@@ -135,12 +135,12 @@ TEST(StandardExtrema, HaveIdentitiesForNumbers) {
   EXPECT_EQ(on_host(std::vector<double>{-3, -1, -2}, cuda::maximum<double>{}), -1);
 
   const auto guarded = gf::with_identity(cuda::minimum<>{}, 9.0);
-  static_assert(sizeof(bound<std::decay_t<decltype(guarded)>, double>::state) == 12, "as for any callable");
+  static_assert(sizeof(bound<std::decay_t<decltype(guarded)>, double>::state) > sizeof(double), "it notes an item");
   EXPECT_EQ(reduce_serially(std::vector<double>{}, guarded), 9);
   EXPECT_EQ(reduce_serially(std::vector<double>{12, 10, 11}, guarded), 10);
 
   static_assert(!bound<cuda::maximum<>, keyed>::commutative);
-  static_assert(std::is_same_v<gf::result_t<cuda::maximum<double>, float>, float>);
+  static_assert(std::is_same_v<gf::result_t<cuda::maximum<double>, float>, double>);
   EXPECT_EQ(reduce_serially(std::vector<keyed>{{1, 0}, {5, 1}, {5, 2}}, cuda::maximum<>{}).payload, 1);
 #else
   GTEST_SKIP() << "cuda::maximum needs CCCL 2.8";

@@ -70,8 +70,8 @@ TEST_F(Exact, ShardsAgree) {
     for (const int shards : {1, 2, 7, 64}) {
       gf::exact_state<float> total{};
       for (int k = 0; k < shards; ++k) {
-        total += launched<gf::exact_sum_state, float>(
-            {items.begin() + 10001 * k / shards, items.begin() + 10001 * (k + 1) / shards}, ws);
+        total += launched<gf::exact_sum_state>(
+            std::vector<float>{items.begin() + 10001 * k / shards, items.begin() + 10001 * (k + 1) / shards}, ws);
       }
       round_on_device<<<1, 1>>>(total, rounded.data());
       EXPECT_TRUE(check_slice<exact_case<float>>(total.round(), items, 0, 10001)) << shards << " shards";

@@ -151,6 +151,9 @@ void check_probabilities() {
     for (int k = 0; k < 1000; ++k)
       ASSERT_NEAR(found[k], k == 5 ? 0 : 1 / 999.0, 4e-3 * std::numeric_limits<T>::epsilon());
   }
+  const guarded masked(std::vector<T>(100, -std::numeric_limits<T>::infinity()));
+  probabilities<<<1, 100>>>(masked.data());
+  EXPECT_EQ(masked.read(), std::vector<T>(100, 0));
   const guarded row(std::vector<T>{3, -17});
   probabilities<<<1, 2>>>(row.data());
   EXPECT_NEAR(row.read()[1] * (1 + std::exp(20.0)), 1, 30 * std::numeric_limits<T>::epsilon());

@@ -83,6 +83,27 @@ TEST(Nccl, RefusesBadArgumentsBeforeItSends) {
   EXPECT_TRUE(out.untouched());
 }
 
+// Two communicators of the same ranks stand in for two GPUs, since NCCL gives a process only one rank on a GPU.
+TEST(Nccl, OneThreadDrivesSeveralCommunicators) {
+  for (const int blocking : {1, 0}) {
+    const ncclComm_t comms[] = {connect(blocking), connect(blocking)};
+    const gf::workspace workspaces[2];
+    const support::stream streams[2];
+    const guarded in(std::vector<int>(3000, 1000000));
+    const guarded<long long> out(2);
+    const std::array items = {gf::items(in.data(), 3000), gf::items(in.data(), own_rank())};
+    long long* outs[] = {out.data(), out.data() + 1};
+    const gf::launch_options options[] = {gf::launch_options{}.stream(streams[0]),
+                                          gf::launch_options{}.stream(streams[1])};
+    gf::launch_all_reduce(comms, 2, items.data(), gf::sum{}, outs, workspaces, options).check();
+    const long long ranks = rank_count();
+    EXPECT_EQ(out.read(), (std::vector<long long>{3000000000 * ranks, 500000 * ranks * (ranks - 1)}));
+    outs[1] = nullptr;
+    expect_error(gf::launch_all_reduce(comms, 2, items.data(), gf::sum{}, outs, workspaces), cudaErrorInvalidValue,
+                 "`out` is null");
+  }
+}
+
 // It runs alone, since a trap ends the context. The group is never ended, so NCCL launches nothing that could wait.
 TEST(InAGroup, Traps) {
   const gf::workspace ws;
@@ -91,6 +112,12 @@ TEST(InAGroup, Traps) {
   check(ncclGroupStart());
   gf::launch_all_reduce(comm, gf::items(out.data(), 0), gf::sum{}, out.data(), ws).check();
   EXPECT_NE(cudaDeviceSynchronize(), cudaSuccess);
+}
+
+TEST(WithoutAGpu, AWaitForNcclEnds) {
+  const auto never = [](ncclResult_t&) { return ncclSuccess; };
+  expect_error(gf::detail::when_enqueued(ncclInProgress, "a call", std::chrono::seconds(0), never), cudaErrorTimeout,
+               "a call is still in progress");
 }
 
 // NCCL checks its communicator before it looks for a GPU.

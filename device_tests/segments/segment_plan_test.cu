@@ -84,8 +84,8 @@ TEST_F(SegmentPlan, PastThirtyTwoBits) {
     const guarded offsets(segments.offsets<int64_t>()), lengths(segments.lengths);
     const guarded short_lengths(std::vector<int>(segments.lengths.begin(), segments.lengths.end()));
     const auto check = [&](const auto& form) {
-      EXPECT_EQ(position_sums(gf::segment_plan(form, segments.items).ref(), segments.items, 400),
-                position_sums(segments));
+      const gf::segment_plan plan(form, segments.items);
+      EXPECT_EQ(position_sums(plan.ref(), segments.items, 400), position_sums(segments));
     };
     check(gf::offsets(offsets.data(), 400));
     check(gf::spans(offsets.data(), lengths.data(), 400));
@@ -100,7 +100,8 @@ TEST_F(SegmentPlan, AGiantOverManyWaves) {
   const guarded offsets(segments.offsets<int>());
   const auto rows = gf::offsets(offsets.data(), segments.count());
   EXPECT_EQ(position_sums(rows, segments.items, 5000), position_sums(segments));
-  EXPECT_EQ(position_sums(gf::segment_plan(rows, segments.items).ref(), segments.items, 5000), position_sums(segments));
+  const gf::segment_plan plan(rows, segments.items);
+  EXPECT_EQ(position_sums(plan.ref(), segments.items, 5000), position_sums(segments));
 }
 
 struct triangle {
@@ -113,8 +114,8 @@ TEST_F(SegmentPlan, FromIteratorsNarrowIntegersAndADeviceCount) {
   const guarded narrow(segments.offsets<unsigned short>());
   const guarded count(std::vector<int>{300});
   const auto check = [&](const auto& form) {
-    EXPECT_EQ(position_sums(gf::segment_plan(form, segments.items).ref(), segments.items, 300),
-              position_sums(segments));
+    const gf::segment_plan plan(form, segments.items);
+    EXPECT_EQ(position_sums(plan.ref(), segments.items, 300), position_sums(segments));
   };
   check(gf::offsets(narrow.data(), gf::device_count(count.data())));
   check(gf::offsets(thrust::make_transform_iterator(thrust::counting_iterator<int>(0), triangle{}), 300));
@@ -181,7 +182,7 @@ __global__ void with_too_few_items(gf::segment_plan_ref plan, int64_t* out) {
 TEST_F(SegmentPlanDeathTest, AShorterRangeTraps) {
   const device_array<int64_t> out(5);
   const gf::segment_plan plan(gf::fixed_length(1), 5);
-  expect_trap([&] { with_too_few_items<<<1, 32>>>(plan.ref(), out.data()); }, "made for more items");
+  expect_trap([&] { with_too_few_items<<<1, 32>>>(plan.ref(), out.data()); }, "made for 5 items, but the range has 4");
 }
 
 } // namespace

@@ -35,7 +35,8 @@ TEST_F(SegmentWays, WithSegmentTellsEachItemOnce) {
       });
     };
     check(gf::offsets(offsets.data(), segments.count()), 0);
-    check(gf::segment_plan(gf::offsets(offsets.data(), segments.count()), segments.items).ref(), seed);
+    const gf::segment_plan plan(gf::offsets(offsets.data(), segments.count()), segments.items);
+    check(plan.ref(), seed);
   }
 }
 

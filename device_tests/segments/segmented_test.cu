@@ -83,7 +83,7 @@ __global__ void zero_length(float* data) {
 
 TEST_F(InKernelSegmentsDeathTest, ZeroLengthTraps) {
   const device_array<float> data(10);
-  expect_trap([&] { zero_length<<<1, 32>>>(data.data()); }, "fixed length of 1 or more");
+  expect_trap([&] { zero_length<<<1, 32>>>(data.data()); }, "fixed_length.0.: the length must be 1 or more");
 }
 
 } // namespace

@@ -37,9 +37,12 @@ inline void expect_error(const gf::status& status, cudaError_t code, const std::
   EXPECT_NE(std::string(status.message()).find(words), std::string::npos) << status.message();
 }
 
-// Runs `launch` in a process of its own, since a trap ends the CUDA context. It must fail and print `words`.
+// Runs `launch` in a process of its own, since a trap ends the CUDA context. It must fail, and print one line with
+// `words`.
 template <class Launch>
-void expect_trap(const Launch& launch, const char* words) {
+void expect_trap(const Launch& launch, const std::string& words) {
+  std::string line = ".*" + words + ".*";
+  for (std::size_t at = 0; (at = line.find(".*", at)) != std::string::npos;) line.replace(at, 1, "[^\n]");
   testing::FLAGS_gtest_death_test_style = "threadsafe";
   const auto run = [&] {
     dup2(STDERR_FILENO, STDOUT_FILENO);
@@ -48,7 +51,7 @@ void expect_trap(const Launch& launch, const char* words) {
     std::fflush(stdout);
     std::_Exit(code == cudaSuccess ? 0 : 3);
   };
-  EXPECT_EXIT(run(), testing::ExitedWithCode(3), words);
+  EXPECT_EXIT(run(), testing::ExitedWithCode(3), "^" + line + "\n$");
 }
 
 // `count` poisoned items between two poisoned bands, `shift` bytes past an aligned address.

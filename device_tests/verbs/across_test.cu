@@ -196,16 +196,16 @@ TEST_F(Across, FirstThreadHoldsNothingAndComesLate) {
   }
 }
 
-// Each window is a turn, and the grid's record counts those.
+// Each window is a turn, and a block's record counts those.
 TEST_F(Across, SizedWorkspaceTakesOneRound) {
   using job = sum_case<float>;
   for (const int length : {1001, 1025}) {
     const gf::workspace ws(gf::across_workspace_bytes<gf::sum, float>(20, 1001));
     check_launch<job, form::held, false>({20, 256}, 0, length, ws);
-    gf::detail::grid_record record{};
-    support::check(cudaMemcpy(&record, gf::detail::epoch_of(gf::detail::workspace_layout(ws)).grid_turn, sizeof record,
-                              cudaMemcpyDeviceToHost));
-    EXPECT_EQ(record.next() / gf::detail::turn_number::tally, length == 1001 ? 1U : 2U);
+    unsigned record = 0;
+    support::check(cudaMemcpy(&record, gf::detail::epoch_of(gf::detail::workspace_layout(ws)).block_turns,
+                              sizeof record, cudaMemcpyDeviceToHost));
+    EXPECT_EQ(record / gf::detail::turn_number::tally, length == 1001 ? 1U : 2U);
   }
 }
 
@@ -215,11 +215,6 @@ __global__ void uneven(int first_length, int length, [[maybe_unused]] bool on_cl
   if (on_cluster) return gf::reduce_across(cg::this_cluster(), items, gf::sum{}, x);
 #endif
   gf::all_reduce_across(cg::this_grid(), items, gf::sum{}, x, ws, gf::relaxed);
-}
-
-__global__ void held_by_a_warp(float* x, gf::workspace_ref ws) {
-  gf::reduce_across(cg::this_grid(), gf::load<4>(cg::tiled_partition<32>(cg::this_thread_block()), x, 9), gf::sum{}, x,
-                    ws);
 }
 
 using AcrossDeathTest = gpu_test;
@@ -238,7 +233,6 @@ TEST_F(AcrossDeathTest, OtherMisuse) {
   const gf::workspace ws;
   const tight_workspace tiny(32);
   const device_array<float> x(1000);
-  expect_trap([&] { launch_together(held_by_a_warp, 2, 64, 0, x.data(), ws.ref()); }, "loaded by a thread_block");
   expect_trap([&] { uneven<<<3, 64>>>(5, 5, false, x.data(), ws); }, "launch_persistent");
   expect_trap([&] { launch_together(uneven, 3, 64, 0, 5, 5, false, x.data(), gf::workspace_ref()); },
               "workspace_bytes");

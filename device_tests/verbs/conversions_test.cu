@@ -39,9 +39,16 @@ float small_number(int i) { return static_cast<float>(static_cast<int>(support::
 template <int N, class From, class To>
 __global__ void __launch_bounds__(192) load_and_store(const From* in, int count, To* out, int pitch) {
   const auto held = gf::load<N>(cg::this_thread_block(), in, count);
-  held.store(out);
-  held.map([](From item) { return to_float(item) + 0.0F; }).store(out + pitch);
-  if constexpr (N == 16) gf::store(cg::this_thread_block(), gf::items(in, count), out + 2 * pitch);
+  if constexpr (std::is_integral_v<To>) { // a float is never truncated unasked
+    const auto as_char = [](From item) { return static_cast<signed char>(to_float(item)); };
+    held.map(as_char).store(out);
+    held.map([=](From item) { return int{as_char(item)}; }).store(out + pitch);
+    if constexpr (N == 16) gf::store(cg::this_thread_block(), gf::items(in, count).map(as_char), out + 2 * pitch);
+  } else {
+    held.store(out);
+    held.map([](From item) { return to_float(item) + 0.0F; }).store(out + pitch);
+    if constexpr (N == 16) gf::store(cg::this_thread_block(), gf::items(in, count), out + 2 * pitch);
+  }
 }
 
 // Every alignment of the input, with the output aligned like it or not, at lengths around a vector and the capacity.

@@ -73,6 +73,44 @@ TEST_F(Start, PipelineOfDoubleSums) { check_pipeline<double, gf::sum>(); }
 TEST_F(Start, PipelineOfIntSums) { check_pipeline<int, gf::sum>(); }
 TEST_F(Start, PipelineOfProducts) { check_pipeline<float, gf::product>(); }
 
+// Two calls are under way at once, with a whole call on a third workspace and a grid.sync() between their waits.
+template <class T, class Op>
+__global__ void __launch_bounds__(1024)
+    three_workspaces(int count, int* wrong, gf::workspace_ref a, gf::workspace_ref b, gf::workspace_ref c) {
+  const auto grid = cg::this_grid();
+  const auto only = [](int value) { return gf::generate(1, [=](int64_t) { return static_cast<T>(value); }); };
+  int faults = 0;
+  for (int round = 0; round < count; ++round) {
+    const auto dawdle = [&](int salt) {
+      stall(support::hash(grid.thread_rank() / 32, 4 * round + salt) % 16 == 0 ? 2000 : 0);
+    };
+    auto first = gf::start_all_reduce(grid, only(round), Op{}, a);
+    auto second = gf::start_all_reduce(grid, only(round + 1), Op{}, b, gf::relaxed);
+    if (round % 2 == 0) faults += gf::all_reduce(grid, only(round + 2), Op{}, c) != static_cast<T>(round + 2);
+    dawdle(0);
+    faults += first.wait() != static_cast<T>(round);
+    if (round % 3 == 0) grid.sync();
+    faults += second.wait() != static_cast<T>(round + 1);
+    dawdle(1);
+  }
+  atomicAdd(wrong, faults);
+  atomicAdd(wrong + 1, 1);
+}
+
+template <class T, class Op>
+void check_three_workspaces() {
+  const gf::workspace a, b, c;
+  for (const grid_shape shape : grid_shapes(three_workspaces<T, Op>)) {
+    const device_array<int> wrong(2);
+    launch_together(three_workspaces<T, Op>, shape.blocks, shape.threads, 0, rounds(700), wrong.data(), a.ref(),
+                    b.ref(), c.ref());
+    EXPECT_EQ(wrong.read(), (std::vector<int>{0, static_cast<int>(shape.size())})) << shape;
+  }
+}
+
+TEST_F(Start, SumsOnThreeWorkspaces) { check_three_workspaces<double, gf::sum>(); }
+TEST_F(Start, ProductsOnThreeWorkspaces) { check_three_workspaces<float, gf::product>(); }
+
 enum class misuse : unsigned char { second_start, all_reduce, product, across, segments, second_wait };
 
 __global__ void misuse_handle(misuse how, double* x, gf::workspace_ref ws) {

@@ -17,6 +17,14 @@ struct at_positions {
   static std::optional<gf::indexed<T>> item(const std::vector<T>& items, int i) { return gf::indexed<T>{items[i], i}; }
 };
 
+template <class From>
+struct smallest : From {};
+
+template <class From>
+constexpr bool wants_smallest = false;
+template <class From>
+constexpr bool wants_smallest<smallest<From>> = true;
+
 template <class T>
 struct from_range : at_positions<T> {
   static constexpr int capacity = 1 << 20; // for each thread
@@ -41,6 +49,17 @@ struct from_values : at_positions<T> {
   template <class Group>
   __device__ static auto input(const Group& group, const T* in, int count, int*) {
     return group.thread_rank() < count ? cuda::std::optional(in[group.thread_rank()]) : cuda::std::nullopt;
+  }
+};
+
+template <class T, int N>
+struct from_each : at_positions<T> {
+  static constexpr int capacity = N;
+  template <class Group>
+  __device__ static auto input(const Group& group, const T* in, int count, int*) {
+    cuda::std::optional<T> own[N];
+    for (int k = 0, at = static_cast<int>(group.thread_rank()) * N; k < N && at + k < count; ++k) own[k] = in[at + k];
+    return gf::each(own);
   }
 };
 
@@ -75,8 +94,13 @@ template <where Where, class From, class T>
 __global__ void __launch_bounds__(1024) find(const T* in, int count, int k, gf::indexed<T>* out, int* calls) {
   const auto run = [&](const auto& group) {
 #pragma unroll 1
-    for (int fewer = count > 0 ? 1 : 0; fewer >= 0; --fewer)
-      gf::top_k(group, From::input(group, in, count - fewer, calls), k, out);
+    for (int fewer = count > 0 ? 1 : 0; fewer >= 0; --fewer) {
+      if constexpr (wants_smallest<From>) {
+        gf::top_k(group, From::input(group, in, count - fewer, calls), k, out, gf::smallest);
+      } else {
+        gf::top_k(group, From::input(group, in, count - fewer, calls), k, out);
+      }
+    }
     if (group.thread_rank() == group.num_threads() - 1) out[k] = out[k - 1];
   };
   if constexpr (Where == where::warp) {
@@ -115,8 +139,9 @@ void check_once(const std::vector<T>& items, int k, support::cluster_shape shape
     if (const auto item = From::item(items, i)) ranked.emplace_back(exactly(item->value), item->index);
   }
   const auto precedes = [](const auto& a, const auto& b) {
-    if (std::isnan(a.first) != std::isnan(b.first)) return std::isnan(a.first);
-    return a.first > b.first || (!(a.first < b.first) && a.second < b.second);
+    if (std::isnan(a.first) != std::isnan(b.first)) return std::isnan(a.first) != wants_smallest<From>;
+    if (a.first < b.first || a.first > b.first) return (a.first < b.first) == wants_smallest<From>;
+    return a.second < b.second;
   };
   std::partial_sort(ranked.begin(), ranked.begin() + std::min<std::size_t>(k, ranked.size()), ranked.end(), precedes);
 
@@ -135,7 +160,7 @@ void check_once(const std::vector<T>& items, int k, support::cluster_shape shape
     if (rank >= ranked.size()) continue;
     const long double value = exactly(found[place].value);
     // The two zeros of one repeated index have no order.
-    if (!std::is_same_v<From, from_indexed<T>> || value != 0 || ranked[rank].first != 0)
+    if (!std::is_base_of_v<from_indexed<T>, From> || value != 0 || ranked[rank].first != 0)
       ASSERT_TRUE(near(value, ranked[rank].first)) << "at " << place;
   }
   if constexpr (std::is_same_v<From, from_filter<T>>) ASSERT_EQ(calls.at(0), std::max(2 * count - 1, 0));
@@ -180,13 +205,22 @@ TEST_F(TopK, BlockIndexed) { check_top_k<where::block, float, from_indexed<float
 TEST_F(TopK, ClusterRangeOfFloats) { check_top_k<where::cluster, float>(); }
 TEST_F(TopK, ClusterHeldHalves) { check_top_k<where::cluster, __half, from_held<__half, 16>>(); }
 
+TEST_F(TopK, WarpEach) { check_top_k<where::warp, float, from_each<float, 35>>(); }
+TEST_F(TopK, SmallestOnAWarp) { check_top_k<where::warp, float, smallest<from_range<float>>>(); }
+TEST_F(TopK, SmallestOfEach) { check_top_k<where::block, int, smallest<from_each<int, 3>>>(); }
+TEST_F(TopK, SmallestOfDoubles) { check_top_k<where::block, double, smallest<from_range<double>>>(); }
+TEST_F(TopK, SmallestIndexed) { check_top_k<where::block, float, smallest<from_indexed<float>>>(); }
+TEST_F(TopK, SmallestHeldHalves) { check_top_k<where::cluster, __half, smallest<from_held<__half, 16>>>(); }
+
+TEST_F(TopK, SmallestOfUnsigned) { check_top_k<where::block, unsigned, smallest<from_values<unsigned>>>(); }
+
 using TopKDeathTest = gpu_test;
 
 TEST_F(TopKDeathTest, AKOutsideItsRangeTraps) {
   const device_array<float> in(100);
   const device_array<gf::indexed<float>> out(300);
   expect_trap([&] { find<where::warp, from_range<float>><<<1, 32>>>(in.data(), 100, 33, out.data(), nullptr); },
-              "k from 1");
+              "k from 1.*not 33");
   for (const int k : {0, 257})
     expect_trap([&] { find<where::block, from_values<float>><<<1, 64>>>(in.data(), 50, k, out.data(), nullptr); },
                 "k from 1");

@@ -1,6 +1,13 @@
 // The verbs that run inside a kernel, with every operator. It compiles under NVRTC.
 #pragma once
 
+// Before 13.2, NVRTC reports a generic lambda in a device function as a host function, though it compiles it for the
+// device.
+#ifdef __CUDACC_RTC__
+#pragma nv_diagnostic push
+#pragma nv_diag_suppress unannotated_function_in_jit
+#endif
+
 #include <gridfold/keys/reduce_by_key.cuh>
 #include <gridfold/operators/operators.cuh>
 #include <gridfold/segments/segmented_reduce.cuh>
@@ -13,3 +20,7 @@
 #include <gridfold/verbs/store.cuh>
 #include <gridfold/verbs/top_k.cuh>
 #include <gridfold/workspace/sizes.cuh>
+
+#ifdef __CUDACC_RTC__
+#pragma nv_diagnostic pop
+#endif

@@ -23,8 +23,10 @@ template <class Items, class Op, class Out, class Continuation>
 GRIDFOLD_DEVICE status launch_child_reduce(const Items& items, const Op& op, Out out, workspace_ref workspace,
                                            Continuation continuation, const launch_options& options = {}) {
   if constexpr (detail::check_range<Items>()) {
-    const detail::array_job<Items, detail::op_into_t<Items, Op, Out>, detail::then<Out, Continuation> > job{
-        items, detail::op_into<Items, Out>(op), {out, continuation}};
+    using then = detail::then<Out, Continuation>;
+    const auto widened = then::op_for(op);
+    const detail::array_job<Items, cuda::std::remove_const_t<decltype(widened)>, then> job{
+        items, widened, {out, continuation}};
     return detail::launch_child(job, workspace, request_of(options), detail::has_private_pointer(items, out),
                                 detail::check_out(out));
   } else {
@@ -46,8 +48,8 @@ GRIDFOLD_DEVICE status launch_child_segmented_reduce(const Items& items, const S
                                                      [[maybe_unused]] Continuation continuation,
                                                      const launch_options& options = {}) {
   if constexpr (detail::check_segmented<Items, Segments>()) {
-    using job_type = detail::segment_job<Items, Segments, detail::op_into_t<Items, Op, Out>, Out>;
-    const job_type job{items, segments, detail::op_into<Items, Out>(op), out};
+    using job_type = detail::segment_job<Items, Segments, Op, Out>;
+    const job_type job{items, segments, op, out};
     const bool private_pointer = detail::has_private_pointer(items, out) || detail::has_private_array(segments);
     if constexpr (cuda::std::is_same_v<Continuation, detail::no_continuation>) {
       return detail::launch_child(job, workspace, request_of(options), private_pointer, detail::fault());

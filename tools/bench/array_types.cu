@@ -25,6 +25,8 @@ void array_types(report& out) {
   type_rows<double>(out, "double");
   wider_rows<std::int8_t, long long>(out, "int8 to int64 sum");
   wider_rows<int, long long>(out, "int32 to int64 sum");
+  wider_rows<int, double>(out, "int32 to double sum");
+  wider_rows<long long, double>(out, "int64 to double sum");
   wider_rows<float, double>(out, "float to double sum");
 }
 

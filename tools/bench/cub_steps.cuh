@@ -24,13 +24,17 @@ __device__ T cub_reduce(T value, Op op) {
   return block(storage).Reduce(value, op);
 }
 
-template <int Threads, cub::BlockReduceAlgorithm Algorithm = cub::BLOCK_REDUCE_WARP_REDUCTIONS, class T, class Op>
-__device__ T cub_all_reduce(T value, Op op) {
+template <class T>
+__device__ T from_first_thread(T value) {
   __shared__ cub::Uninitialized<T> result;
-  value = cub_reduce<Threads, Algorithm>(value, op);
   if (threadIdx.x == 0) result.Alias() = value;
   __syncthreads();
   return result.Alias();
+}
+
+template <int Threads, cub::BlockReduceAlgorithm Algorithm = cub::BLOCK_REDUCE_WARP_REDUCTIONS, class T, class Op>
+__device__ T cub_all_reduce(T value, Op op) {
+  return from_first_thread(cub_reduce<Threads, Algorithm>(value, op));
 }
 
 // A grid of up to Threads blocks is small, and needs no loop over them.

@@ -115,6 +115,30 @@ struct warp_eight {
 };
 double eight_sums_of(const float* values, int count) { return (36 * sum_of(values, count) + 168.0 * count) * 0.03; }
 
+// Each thread of a block has the items x, x + 1, ..., x + 7.
+template <class Sum>
+struct block_of_arrays {
+  __device__ float operator()(float x, chain_context) const {
+    float values[8];
+    for (int k = 0; k < 8; ++k) values[k] = x + static_cast<float>(k);
+    return Sum{}(values) / 8;
+  }
+};
+struct each_ours {
+  __device__ float operator()(float (&values)[8]) const {
+    return gf::all_reduce(cg::this_thread_block(), gf::each(values), gf::sum{});
+  }
+};
+template <cub::BlockReduceAlgorithm Algorithm>
+struct each_cub {
+  __device__ float operator()(float (&values)[8]) const {
+    using block = cub::BlockReduce<float, threads, Algorithm>;
+    __shared__ typename block::TempStorage storage;
+    return from_first_thread(block(storage).Sum(values));
+  }
+};
+double array_sums_of(const float* values, int count) { return sum_of(values, count) + 3.5 * count; }
+
 chain_shape alone(int group) { return {support::gpu().multiProcessorCount, group, group, 20000}; }
 chain_shape full_chip(int group) {
   return {support::gpu().multiProcessorCount * support::gpu().maxThreadsPerMultiProcessor / threads, threads, group,
@@ -162,6 +186,11 @@ void blocks(report& out) {
     const chain_timer floats(shape, sum_of);
     out.add(std::string("block of 256, sum by a reducer, ") + how, floats("ours", chain<block_ours<own_reducer>>).time,
             {floats("gridfold sum", chain<block_ours<gf::sum>>)});
+    const chain_timer arrays(shape, array_sums_of);
+    out.add(std::string("block of 256, sum of each thread's 8, ") + how,
+            arrays("ours", chain<block_of_arrays<each_ours>>).time,
+            {arrays("cub::BlockReduce", chain<block_of_arrays<each_cub<by_warps>>>),
+             arrays("cub::BlockReduce, raking", chain<block_of_arrays<each_cub<raking>>>)});
   }
   const chain_timer maximum(alone(threads), maximum_of);
   out.add("block of 256, maximum, latency", maximum("ours", chain<block_ours<gf::maximum>>).time,

@@ -39,8 +39,6 @@ int main(int argc, char** argv) {
         report.matrix = args.text();
       } else if (args.flag("--product")) {
         report.products.push_back(args.text());
-      } else if (args.flag("--strict")) {
-        std::puts("--strict has no effect: a wrong result always fails, and a slow one never does");
       } else {
         const std::string name = *chosen.insert(args.positional()).first;
         const auto& all = bench::suites();

@@ -104,7 +104,8 @@ void bodies_row(report& out, const segment_bench& bench, const char* type, int m
             time([&](int) { rigid::sum_per_body(all, segments, bench.data.workspace, stream).check(); }), peers);
   };
   const auto offsets = gf::offsets(all.offsets, all.count);
-  add("plan", gf::segment_plan(offsets, all.particles).ref());
+  const gf::segment_plan plan(offsets, all.particles);
+  add("plan", plan.ref());
   add("no plan", offsets);
 }
 

@@ -123,13 +123,14 @@ void other_forms(report& out, const segment_bench& bench, const std::string& nam
                                               bench.data.stream);
       })};
   add("sorted keys", bench.time_ours(parts, by_keys), cub_by_keys, 4.0 * (item_count - parts.segments));
-  add("a plan of keys", bench.time_ours(parts, gf::segment_plan(by_keys, item_count).ref()), cub_by_keys, 0);
+  const gf::segment_plan plan_of_keys(by_keys, item_count);
+  add("a plan of keys", bench.time_ours(parts, plan_of_keys.ref()), cub_by_keys, 0);
 
   const auto by_spans = gf::spans(parts.offsets, sizes.data(), parts.segments);
   const entry cub = bench.cub_by_offsets(parts);
   add("spans", bench.time_ours(parts, by_spans), cub, 4.0 * parts.segments);
-  add("a plan of spans", bench.time_ours(parts, gf::segment_plan(by_spans, item_count).ref()), cub,
-      4.0 * parts.segments);
+  const gf::segment_plan plan_of_spans(by_spans, item_count);
+  add("a plan of spans", bench.time_ours(parts, plan_of_spans.ref()), cub, 4.0 * parts.segments);
 }
 
 struct fifty_times {

@@ -10,9 +10,9 @@
 namespace bench {
 namespace {
 
-// By a sort on the host, for the first rows.
+// By a sort on the host, for the first rows. A sign of -1 finds the smallest.
 template <class T>
-device_array<int> reference_top_k(const device_array<T>& items, row_shape shape, int k) {
+device_array<int> reference_top_k(const device_array<T>& items, row_shape shape, int k, float sign = 1) {
   std::vector<int> all;
   std::vector<int> columns(shape.width);
   const auto host = items.read(0, shape.items());
@@ -21,7 +21,7 @@ device_array<int> reference_top_k(const device_array<T>& items, row_shape shape,
     const float* row = &values[start];
     std::iota(columns.begin(), columns.end(), 0);
     std::partial_sort(columns.begin(), columns.begin() + k, columns.end(),
-                      [&](int a, int b) { return row[a] > row[b] || (row[a] == row[b] && a < b); });
+                      [&](int a, int b) { return sign * row[a] > sign * row[b] || (row[a] == row[b] && a < b); });
     all.insert(all.end(), columns.begin(), columns.begin() + k);
   }
   return device_array<int>(all);
@@ -88,6 +88,26 @@ void vocabulary(report& out, const device_array<bf16>& logits, const char* data,
   job.finish(out);
 }
 
+__global__ void __launch_bounds__(1024) smallest_of_rows(const bf16* items, int width, int k, int* columns) {
+  const std::size_t row = blockIdx.x;
+  const auto note = [=](int rank, gf::indexed<bf16> best) { columns[row * k + rank] = static_cast<int>(best.index); };
+  gf::top_k(cg::this_thread_block(), gf::items(items + row * width, width), k, note, gf::smallest);
+}
+
+void smallest(report& out, const device_array<bf16>& items, row_shape shape, int k) {
+  const auto expected = reference_top_k(items, {16, shape.width}, k, -1);
+  const device_array<int> found(static_cast<std::size_t>(shape.rows) * k);
+  row_job job(format("smallest %d, %s", k, shape.name().c_str()), shape.items());
+  job.expect(found.data(), expected.data(), expected.size(), {0, 1});
+  job.read_as_floor(items.data());
+  for (const int threads : {256, 512, 1024}) {
+    job.ours(format("%d threads", threads), [&](std::size_t at) {
+      smallest_of_rows<<<shape.rows, threads, 0, job.stream>>>(items.data() + at, shape.width, k, found.data());
+    });
+  }
+  job.finish(out);
+}
+
 void top_k(report& out) {
   routing(out);
   constexpr int width = 128256;
@@ -96,6 +116,7 @@ void top_k(report& out) {
   for (const int k : {32, 256}) {
     for (const int rows : {1, 256}) vocabulary(out, logits, "", {rows, width}, k);
   }
+  smallest(out, logits, {256, width}, 32);
   for (const auto& [kind, name] : {std::pair{order::rising, " of rising items"},
                                    {order::falling, " of falling items"},
                                    {order::equal, " of equal items"}}) {

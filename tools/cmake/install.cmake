@@ -8,7 +8,7 @@ install(EXPORT gridfold NAMESPACE gridfold:: FILE gridfoldTargets.cmake DESTINAT
 write_basic_package_version_file(gridfoldConfigVersion.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(FILES ${PROJECT_BINARY_DIR}/gridfoldConfigVersion.cmake tools/cmake/gridfoldConfig.cmake tools/cmake/nccl.cmake
         DESTINATION ${package_dir})
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -28,12 +28,17 @@ GRIDFOLD_DEVICE void prefetch(const void* address) {
   if (__isGlobal(address) != 0) asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
 }
 
-// Whether the memory ends with the calling grid.
-GRIDFOLD_DEVICE bool is_private(const void* pointer) {
+// Whether it is the shared memory of this block, or of another in its cluster.
+GRIDFOLD_DEVICE bool is_any_blocks_shared(const void* pointer) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   if (__isClusterShared(pointer) != 0) return true;
 #endif
-  return __isShared(pointer) != 0 || __isLocal(pointer) != 0 || __isGridConstant(pointer) != 0;
+  return __isShared(pointer) != 0;
+}
+
+// Whether the memory ends with the calling grid.
+GRIDFOLD_DEVICE bool is_private(const void* pointer) {
+  return is_any_blocks_shared(pointer) || __isLocal(pointer) != 0 || __isGridConstant(pointer) != 0;
 }
 
 #endif

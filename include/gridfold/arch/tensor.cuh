@@ -3,6 +3,7 @@
 #pragma once
 
 #include <gridfold/arch/floats.cuh>
+#include <gridfold/arch/warp.cuh>
 
 namespace gridfold::detail {
 
@@ -36,6 +37,30 @@ GRIDFOLD_DEVICE Double sum_to_quarters(Double value) {
 template <class Double>
 GRIDFOLD_DEVICE Double sum_of_four_lanes(Double value) {
   return matrix_product<Double>(value, 1)[0];
+}
+
+// The same additions by shuffles, in the same order.
+template <class Double>
+GRIDFOLD_COLD Double sum_of_parted_warp(Double value) {
+  const auto sum_of_four = [](Double own, unsigned first, unsigned step) {
+    Double sum = -0.0;
+    GRIDFOLD_NO_UNROLL
+    for (unsigned k = 0; k < 4; ++k) {
+      sum = unfused_add(sum, shuffle(all_lanes, own, first + k * step));
+    }
+    return sum;
+  };
+  const Double eighth = sum_of_four(value, lane_id() & ~3U, 1);
+  return sum_of_four(unfused_add(eighth, shuffle_xor(all_lanes, eighth, 4)), 0, 8);
+}
+
+// Gives every lane the warp's sum. A product needs all the lanes at the very same instruction. Either all see that they
+// are, or none does.
+template <class Lanes, class Double>
+GRIDFOLD_DEVICE Double sum_of_warp(Double value) {
+  if (!cuda::std::is_same_v<Lanes, full_warp> && GRIDFOLD_UNLIKELY(__activemask() != all_lanes))
+    return sum_of_parted_warp(value);
+  return sum_of_four_lanes(sum_to_quarters(value));
 }
 
 } // namespace gridfold::detail

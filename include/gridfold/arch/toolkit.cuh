@@ -42,6 +42,16 @@ GRIDFOLD_DEVICE unsigned mask_of(const cg::coalesced_group& group) {
   return cg::details::_coalesced_group_data_access::get_mask(group);
 }
 
+// Below sm_80, a tile of several warps has a barrier only if its block was given a block_tile_memory.
+template <unsigned Size, class Parent>
+GRIDFOLD_DEVICE bool has_barrier([[maybe_unused]] const cg::thread_block_tile<Size, Parent>& tile) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  return true;
+#else
+  return __isShared(cg::details::multi_warp_sync_location_getter(tile)) != 0;
+#endif
+}
+
 // The barrier of a tile of several warps, in which the last warp to arrive runs last() before any leaves.
 template <unsigned Size, class Parent, class Last>
 GRIDFOLD_DEVICE void sync_tile_after(const cg::thread_block_tile<Size, Parent>& tile, const Last& last) {

@@ -37,7 +37,9 @@ struct tile_lanes {
   [[nodiscard]] GRIDFOLD_DEVICE static unsigned size() { return Size; }
 };
 
-using full_warp = tile_lanes<warp_size>;
+// A whole warp within a call of a block, or of several warps, which all its lanes reach together as they do a barrier.
+// The lanes of a caller's tile may come to a call from different branches.
+struct full_warp : tile_lanes<warp_size> {};
 
 // Any lanes at all.
 struct some_lanes {

@@ -12,6 +12,7 @@ namespace gridfold::detail {
 template <class T, class = void>
 struct complex_traits {
   static constexpr bool is_complex = false;
+  using part = void;
 };
 template <template <class> class Complex, class Part>
 struct complex_traits<
@@ -19,8 +20,10 @@ struct complex_traits<
     cuda::std::enable_if_t<is_float<Part>, cuda::std::void_t<decltype(cuda::std::declval<Complex<Part>&>().real()),
                                                              decltype(cuda::std::declval<Complex<Part>&>().imag())>>> {
   static constexpr bool is_complex = sizeof(Complex<Part>) == 2 * sizeof(Part);
+  using part = Part;
   using parts = cuda::std::array<Part, 2>; // the real one first
-  using wide = Complex<wide_t<Part>>;
+  template <class Other>
+  using of = Complex<Other>;
 };
 
 template <class T>

@@ -12,6 +12,10 @@
 #define GRIDFOLD_VERSION_MINOR 3
 #define GRIDFOLD_VERSION_PATCH 0
 
+// The inline namespace of the types whose layout belongs to a version. Objects that were built with different versions
+// fail to link if they pass such a type to each other.
+#define GRIDFOLD_DETAIL_VERSION v0_3
+
 #ifdef __CUDACC__
 #define GRIDFOLD_HOST_DEVICE __host__ __device__ __forceinline__
 #define GRIDFOLD_DEVICE __device__ __forceinline__
@@ -30,10 +34,12 @@
 #ifdef __CUDA_ARCH__
 #define GRIDFOLD_UNROLL _Pragma("unroll")
 #define GRIDFOLD_UNROLL_BY_4 _Pragma("unroll 4")
+#define GRIDFOLD_UNROLL_BY_STEP _Pragma("unroll (step)") // a constant that is in scope
 #define GRIDFOLD_NO_UNROLL _Pragma("unroll 1")
 #else
 #define GRIDFOLD_UNROLL
 #define GRIDFOLD_UNROLL_BY_4
+#define GRIDFOLD_UNROLL_BY_STEP
 #define GRIDFOLD_NO_UNROLL
 #endif
 

@@ -9,20 +9,29 @@
 
 namespace gridfold::detail {
 
-// Prints the message and traps. Usually a whole grid sees the same fault, so every thread but the grid's
-// first waits a moment: the first one's trap ends the launch, and the message appears once.
-// Without arguments this needs no stack frame.
-template <class... Args>
-GRIDFOLD_DEVICE void fail(const char* format, Args... args) {
-  if ((blockIdx.x | blockIdx.y | blockIdx.z | threadIdx.x | threadIdx.y | threadIdx.z) != 0) {
+// Many threads usually see the same fault. The first to come prints it, and its trap ends the launch while the others
+// wait. The context is lost then, so the flag needs no reset.
+template <class = void>
+[[noreturn]] GRIDFOLD_COLD void print_once_and_trap(const char* format, long long a, long long b, long long c,
+                                                    long long d) {
+  static unsigned reported;
+  if (atomicExch(&reported, 1) == 0) {
+    printf(format, a, b, c, d);
+  } else {
     GRIDFOLD_NO_UNROLL
-    for (int nap = 0; nap < 200; ++nap) {
+    for (int nap = 0; nap < 1000; ++nap) {
       __nanosleep(1000000);
     }
   }
-  printf(format, args...);
   __trap();
-  __builtin_unreachable(); // or the caller's registers are kept alive across the call
+  __builtin_unreachable();
+}
+
+// Prints the message and traps. The format takes each value as %lld or %llu.
+template <class A = int, class B = int, class C = int, class D = int>
+GRIDFOLD_DEVICE void fail(const char* format, A a = 0, B b = 0, C c = 0, D d = 0) {
+  print_once_and_trap(format, static_cast<long long>(a), static_cast<long long>(b), static_cast<long long>(c),
+                      static_cast<long long>(d));
 }
 
 } // namespace gridfold::detail

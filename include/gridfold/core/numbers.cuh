@@ -43,6 +43,17 @@ inline constexpr bool is_number = is_float<T> || is_integer<T>;
 template <class T>
 inline constexpr bool is_int128 = cuda::std::is_integral_v<T> && !is_integer<T>;
 
+// Whether both are floats or both integers, and Wide has more bytes.
+template <class Wide, class Narrow>
+GRIDFOLD_HOST_DEVICE constexpr bool is_wider() {
+  if constexpr ((is_float<Wide> && is_float<Narrow>) ||
+                (cuda::std::is_integral_v<Wide> && cuda::std::is_integral_v<Narrow>)) {
+    return sizeof(Wide) > sizeof(Narrow);
+  } else {
+    return false;
+  }
+}
+
 // The 4- or 8-byte type that holds every T exactly.
 template <class T>
 using wide_t = cuda::std::conditional_t<is_narrow_float<T>, float,
@@ -61,45 +72,9 @@ GRIDFOLD_HOST_DEVICE wide_t<T> widen(const T& value) {
   }
 }
 
-// What static_cast<To> gives when the conversions of halves are on. It rounds once.
-template <class To, class From>
-GRIDFOLD_HOST_DEVICE To convert(const From& value) {
-  constexpr bool to_half = cuda::std::is_same_v<To, __half>;
-  if constexpr (cuda::std::is_same_v<To, From> || !is_number<To> || !is_number<From>) {
-    return static_cast<To>(value);
-  } else if constexpr (is_narrow_float<From>) {
-    return detail::convert<To>(widen(value));
-  } else if constexpr (!is_one_of<To, __half, __nv_bfloat16>) {
-    return static_cast<To>(value);
-  } else if constexpr (cuda::std::is_same_v<From, float> || sizeof(From) < 4) {
-    if constexpr (to_half) {
-      return __float2half(static_cast<float>(value));
-    } else {
-      return __float2bfloat16(static_cast<float>(value));
-    }
-  } else if constexpr (to_half) { // an integer that a double must round is infinite as a half
-    return __double2half(static_cast<double>(value));
-  } else if constexpr (is_float<From>) {
-    return __double2bfloat16(value);
-  } else {
-    return cuda::std::is_signed_v<From> ? __ll2bfloat16_rn(value) : __ull2bfloat16_rn(value);
-  }
-}
-
 // As in NumPy, statistics and norms of integers are doubles.
 template <class T>
 using real_t = cuda::std::conditional_t<is_float<T>, wide_t<T>, double>;
-
-// The inverse of widen().
-template <class T>
-GRIDFOLD_HOST_DEVICE T narrow(wide_t<T> value) {
-  if constexpr (cuda::std::is_same_v<T, __nv_fp8_e5m2>) {
-    // Its constructor would clamp infinities. The format is the upper byte of a half.
-    return detail::bit_cast<T>(static_cast<unsigned char>(detail::bit_cast<unsigned short>(__float2half(value)) >> 8));
-  } else {
-    return detail::convert<T>(value);
-  }
-}
 
 template <class T>
 GRIDFOLD_HOST_DEVICE constexpr bool is_nan(T value) {

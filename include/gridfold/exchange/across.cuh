@@ -16,7 +16,10 @@ enum class receivers : unsigned char { one_block, every_block };
 
 GRIDFOLD_DEVICE void require_one_length(int64_t own, int64_t first_blocks) {
   if (GRIDFOLD_UNLIKELY(own != first_blocks))
-    fail("gridfold: reduce_across and all_reduce_across need vectors of the same length in every block\n");
+    fail(
+        "gridfold: reduce_across and all_reduce_across need vectors of the same length in every block, but one has "
+        "%lld items and the first block %lld\n",
+        own, first_blocks);
 }
 
 // The positions that one round takes.

@@ -17,9 +17,7 @@ class table_turn : public grid_turn {
   static constexpr unsigned length_place = tuning::max_tagged_blocks - 1;
   unsigned count = 0; // of the row's positions
 
-  // The threads for which `writes` holds, the first among them, call count_of() and then write(exchange, count). Block
-  // 0 hears from each that has something to write. The first may have nothing, and so may come after the turn has ended
-  // there.
+  // The threads for which `writes` holds, the first among them, call count_of() and then write(exchange, count).
   template <class CountOf, class Write>
   GRIDFOLD_DEVICE table_turn(workspace_layout layout, int64_t length, bool writes, const CountOf& count_of,
                              const Write& write)
@@ -29,7 +27,7 @@ class table_turn : public grid_turn {
       count = count_of();
       read_if(true);
       write(current(), count);
-      if (block_scope::rank() == 0) told = {number<turn_readers::any>(), count};
+      if (block_scope::rank() == 0) told = {number(), count};
     }
     block_scope::sync(); // the block's row is written
     adopt(told.x);
@@ -37,8 +35,8 @@ class table_turn : public grid_turn {
     if (block_scope::rank() == 0) {
       if (resident_block() == 0) current().post(lone_team{}, length_place, detail::to_words(length));
       check();
-      tell();
     }
+    tell();
   }
 
   // By one thread, which must not be waiting for anything else: that might never come.

@@ -1,10 +1,10 @@
 // Folds across a grid in an ordinary launch, with one atomic for each block.
 #pragma once
 
-#include <gridfold/core/output.cuh>
 #include <gridfold/exchange/single_pass_protocol.cuh>
 #include <gridfold/fold/scope_fold.cuh>
 #include <gridfold/operators/atomic_update.cuh>
+#include <gridfold/operators/output.cuh>
 
 namespace gridfold::detail {
 

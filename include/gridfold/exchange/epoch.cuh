@@ -10,7 +10,7 @@ namespace gridfold::detail {
 
 // What a cooperative grid's turns use up. It is zeroed at the end of each epoch.
 struct epoch_words {
-  static constexpr unsigned record_rows = 1024;
+  static constexpr unsigned record_rows = 1024, record_group = 32;
 
   // A tally is room for one copy of a sum or a barrier. Consecutive ones stand far apart, and not by a power of two, so
   // that different slices of L2 serve them.
@@ -18,11 +18,12 @@ struct epoch_words {
   word tallies[tuning::epoch_tallies * tally_words];
   word tagged[2 * tuning::exchange_copies * tuning::max_tagged_words * tuning::max_tagged_blocks];
   word tagged_table[tuning::tagged_table_words];
-  word grid_turn[line_words];                                              // [0]: a grid_record
-  uint32_t block_turns[record_rows][max_cooperative_blocks / record_rows]; // each block's next turn, as of its last
+  uint32_t block_turns[record_rows][max_cooperative_blocks / record_rows]; // each block's next turn
+  uint32_t group_turns[max_cooperative_blocks / record_group];             // the same for groups of consecutive blocks
 };
 
 GRIDFOLD_HOST_DEVICE epoch_words& epoch_of(workspace_layout layout) {
+  static_assert(sizeof(epoch_words) == sizeof(workspace_header::cycled));
   return laid_over<epoch_words>(layout.header().cycled);
 }
 
@@ -32,43 +33,43 @@ struct turn_number {
   static constexpr uint32_t started = 1, odd = 2, tally = 4;
 };
 
-// The last turn that any grid took.
-struct alignas(8) grid_record {
-  uint32_t turns, blocks;
-
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE unsigned last() const { return turns >> 16; }
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE unsigned next() const { return turns & 0xffff; }
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE word bits() const { return word{blocks} << 32 | turns; }
-};
-
-// Within a launch a block's own record of the turn is current. At its first call that record may date from an older
-// launch, and then the grid's is the later one. A stale grid record does no harm, so both may come from L1.
+// A block's turn is the later of its own record and its group's. In each turn a block advances its own, and the grid
+// advances the records of the blocks that it lacks, which a larger grid will read. So within a launch no block reads a
+// record that another writes, and both may come from L1.
 struct turn_records {
-  uint32_t own = 0;
-  word grid = 0;
+  static constexpr unsigned group = epoch_words::record_group;
+
+  // Those of the rest of the grid's last group, and of the groups after it, have numbers below this.
+  static constexpr unsigned absent_records = group + max_cooperative_blocks / group;
+
+  uint32_t own = 0, of_own_group = 0;
 
   GRIDFOLD_DETAIL_PROTOCOL static global_atomic<uint32_t> of_block(workspace_layout layout, unsigned block) {
-    return global_atomic(
-        epoch_of(layout).block_turns[block % epoch_words::record_rows][block / epoch_words::record_rows]);
+    return global_atomic(block_record(layout, block));
   }
-  GRIDFOLD_DETAIL_PROTOCOL static global_atomic<word> of_grid(workspace_layout layout) {
-    return global_atomic(epoch_of(layout).grid_turn[0]);
+
+  GRIDFOLD_DETAIL_PROTOCOL static global_atomic<uint32_t> of_group(workspace_layout layout, unsigned block) {
+    return global_atomic(epoch_of(layout).group_turns[block / group]);
   }
+
+  GRIDFOLD_DETAIL_PROTOCOL static void advance_absent(workspace_layout layout, unsigned blocks, unsigned number,
+                                                      unsigned next) {
+    const unsigned block = number < group ? (blocks - 1) / group * group + number : (number - group) * group;
+    uint32_t& record = number < group ? block_record(layout, block) : epoch_of(layout).group_turns[number - group];
+    if (block >= blocks) global_atomic(record).store_cached(next);
+  }
+
   GRIDFOLD_DETAIL_PROTOCOL void read(workspace_layout layout, unsigned block) {
     own = of_block(layout, block).load_cached();
-    grid = of_grid(layout).load_cached();
+    of_own_group = of_group(layout, block).load_cached();
   }
+
   [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL bool has_started() const { return (own & turn_number::started) != 0; }
+  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL unsigned turn() const { return max_of(own, of_own_group); }
 
-  // For a reader that block 0 hears from before it moves the grid's record on.
-  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL unsigned turn() const {
-    return max_of<uint32_t>(own, detail::bit_cast<grid_record>(grid).next());
-  }
-
-  // For any reader. If its block took part in the recorded turn and has no record of that, it is still in it.
-  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL unsigned turn_of(unsigned block) const {
-    const auto record = detail::bit_cast<grid_record>(grid);
-    return max_of<uint32_t>(own, block < record.blocks ? record.last() : record.next());
+ private:
+  GRIDFOLD_DETAIL_PROTOCOL static uint32_t& block_record(workspace_layout layout, unsigned block) {
+    return epoch_of(layout).block_turns[block % epoch_words::record_rows][block / epoch_words::record_rows];
   }
 };
 

@@ -83,7 +83,7 @@ struct tagged_exchange {
   GRIDFOLD_DEVICE static state_t<R> finish(grid_turn& turn, const R& reducer) {
     const auto share_of = [&] {
       turn.tell();
-      const auto posted = turn.current<turn_readers::any>().posted<word_count<state_t<R>>>();
+      const auto posted = turn.current().posted<word_count<state_t<R>>>();
       return detail::gather<1>(block_scope::rank(), pollers(), reducer, resident_blocks(),
                                [&](unsigned block) { return posted.await(block); });
     };

@@ -23,11 +23,12 @@ struct part_types {
 template <class R>
 using all_parts = part_types<R, double, float, uint64_t, uint32_t, key_of<1>, key_of<2>, key_of<3>, key_of<4>>;
 
-template <class T>
+// A started call's senders may still be reading its totals when another call begins, so it has a buffer of its own.
+template <class T, waiting When>
 struct part_totals_buffer;
 
 // The parts of type T. Those before them are First in number, and have SkippedWords of keys.
-template <class R, class T, unsigned First, unsigned SkippedWords>
+template <waiting When, class R, class T, unsigned First, unsigned SkippedWords>
 struct parts_of_type {
   using within = parts_within<R, T>;
   using reducer = cuda::std::conditional_t<is_key<T>, key_reducer<word_count<T>>,
@@ -50,7 +51,7 @@ struct parts_of_type {
                                     warp_count(block_scope{}));
   }
 
-  template <ordering Order, waiting When>
+  template <ordering Order>
   GRIDFOLD_DEVICE static added_word send(const exchange& turn, unsigned part, const T& total) {
     if constexpr (is_key<T>) {
       turn.post(team{}, resident_block(), total, skipped_words(part));
@@ -83,18 +84,18 @@ struct parts_of_type {
     T warp_totals[count][max_block_warps + 4]; // rows that start in different banks
     T grid_totals[count];
   };
-  GRIDFOLD_DEVICE static table& shared() { return *block_scope::scratch<part_totals_buffer<T>, table>(); }
+  GRIDFOLD_DEVICE static table& shared() { return *block_scope::scratch<part_totals_buffer<T, When>, table>(); }
   GRIDFOLD_DEVICE static unsigned index_of(unsigned part) { return count > 1 ? part - First : 0; }
   GRIDFOLD_DEVICE static unsigned skipped_words(unsigned part) { return SkippedWords + index_of(part) * word_count<T>; }
 };
 
 // Calls f(parts_of_type) for each type that the state has.
-template <unsigned First = 0, unsigned SkippedWords = 0, class R, class T, class... Rest, class F>
+template <waiting When, unsigned First = 0, unsigned SkippedWords = 0, class R, class T, class... Rest, class F>
 GRIDFOLD_DEVICE void each_part_type(part_types<R, T, Rest...>, [[maybe_unused]] const F& f) {
   using own = part_types<R, T>;
-  if constexpr (own::count > 0) f(parts_of_type<R, T, First, SkippedWords>{});
+  if constexpr (own::count > 0) f(parts_of_type<When, R, T, First, SkippedWords>{});
   if constexpr (sizeof...(Rest) > 0)
-    detail::each_part_type<First + own::count, SkippedWords + own::key_words>(part_types<R, Rest...>{}, f);
+    detail::each_part_type<When, First + own::count, SkippedWords + own::key_words>(part_types<R, Rest...>{}, f);
 }
 
 template <class R>
@@ -128,6 +129,7 @@ class parted_exchange {
     turn.read_if((When == waiting::later ? warp() <= count : sends()) || (Copied && barrier_beside && in_last_warp()));
     if constexpr (When == waiting::later) {
       if (barrier_beside && in_first_warp()) turn.expect_arrival(needs());
+      block_scope::sync(); // the senders of a call that was started on another workspace have read their totals
       leave_warp_totals(block_scope{}, own);
       if (barrier_beside && in_last_warp()) turn.arrive<When>(needs());
       if (!sends()) return;
@@ -143,7 +145,7 @@ class parted_exchange {
   GRIDFOLD_DEVICE static state_t<R> finish(grid_turn& turn, const R&) {
     if constexpr (When == waiting::later) { // no warp is to hold up the work at both ends, so each job has another
       const unsigned part = warps() > 1 ? warp() - 1 : 0;
-      if (part < count) leave_grid_totals(turn.current<turn_readers::any>(needs()), part, max_of(warps() - 1, 1U), {});
+      if (part < count) leave_grid_totals(turn.current(needs()), part, max_of(warps() - 1, 1U), {});
       turn.tell(needs());
       if (barrier_beside && in_first_warp()) turn.wait_for_arrivals<When>(needs());
     }
@@ -183,7 +185,7 @@ class parted_exchange {
       each_type([&](auto parts) {
         using reducer = typename decltype(parts)::reducer;
         const auto total = detail::fold_after_barrier(block, reducer{}, detail::bit_cast<state_t<reducer>>(own));
-        if (in_first_warp()) wait_from(parts.template send<first_order, When>(turn.current(needs()), 0, total));
+        if (in_first_warp()) wait_from(parts.template send<first_order>(turn.current(needs()), 0, total));
       });
     } else {
       leave_warp_totals(block, own);
@@ -195,7 +197,7 @@ class parted_exchange {
   // another.
   GRIDFOLD_DEVICE static added_word send_own_parts(const grid_turn& turn) {
     const auto send = [&](auto parts, auto order, unsigned part) {
-      return parts.template send<decltype(order)::value, When>(turn.current(needs()), part, parts.block_total(part));
+      return parts.template send<decltype(order)::value>(turn.current(needs()), part, parts.block_total(part));
     };
     GRIDFOLD_NO_UNROLL
     for (unsigned part = first_part() + senders(); count > 1 && part < count; part += senders()) {
@@ -219,7 +221,7 @@ class parted_exchange {
 
   template <class F>
   GRIDFOLD_DEVICE static void each_type(const F& f) {
-    detail::each_part_type(all_parts<R>{}, f);
+    detail::each_part_type<When>(all_parts<R>{}, f);
   }
 
   template <class F>

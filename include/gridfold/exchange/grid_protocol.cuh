@@ -98,13 +98,16 @@ class exchange {
     return (turn_ + tallies * turn_number::tally) ^ turn_number::odd;
   }
 
-  // One thread, between two block barriers: the block has read its turn, and is yet to read the next.
-  GRIDFOLD_DETAIL_PROTOCOL void record_own_turn() const {
-    turn_records::of_block(layout_, block_).store_cached(next_turn());
+  // Between two block barriers: the block has read its turn, and is yet to read the next. The team has `lanes` threads,
+  // as in every block.
+  template <class Team>
+  GRIDFOLD_DETAIL_PROTOCOL void advance_records(const Team& team, unsigned lanes) const {
+    if (team.lane() == 0) turn_records::of_block(layout_, block_).store_cached(next_turn());
+    GRIDFOLD_NO_UNROLL
+    for (unsigned k = block_ * lanes + team.lane(); k < turn_records::absent_records; k += blocks_ * lanes) {
+      turn_records::advance_absent(layout_, blocks_, k, next_turn());
+    }
   }
-
-  // What one thread of block 0 stores as the grid's record, once it has heard from every block.
-  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL grid_record record() const { return {turn_ << 16 | next_turn(), blocks_}; }
 
   // Whether the largest turn might not fit.
   [[nodiscard]] GRIDFOLD_HOST_DEVICE static bool needs_new_epoch(unsigned turn) {

@@ -71,21 +71,20 @@ GRIDFOLD_DEVICE bool looks_cooperative() {
   return all_of(cg::this_grid().is_valid(), threads <= sm_count() * most_threads_per_sm);
 }
 
-GRIDFOLD_DEVICE void fail_for_workspace() {
-  fail(
-      "gridfold: the workspace is null, not 16-byte aligned, or too small for this grid. Use a gridfold::workspace "
-      "of the default size, or of gridfold::workspace_bytes<Op, Item>(blocks)\n");
-}
-
 inline constexpr const char* needs_cooperative_launch =
     "gridfold: a grid-wide call needs a cooperative launch. Launch the kernel with gridfold::launch_persistent, or use "
     "gridfold::single_pass_reduce, which works in any launch\n";
 inline constexpr const char* needs_wait =
-    "gridfold: a grid-wide call came between start_all_reduce and its wait(). Wait first\n";
+    "gridfold: a grid-wide call came between start_all_reduce and its wait(). Wait first, or use another workspace\n";
 
 GRIDFOLD_DEVICE void require_cooperative_grid(workspace_layout layout, size_t slots) {
   if (!looks_cooperative()) fail(needs_cooperative_launch);
-  if (!layout.holds(slots) || resident_blocks() > max_cooperative_blocks) fail_for_workspace();
+  if (!layout.holds(slots) || resident_blocks() > max_cooperative_blocks) {
+    fail(
+        "gridfold: this call on %lld blocks needs a 16-byte aligned workspace of %lld bytes, but it has %lld at %#llx. "
+        "Use a gridfold::workspace of the default size, or of gridfold::workspace_bytes<Op, Item>(blocks)\n",
+        resident_blocks(), layout.bytes_for(slots), layout.bytes(), layout.address());
+  }
 }
 
 GRIDFOLD_DEVICE void grid_barrier(workspace_layout layout) {
@@ -115,9 +114,6 @@ class started_call_check {
 
 GRIDFOLD_DEVICE turn_needs no_sums() { return {0, needs_copies(resident_blocks()), needs_copies(resident_blocks())}; }
 
-// Who reads the turn: only warps that block 0 hears from, or warps that just listen too.
-enum class turn_readers : unsigned char { senders, any };
-
 // One block's part in one turn. The warps that need the turn read it before the block's own reduction, which hides
 // their loads. The others learn it from the first.
 class grid_turn {
@@ -137,17 +133,11 @@ class grid_turn {
   }
 
   // These two are for the warps that read.
-  template <turn_readers Readers>
-  [[nodiscard]] GRIDFOLD_DEVICE unsigned number() const {
-    return Readers == turn_readers::senders ? records_.turn() : records_.turn_of(resident_block());
-  }
-  template <turn_readers Readers = turn_readers::senders>
-  [[nodiscard]] GRIDFOLD_DEVICE exchange current(turn_needs needs = no_sums()) const {
-    return at(number<Readers>(), needs);
-  }
+  [[nodiscard]] GRIDFOLD_DEVICE unsigned number() const { return records_.turn(); }
+  [[nodiscard]] GRIDFOLD_DEVICE exchange current(turn_needs needs = no_sums()) const { return at(number(), needs); }
 
   // For every thread, once a block barrier has followed tell().
-  [[nodiscard]] GRIDFOLD_DEVICE exchange learnt() const { return at(told().last()); }
+  [[nodiscard]] GRIDFOLD_DEVICE exchange learnt() const { return at(told().current); }
 
   // The turn's barrier, by one warp, after a block barrier. Another block barrier follows the wait.
   template <waiting When, warps Shape = warps::whole>
@@ -175,11 +165,13 @@ class grid_turn {
       fail(looks_cooperative() ? needs_wait : needs_cooperative_launch);
   }
 
-  // After a block barrier, so that the block has read this turn's records and what the last turn told.
+  // By the first warp at least, after a block barrier, so that the block has read this turn's records and what the last
+  // turn told.
   GRIDFOLD_DEVICE void tell(turn_needs needs = no_sums()) const {
-    if (block_scope::rank() != 0) return;
-    told() = current(needs).record();
-    current(needs).record_own_turn();
+    if (!in_first_warp()) return;
+    const exchange turn = current(needs);
+    if (block_scope::rank() == 0) told() = {number(), turn.next_turn()};
+    turn.advance_records(warp_team<full_warp>{}, min_of(block_scope::size(), warp_size));
   }
 
   // After a block barrier too. tell() clears the mark.
@@ -191,9 +183,7 @@ class grid_turn {
 
   // Every thread, once the block has heard from every block, and a block barrier has followed tell().
   GRIDFOLD_DEVICE void end() const {
-    const grid_record record = told();
-    if ((block_scope::rank() | resident_block()) == 0) turn_records::of_grid(layout_).store(record.bits());
-    if (GRIDFOLD_UNLIKELY(exchange::needs_new_epoch(record.next()))) start_epoch(layout_);
+    if (GRIDFOLD_UNLIKELY(exchange::needs_new_epoch(told().next))) start_epoch(layout_);
   }
 
   // After a barrier has emptied L1, this spares the next call a wait for its turn. In a large grid, where the blocks of
@@ -201,14 +191,20 @@ class grid_turn {
   GRIDFOLD_DEVICE void prefetch(turn_needs needs = no_sums()) const {
     if (needs.copied) return;
     turn_records::of_block(layout_, resident_block()).prefetch();
-    turn_records::of_grid(layout_).prefetch();
+    turn_records::of_group(layout_, resident_block()).prefetch();
   }
 
   // For a turn that other warps have read. The number keeps the mark of a started call.
   GRIDFOLD_DEVICE void adopt(unsigned number) { records_ = {number}; }
 
  private:
-  [[nodiscard]] GRIDFOLD_DEVICE static grid_record& told() { return *block_scope::scratch<turn_buffer, grid_record>(); }
+  struct alignas(8) turn_numbers {
+    unsigned current, next;
+  };
+
+  [[nodiscard]] GRIDFOLD_DEVICE static turn_numbers& told() {
+    return *block_scope::scratch<turn_buffer, turn_numbers>();
+  }
 
   [[nodiscard]] GRIDFOLD_DEVICE exchange at(unsigned turn, turn_needs needs = no_sums()) const {
     return {layout_, opaque(resident_block()), resident_blocks(), turn, needs};

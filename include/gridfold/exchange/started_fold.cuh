@@ -30,6 +30,7 @@ class started_fold {
       block_scope::sync(); // the next call reads the record
       return total_;
     }
+    block_scope::sync(); // a call on another workspace has read its totals and its turn
     const state_t<R> total = choices::choose([&](auto exchange) { return exchange.finish(turn_, reducer); });
     turn_.end();
     return total;

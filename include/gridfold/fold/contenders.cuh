@@ -1,4 +1,4 @@
-// What a thread brings to top_k at one time: up to 32 items in a few runs, compared by arg_max's ordered keys.
+// What a thread brings to top_k at one time: up to 32 items in a few runs, compared by ordered keys.
 //
 // Nearly every item loses, so each run is judged by its best value first. That and the run's first and last index
 // bound the key of its best item from above and below, with no search for where that item lies.
@@ -22,7 +22,13 @@ GRIDFOLD_DEVICE bool is_below(const pack<uint32_t, Words>& a, const pack<uint32_
   return below;
 }
 
-// The keys of an arg_max reducer R. The zero key stands for no item, and every item's is at least `lowest()`.
+// The order of top_k. NaN ranks above every number, so it comes first among the largest and last among the smallest.
+template <class Item, class Position, wanted Wanted>
+struct top_order : arg_reducer<Item, Position, Wanted> {
+  static constexpr nans nan_rule = Wanted == wanted::largest ? nans::win : nans::lose;
+};
+
+// The keys of a top_order R. The zero key stands for no item, and every item's is at least `lowest()`.
 template <class R>
 struct ranking {
   using key = state_t<typename keys<R>::reducer>;
@@ -66,7 +72,7 @@ class contenders {
   GRIDFOLD_DEVICE contenders(const Fill& fill, const PositionOf& position_of) : position_of_(position_of) {
     GRIDFOLD_UNROLL
     for (int k = 0; k < count; ++k) {
-      numbers_.set(k, narrow<number>(weakest<wanted::largest, number>()));
+      numbers_.set(k, narrow<number>(extremum_reducer<number, R::want, R::nan_rule>::identity()));
     }
     fill([&](int first, const auto& items) {
       GRIDFOLD_UNROLL
@@ -79,7 +85,7 @@ class contenders {
       best_[run] = widen(numbers_[run * Run]);
       GRIDFOLD_UNROLL
       for (int k = 1; k < Run; ++k) {
-        best_[run] = extreme_of<wanted::largest, nans::win>(best_[run], widen(numbers_[run * Run + k]));
+        best_[run] = extreme_of<R::want, R::nan_rule>(best_[run], widen(numbers_[run * Run + k]));
       }
     }
   }
@@ -91,7 +97,8 @@ class contenders {
     GRIDFOLD_UNROLL
     for (int run = Runs - 1; run >= 0; --run) { // any run would do, but the earliest of equals has the highest key
       const bool leads = all_of((present_ >> run * Run & run_bits) != 0,
-                                leader < 0 || is_nan(best_[run]) || beats_or_ties<wanted::largest>(best_[run], best));
+                                leader < 0 || is_nan(R::nan_rule == nans::win ? best_[run] : best) ||
+                                    beats_or_ties<R::want>(best_[run], best));
       best = leads ? best_[run] : best;
       leader = leads ? run : leader;
     }
@@ -104,7 +111,7 @@ class contenders {
     uint32_t bits = 0;
     GRIDFOLD_UNROLL
     for (int run = 0; run < Runs; ++run) {
-      if (beats<wanted::largest>(least, best_[run])) continue;
+      if (beats<R::want>(least, best_[run])) continue;
       key limit = ranking<R>::key_of(best_[run], index_bound<wanted::smallest>(run));
       limit[0] |= 1; // the item there may be -0
       if (is_below(limit, threshold)) continue;
@@ -115,7 +122,7 @@ class contenders {
       })};
       GRIDFOLD_UNROLL
       for (int k = run * Run; k < (run + 1) * Run; ++k) {
-        bits |= beats<wanted::largest>(least, widen(numbers[k])) ? 0 : 1U << k;
+        bits |= beats<R::want>(least, widen(numbers[k])) ? 0 : 1U << k;
       }
     }
     return bits & present_;
@@ -172,7 +179,7 @@ class contenders {
   }
 
   PositionOf position_of_;
-  item_run<number, count> numbers_{}; // an absent item is the weakest number
+  item_run<number, count> numbers_{}; // an absent item is the last in the order
   pack<int64_t, R::keeps_own_index ? count : 1> indices_{};
   pack<value, Runs> best_{};
   uint32_t present_ = 0;

@@ -12,6 +12,7 @@
 namespace gridfold::detail {
 
 struct digit_columns_buffer;
+struct exact_total_buffer;
 
 template <class R>
 class digit_columns {
@@ -75,15 +76,16 @@ class digit_columns {
   [[nodiscard]] GRIDFOLD_DEVICE scope_total<state_t<R>> total_with(extreme_bits<real> extremes) const {
     atomicOr(&table_.seen, extremes.seen());
     drain();
-    state_t<R> total{};
-    if (block_scope::rank() < warp_size) {
+    auto& total = *block_scope::scratch<exact_total_buffer, state_t<R>>();
+    if (block_scope::rank() == 0) {
       // Two rows make a word. The upper row's total is split, since shifting it whole could overflow.
-      total.add([&](int k) {
+      total.template assign<lying::in_memory>([&](int k) {
         const auto row = [&](int r) { return r >= 0 && r < rows ? table_.row_totals[r] : 0; };
         return row(2 * k) + ((row(2 * k + 1) & 0xffff) << 16) + (row(2 * k - 1) >> 16);
       });
       total.seen = table_.seen;
     }
+    block_scope::sync(); // the total is written, and the table is free
     return {total};
   }
 
@@ -114,7 +116,7 @@ class digit_columns {
     for (unsigned row = block_scope::rank(); row < rows; row += block_scope::size()) {
       auto* cells = reinterpret_cast<int4*>(table_.cells[row]);
       int64_t sum = table_.row_totals[row];
-      GRIDFOLD_UNROLL
+      GRIDFOLD_UNROLL_BY_4
       for (unsigned k = 0; k < warp_size / 4; ++k) {
         const unsigned quad = (k + row) % (warp_size / 4); // rows start at different banks
         const int4 four = cells[quad];

@@ -50,6 +50,9 @@ struct warp_run_scope {
   [[nodiscard]] GRIDFOLD_DEVICE unsigned size() const { return threads; }
   GRIDFOLD_DEVICE void sync() const { named_barrier<Barrier>(threads); }
 
+  // The first thread of the run that last began a fold on this barrier.
+  GRIDFOLD_DEVICE static volatile unsigned& last_user() { return *scratch<warp_run_scope, unsigned>(); }
+
   template <class Use, class T, int Count = 1>
   GRIDFOLD_DEVICE static T* scratch() {
     return static_cast<T*>(shared_bytes<own<Use>, sizeof(T) * Count>());

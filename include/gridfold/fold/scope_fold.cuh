@@ -77,11 +77,11 @@ GRIDFOLD_DEVICE bool in_warps_below(unsigned rank, unsigned end) {
   }
 }
 
-// What a thread may bring instead of a state of its own: the scope's total, valid in the first warp. A barrier was
-// passed in making it, and another must be before making the next.
+// What a thread may bring instead of a state of its own: the scope's total, which a barrier has made visible in shared
+// memory. Left there, a large one takes no registers.
 template <class State>
 struct scope_total {
-  State state;
+  const State& state;
 };
 
 template <warps Shape, class Scope, class R, class Own>
@@ -231,11 +231,9 @@ GRIDFOLD_DEVICE state_t<R> fold_after_barrier(const Scope& scope, const R& reduc
 }
 
 // Gives every thread the scope's total. It is a barrier, and may be called again at once.
-template <warps Shape, class Scope, class R, class Own>
-GRIDFOLD_DEVICE state_t<R> scope_fold(const Scope& scope, [[maybe_unused]] const R& reducer, const Own& own) {
-  if constexpr (cuda::std::is_same_v<Own, scope_total<state_t<R>>>) {
-    return broadcast_first(scope, own.state);
-  } else if constexpr (Shape == warps::tested) {
+template <warps Shape, class Scope, class R>
+GRIDFOLD_DEVICE state_t<R> scope_fold(const Scope& scope, [[maybe_unused]] const R& reducer, const state_t<R>& own) {
+  if constexpr (Shape == warps::tested) {
     if constexpr (rakes<R>) { // the usual size first, with one test
       if (GRIDFOLD_LIKELY(all_of(has_whole_warps(scope), scope.size() <= tuning::raked_states)))
         return scope_fold_by_rake<tuning::raked_states>(scope, reducer, own);

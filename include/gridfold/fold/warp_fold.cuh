@@ -225,7 +225,7 @@ GRIDFOLD_DEVICE state_t<R> warp_fold(const Lanes& lanes, const R& reducer, const
   } else if constexpr (uses_redux<R> && (width == 0 || width >= tuning::min_redux_lanes)) {
     return fold_by_redux<R>(lanes.mask(), state);
   } else if constexpr (uses_tensors<R> && width == warp_size) {
-    return sum_of_four_lanes(sum_to_quarters(state));
+    return sum_of_warp<Lanes>(state);
   } else if constexpr (is_guarded<R> && width == warp_size) {
     return shuffle(all_lanes, detail::fold_present(reducer, state), 0);
   } else if constexpr (is_exact<R> && has_redux) {

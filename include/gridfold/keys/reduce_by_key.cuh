@@ -2,9 +2,9 @@
 // keys.
 #pragma once
 
-#include <gridfold/core/output.cuh>
 #include <gridfold/exchange/grid_turn.cuh>
 #include <gridfold/keys/cell_cache.cuh>
+#include <gridfold/operators/output.cuh>
 #include <gridfold/verbs/input.cuh>
 
 namespace gridfold {
@@ -73,14 +73,13 @@ GRIDFOLD_HOST_DEVICE constexpr bool check_keyed() {
 template <class Pairs, class Out, class Op>
 GRIDFOLD_HOST_DEVICE auto keyed_reducer_for(const Op& op) {
   using value = present_t<typename pair_traits_of<Pairs>::value>;
-  return detail::bind<value, int>(detail::op_for_out<value, Out>(op));
+  return detail::bind<value, int>(detail::op_into<Out>(op));
 }
 
-// A reducer whose lift() deposits the pair, and whose state tells what went amiss.
+// A reducer whose lift() deposits the pair, and whose state tells whether the cache has turned a cell away.
 template <class R>
 struct pair_depositor : reducer_defaults {
   using state = unsigned;
-  static constexpr state turned_away = 1, bad_key = 2;
 
   const R& reducer;
   const cell_cache& cache;
@@ -98,11 +97,14 @@ struct pair_depositor : reducer_defaults {
     if constexpr (cuda::std::is_signed_v<given>) {
       if (wide_key < 0) return 0;
     }
-    if (GRIDFOLD_UNLIKELY(static_cast<number>(wide_key) >= cache.table().key_count())) return bad_key;
+    if (GRIDFOLD_UNLIKELY(static_cast<number>(wide_key) >= cache.table().key_count())) {
+      fail("gridfold: reduce_by_key has the key %llu at position %lld, which is not below the key count, %lld\n",
+           wide_key, position, cache.table().key_count());
+    }
     state outcome = 0;
     cells<R>::split(detail::lift(reducer, detail::value_of(pair, typename pair_traits<Pair>::places{}), position), 0,
                     [&](cell_rule rule, int row, word amount) {
-                      if (!cache.update(rule, row, key, amount, crowded)) outcome = turned_away;
+                      if (!cache.update(rule, row, key, amount, crowded)) outcome = 1;
                     });
     return outcome;
   }
@@ -130,11 +132,10 @@ GRIDFOLD_DEVICE void fold_by_key(const Pairs& pairs, int64_t count, const R& red
   const int64_t slab = cache.is_ample() ? count : tuning::items_between_flushes * block_scope::size();
   GRIDFOLD_NO_UNROLL
   for (int64_t first = start_of(resident_block()); first < end; first += slab) {
-    const unsigned amiss = detail::fold_range(scope_readers<warps::any>(block_scope{}, 0, 1), pairs,
-                                              depositor{{}, reducer, cache}, first, min_of(slab, end - first), first);
-    if (GRIDFOLD_UNLIKELY((amiss & depositor::bad_key) != 0))
-      fail("gridfold: a key of reduce_by_key is not below the key count\n");
-    if (!block_scope::sync_any(amiss != 0) && first + slab < end) continue;
+    const unsigned turned_away =
+        detail::fold_range(scope_readers<warps::any>(block_scope{}, 0, 1), pairs, depositor{{}, reducer, cache}, first,
+                           min_of(slab, end - first), first);
+    if (!block_scope::sync_any(turned_away != 0) && first + slab < end) continue;
     cache.flush<R>();
     block_scope::sync(); // the cache is clear
   }
@@ -150,30 +151,37 @@ GRIDFOLD_DEVICE void fold_by_key(const Pairs& pairs, int64_t count, const R& red
   }
 }
 
-// The slots for this many keys, or more than max_key_cells if that is negative or too many.
 template <class R>
-GRIDFOLD_HOST_DEVICE constexpr int64_t key_slots(int64_t key_count) {
-  return key_count < 0 || key_count > max_key_cells ? max_key_cells + 1 : key_count * cells<R>::rows;
-}
+inline constexpr int64_t max_keys = max_key_cells / cells<R>::rows;
 
-inline constexpr const char* too_many_positions = "arg_min and arg_max by key take up to 2^30 items";
+template <class R>
+GRIDFOLD_DEVICE void require_room_for_keys(workspace_layout layout, int64_t key_count) {
+  if (GRIDFOLD_UNLIKELY(key_count < 0 || key_count > max_keys<R>))
+    fail("gridfold: the key count, %lld, is outside this operator's limit of 0 to %lld\n", key_count, max_keys<R>);
+  if (const int64_t slots = key_count * cells<R>::rows; GRIDFOLD_UNLIKELY(!layout.holds(slots))) {
+    fail("gridfold: reduce_by_key needs a workspace of %lld bytes: see gridfold::keyed_workspace_bytes\n",
+         layout.bytes_for(slots));
+  }
+}
 
 template <class R>
 GRIDFOLD_DEVICE void require_positions_fit([[maybe_unused]] int64_t count) {
-  if (GRIDFOLD_UNLIKELY(cells<R>::positions && count > max_cell_positions)) fail("gridfold: %s\n", too_many_positions);
+  if (GRIDFOLD_UNLIKELY(cells<R>::positions && count > max_cell_positions))
+    fail("gridfold: arg_min and arg_max by key take up to 2^30 items, not %lld\n", count);
 }
 
 struct cell_cache_buffer;
 
 } // namespace detail
 
-/// The size of a workspace in which reduce_by_key can reduce values of type Value to `key_count` results. If a sum's
-/// `out` points to a wider type, give that as Value.
-template <class Op, class Value>
+/// The size of a workspace in which reduce_by_key can reduce values of type Value to `key_count` results, of the type
+/// that `out` takes. It is 0 if no workspace can, since all the keys together may have at most 2^32 - 2 cells.
+template <class Op, class Value, class Result = void>
 GRIDFOLD_HOST_DEVICE constexpr size_t keyed_workspace_bytes([[maybe_unused]] size_t key_count) {
   if constexpr (detail::check_keyed_op<Op, Value>()) {
-    return detail::workspace_layout::bytes_for(
-        detail::max_of<size_t>(key_count * detail::cells<detail::keyed_reducer_t<Op, Value>>::rows, 1));
+    using R = detail::keyed_reducer_t<detail::widened_op<Op, Result>, Value>;
+    if (key_count > detail::max_keys<R>) return 0;
+    return detail::workspace_layout::bytes_for(detail::max_of<size_t>(key_count * detail::cells<R>::rows, 1));
   } else {
     return 0;
   }
@@ -194,15 +202,10 @@ GRIDFOLD_DEVICE void reduce_by_key([[maybe_unused]] const Group& grid, [[maybe_u
     using R = cuda::std::remove_const_t<decltype(reducer)>;
     const detail::workspace_layout layout(workspace);
     const int64_t count = detail::checked_count(grid, pairs);
-    const int64_t slots = detail::key_slots<R>(key_count);
     detail::require_cooperative_grid(layout, 0);
+    detail::require_common_out(grid, out);
     detail::require_positions_fit<R>(count);
-    if (GRIDFOLD_UNLIKELY(slots > detail::max_key_cells))
-      detail::fail("gridfold: reduce_by_key's key count is negative, or too large for any workspace\n");
-    if (GRIDFOLD_UNLIKELY(!layout.holds(slots))) {
-      detail::fail("gridfold: reduce_by_key needs a workspace of %llu bytes: see gridfold::keyed_workspace_bytes\n",
-                   static_cast<unsigned long long>(layout.bytes_for(slots)));
-    }
+    detail::require_room_for_keys<R>(layout, key_count);
     detail::started_call_check(layout).require_none();
 
     constexpr unsigned places = detail::tuning::kernel_cache_cells;

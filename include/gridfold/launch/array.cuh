@@ -81,7 +81,8 @@ inline bool next_grid_would_partly_fit(int blocks, int resident) {
 
 template <class Range, class Op, class Out, reduce_method Method = reduce_method::single_pass>
 struct array_job {
-  using reducer = reducer_for_t<Range, Op>;
+  using reducer = reducer_for_t<Range, op_into_t<Out, Op>>;
+  static constexpr size_t own_slots = block_slots<reducer>;
   static constexpr kernel_needs needs =
       kernel_needs{}
           .threads_up_to(is_bulky<reducer> ? tuning::bulky_array_threads : max_block_threads)
@@ -90,6 +91,7 @@ struct array_job {
   Range items;
   Op op;
   Out out;
+  size_t slots = own_slots; // see learn_slots()
 
   [[nodiscard]] GRIDFOLD_HOST_DEVICE fault check() const {
     GRIDFOLD_DETAIL_TRY(detail::check_items(items));
@@ -100,21 +102,20 @@ struct array_job {
   GRIDFOLD_HOST_DEVICE fault plan(launch_request request, const Limits& limits, workspace_ref workspace,
                                   launch_shape& shape) const {
     using reader = chunk_reader<Range>;
-    if (is_bulky<reducer> && request.threads <= int{max_block_threads})
-      request.threads = min_of(request.threads, limits.max_threads);
+    if (request.threads <= int{max_block_threads}) request.threads = min_of(request.threads, limits.max_threads);
     GRIDFOLD_DETAIL_TRY(
         detail::plan_array<Method>(request, limits, detail::known_count(items), reader::items, reader::batch, shape));
     if constexpr (Method == reduce_method::grid_sync) {
-      return fit_exchange(request.blocks, workspace, block_slots<reducer>, shape.blocks);
+      return fit_exchange(request.blocks, workspace, slots, shape.blocks);
     } else {
-      return fit_workspace(request.blocks, workspace, block_slots<reducer>, shape.blocks);
+      return fit_workspace(request.blocks, workspace, slots, shape.blocks);
     }
   }
 
   // The arguments have been checked, so the kernel holds no message to print. A negative count on the device traps.
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
     const workspace_layout layout(workspace);
-    const reducer bound = detail::reducer_for<Range>(op);
+    const reducer bound = detail::reducer_for<Range>(detail::op_into<Out>(op));
     [[maybe_unused]] const auto outcome = detail::outcome_of<Op>(plain_grid{}, items);
     if constexpr (Method == reduce_method::grid_sync) {
       const auto total =
@@ -164,11 +165,12 @@ struct short_array_job {
   }
 
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
-    const auto bound = detail::bind<item, int>(whole.op);
     // The first read of each cache line of the arguments is slow. This one is made while the kernel before still runs.
-    const bool empty = chunks.head + chunks.chunks + chunks.tail == 0;
-    const auto start = select(empty, detail::empty_state(bound), bound.identity());
+    // The operator must wait: its identity() may read what that kernel writes.
+    const bool empty = opaque(chunks.head + static_cast<unsigned>(chunks.chunks) + chunks.tail) == 0;
     await_earlier_kernels(holds_back);
+    const auto bound = detail::bind<item, int>(detail::op_into<Out>(whole.op));
+    const auto start = select(empty, detail::empty_state(bound), bound.identity());
     const single_pass<warps::whole> pass{workspace_layout(workspace)};
     const auto own = detail::fold_any_order<rounds::one>(plain_readers(blockIdx.x, gridDim.x),
                                                          reader(whole.items, 0, chunks), batch, bound, start, 0);
@@ -184,7 +186,7 @@ bool fits_one_round(const array_job<Range, Op, Out>& job, const launch_request& 
   const int64_t rows = divide_up<int64_t>(job.items.count / reader::items, tuning::array_threads);
   const int64_t most_blocks = clamp<int64_t>(rows, 1, tuning::max_short_array_blocks);
   return leaves_shape_open(request) && rows <= most_blocks * reader::batch &&
-         workspace_layout(workspace).holds(most_blocks * block_slots<reducer_for_t<Range, Op>>);
+         workspace_layout(workspace).holds(most_blocks * job.slots);
 }
 
 } // namespace detail
@@ -195,17 +197,16 @@ inline namespace GRIDFOLD_DETAIL_ABI {
 /// f(result) that one thread runs. It neither allocates nor waits, and can be captured in a graph.
 /// On failure nothing is launched. The same launch gives the same bits, except float sums by the atomic method.
 template <reduce_method Method = reduce_method::single_pass, class Items, class Op, class Out>
-status launch_reduce(const Items& items, const Op& op, Out out, workspace_ref workspace,
+status launch_reduce(const Items& items, const Op& op, Out out, const detail::workspace_use& workspace,
                      const launch_options& options = {}) {
   if constexpr (detail::check_host_range<Items>()) {
-    using op_type = detail::op_into_t<Items, Op, Out>;
-    using job_type = detail::array_job<Items, op_type, Out, Method>;
-    const job_type job{items, detail::op_into<Items, Out>(op), out};
+    detail::array_job<Items, Op, Out, Method> job{items, op, out};
     const detail::launch_request& request = request_of(options);
     GRIDFOLD_DETAIL_TRY(job.check());
-    if constexpr (Method == reduce_method::single_pass && detail::has_lean_jobs<Items, op_type>) {
-      if (detail::fits_one_round(job, request, workspace))
-        return detail::launch_job(detail::short_array_job<Items, op_type, Out>{job}, workspace, request);
+    GRIDFOLD_DETAIL_TRY(detail::learn_slots(job));
+    if constexpr (Method == reduce_method::single_pass && detail::has_lean_jobs<Items, Op>) {
+      if (detail::fits_one_round(job, request, workspace.ref()))
+        return detail::launch_job(detail::short_array_job<Items, Op, Out>{job}, workspace, request);
     }
     return detail::launch_job(job, workspace, request);
   } else {

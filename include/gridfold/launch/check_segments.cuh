@@ -41,11 +41,11 @@ struct segment_rules<span_segments<Starts, Lengths>> {
 template <class Keys>
 struct segment_rules<key_segments<Keys>> {
   static constexpr const char* entry = "key ";
-  static constexpr const char* fault = " is negative, below the one before it, or not below the key count";
+  static constexpr const char* fault = " is below the one before it, or not below the key count";
   GRIDFOLD_HOST_DEVICE static int64_t entries(const key_segments<Keys>&, int64_t items) { return items; }
   GRIDFOLD_HOST_DEVICE static bool is_bad(const key_segments<Keys>& segments, int64_t, int64_t k) {
-    const auto key = detail::integer_at(segments.keys, k);
-    return key < (k > 0 ? detail::integer_at(segments.keys, k - 1) : 0) || key >= segments.count;
+    const int64_t key = detail::key_at(segments.keys, k);
+    return key < (k > 0 ? detail::key_at(segments.keys, k - 1) : -1) || key >= segments.count;
   }
 };
 
@@ -118,7 +118,7 @@ inline namespace GRIDFOLD_DETAIL_ABI {
 /// Checks segments in device memory against a range of `item_count` items. A failure names the first bad entry.
 /// Unlike a launcher, it waits for the stream.
 template <class Segments>
-status check_segments(const Segments& segments, int64_t item_count, workspace_ref workspace,
+status check_segments(const Segments& segments, int64_t item_count, const detail::workspace_use& workspace,
                       const launch_options& options = {}) {
   if constexpr (detail::check_segment_form<Segments>()) {
     const detail::launch_request& request = request_of(options);
@@ -126,7 +126,9 @@ status check_segments(const Segments& segments, int64_t item_count, workspace_re
       if constexpr (detail::is_fixed<Segments> || detail::is_planned<Segments>) {
         return status{};
       } else {
-        return detail::check_entries(counted, item_count, workspace, request);
+        return detail::in_stream_order(workspace, request.stream, [&] {
+          return detail::check_entries(counted, item_count, workspace.ref(), request);
+        });
       }
     });
   } else {

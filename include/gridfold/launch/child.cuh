@@ -1,4 +1,4 @@
-// Launches a job from the device, as a tail launch, within the workspace's budget.
+// Launches a job from the device, as a tail launch, within the program's budget and the workspace's.
 //
 // The tail launches of one grid run one after another, each with its own tail launches before the next. So any
 // number of threads may launch on one workspace, and it still serves one kernel at a time.
@@ -61,11 +61,20 @@ struct then {
   Out out;
   mutable Continuation continuation;
 
+  // `out` decides the accumulator, unless its type cannot be seen or the continuation takes a wider number.
+  template <class Op>
+  GRIDFOLD_DEVICE static auto op_for(const Op& op) {
+    using first = destination_t<Out>;
+    using second = destination_t<Continuation>;
+    constexpr bool second_decides = cuda::std::is_void_v<first> || is_wider<second, first>();
+    return detail::op_into<cuda::std::conditional_t<second_decides, Continuation, Out>>(op);
+  }
+
   template <class Result>
   GRIDFOLD_DEVICE void operator()(const Result& result) const {
     detail::deliver(out, result);
-    if constexpr (cuda::std::is_invocable_v<Continuation&, const Result&>) {
-      continuation(result);
+    if constexpr (cuda::std::is_invocable_v<Continuation&, const handed_t<Continuation, Result>&>) {
+      continuation(detail::handed<Continuation>(result));
     } else {
       static_assert(always_false<Continuation>, "gridfold: the continuation must be a callable f(result)");
     }
@@ -106,27 +115,31 @@ struct no_continuation {
   GRIDFOLD_DEVICE void operator()(const Result&) const {}
 };
 
-// Counts a workspace's pending launches, and keeps its failures for the host.
+// The program's launches that have not yet started. They share one pool, whatever their workspaces.
+GRIDFOLD_DEVICE uint32_t& pending_children() {
+  static uint32_t count;
+  return count;
+}
+
+// Counts pending launches, and keeps a workspace's failures for the host.
 class child_account {
  public:
   GRIDFOLD_DEVICE explicit child_account(workspace_ref workspace) : ledger_(&ledger_of(workspace_layout(workspace))) {}
 
-  // Half the runtime's pool: the rest is for the launches that are running, and for the caller's own.
-  [[nodiscard]] GRIDFOLD_DEVICE uint32_t budget() const {
-    size_t pool = 0;
-    cudaDeviceGetLimit(&pool, cudaLimitDevRuntimePendingLaunchCount);
-    const auto most = static_cast<uint32_t>(clamp<size_t>(pool / 2, 1, 1U << 30));
-    return ledger_->budget != 0 ? min_of(ledger_->budget, most) : most;
+  // Counts a launch, or refuses it. A workspace counts its own only if it has a budget.
+  GRIDFOLD_DEVICE fault reserve() const {
+    const uint32_t own_budget = ledger_->budget;
+    if (own_budget != 0 && !take(ledger_->pending, [&] { return own_budget; }))
+      return refuse(child_error::over_budget, own_budget);
+    if (take(pending_children(), [] { return program_budget(); })) return {};
+    if (own_budget != 0) give_back(ledger_->pending);
+    return refuse(child_error::pool_full, program_budget());
   }
 
-  // A refusal can only be caused by others once the budget is really full, since nothing is paid back meanwhile.
-  [[nodiscard]] GRIDFOLD_DEVICE bool reserve() const {
-    const uint32_t before = pending().fetch_add(1);
-    if (before == 0 || before < budget()) return true; // a chain has one launch pending, and skips the query
-    release();
-    return false;
+  GRIDFOLD_DEVICE void release() const {
+    give_back(pending_children());
+    if (ledger_->budget != 0) give_back(ledger_->pending);
   }
-  GRIDFOLD_DEVICE void release() const { pending().fetch_add(~0U); }
 
   GRIDFOLD_DEVICE void record(child_error cause, int64_t detail) const {
     if (global_atomic<uint32_t>(ledger_->failures).fetch_add(1) != 0) return;
@@ -140,9 +153,22 @@ class child_account {
   }
 
  private:
-  [[nodiscard]] GRIDFOLD_DEVICE global_atomic<uint32_t> pending() const {
-    return global_atomic<uint32_t>(ledger_->pending);
+  // Half the runtime's pool: the rest is for the launches that are running, and for the caller's own.
+  GRIDFOLD_DEVICE static uint32_t program_budget() {
+    size_t pool = 0;
+    cudaDeviceGetLimit(&pool, cudaLimitDevRuntimePendingLaunchCount);
+    return static_cast<uint32_t>(clamp<size_t>(pool / 2, 1, 1U << 30));
   }
+
+  template <class Budget>
+  GRIDFOLD_DEVICE static bool take(uint32_t& pending, const Budget& budget) {
+    const uint32_t before = global_atomic(pending).fetch_add(1);
+    if (before == 0 || before < budget()) return true; // a chain has one launch pending, and skips the query
+    give_back(pending);
+    return false;
+  }
+
+  GRIDFOLD_DEVICE static void give_back(uint32_t& pending) { global_atomic(pending).fetch_add(~0U); }
 
   child_ledger* ledger_;
 };
@@ -183,7 +209,7 @@ GRIDFOLD_DEVICE fault launch_child(const Job& job, workspace_ref workspace, cons
     return prepared;
   }
 
-  if (!account.reserve()) return account.refuse(child_error::over_budget, account.budget());
+  GRIDFOLD_DETAIL_TRY(account.reserve());
   const size_t shared_bytes = Job::needs.warp_shared_bytes * (shape.threads / warp_size);
   cudaGetLastError(); // an older error of this thread must not be taken for this launch's
   child_kernel<<<shape.blocks, shape.threads, shared_bytes, cudaStreamTailLaunch>>>(job, workspace);

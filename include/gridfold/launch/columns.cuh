@@ -1,9 +1,9 @@
 // launch_column_reduce: one result for each column of a row-major matrix.
 #pragma once
 
-#include <gridfold/core/output.cuh>
 #include <gridfold/exchange/single_pass.cuh>
 #include <gridfold/launch/job.cuh>
+#include <gridfold/operators/output.cuh>
 #include <gridfold/ranges/matrix.cuh>
 
 namespace gridfold {
@@ -74,14 +74,19 @@ class column_job {
 
  public:
   using column_items = range<pointer_source<present_t<staged>>, int64_t, no_stage>;
-  using reducer = reducer_for_t<column_items, Op>;
+  using reducer = reducer_for_t<column_items, op_into_t<Out, Op>>;
   using state = state_t<reducer>;
-  static constexpr kernel_needs needs = kernel_needs{}.shared_per_warp(warp_size * sizeof(state));
+  static constexpr size_t own_slots = block_slots<reducer>;
+  static constexpr kernel_needs needs{};
 
   Matrix matrix;
   Op op;
   Out out;
-  column_plan tiling; // set by plan()
+  column_plan tiling{};     // set by plan()
+  size_t slots = own_slots; // see learn_slots()
+
+  // Room for each thread's state.
+  [[nodiscard]] size_t warp_shared_bytes() const { return warp_size * slots * sizeof(uint32_t); }
 
   template <class Limits>
   fault plan(const launch_request& request, const Limits& limits, workspace_ref workspace, launch_shape& shape) {
@@ -104,7 +109,7 @@ class column_job {
   }
 
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
-    const reducer bound = detail::reducer_for<column_items>(op);
+    const reducer bound = detail::reducer_for<column_items>(detail::op_into<Out>(op));
     const int split = static_cast<int>(blockIdx.x / tiling.strips);
     GRIDFOLD_NO_UNROLL
     for (int64_t strip = blockIdx.x % tiling.strips; strip < tiling.strips; strip += gridDim.x) {
@@ -122,7 +127,7 @@ class column_job {
                           : clamp<int>(tuning::bytes_in_flight / max_of(sizeof(T), sizeof(state) / 2), 1, 16);
 
   // A block of a split strip needs a slot for each word of each column. One more holds the strip's ticket.
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE size_t slots_per_block() const { return 1 + tiling.width * block_slots<reducer>; }
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE size_t slots_per_block() const { return 1 + tiling.width * slots; }
 
   [[nodiscard]] GRIDFOLD_HOST_DEVICE size_t slots_per_strip() const {
     const int collectors = tiling.fan_in < tiling.splits ? divide_up(tiling.splits, tiling.fan_in) : 0;
@@ -243,7 +248,7 @@ inline namespace GRIDFOLD_DETAIL_ABI {
 /// Reduces each column of a gridfold::matrix with one kernel. `out` is a pointer to one result per column, or a
 /// callable f(column, result). Positions are rows. Otherwise as launch_reduce.
 template <class Matrix, class Op, class Out>
-status launch_column_reduce(const Matrix& matrix, const Op& op, Out out, workspace_ref workspace,
+status launch_column_reduce(const Matrix& matrix, const Op& op, Out out, const detail::workspace_use& workspace,
                             const launch_options& options = {}) {
   if constexpr (!detail::is_matrix<Matrix>) {
     static_assert(detail::always_false<Matrix>,
@@ -253,9 +258,9 @@ status launch_column_reduce(const Matrix& matrix, const Op& op, Out out, workspa
     GRIDFOLD_DETAIL_TRY(detail::check_matrix(matrix));
     if (matrix.columns == 0) return {};
     GRIDFOLD_DETAIL_TRY(detail::check_out(out));
-    const auto widened = detail::op_for_out<detail::present_t<typename Matrix::staged>, Out>(op);
-    const detail::column_job<Matrix, cuda::std::remove_const_t<decltype(widened)>, Out> job{matrix, widened, out, {}};
-    return detail::launch_job(job, workspace, request_of(options));
+    detail::column_job<Matrix, Op, Out> job{matrix, op, out};
+    GRIDFOLD_DETAIL_TRY(detail::learn_slots(job));
+    return detail::launch_job(job, workspace, request_of(options), job.warp_shared_bytes());
   } else {
     return {};
   }

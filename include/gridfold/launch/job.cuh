@@ -19,12 +19,14 @@ inline constexpr size_t max_lean_bytes = 32;
 // Threads is the size of their blocks, or zero if the plan chooses it.
 template <int Threads>
 GRIDFOLD_DEVICE void assume_plain_launch() {
-  __builtin_assume(blockDim.y == 1 && blockDim.z == 1 && gridDim.y == 1 && gridDim.z == 1);
-  __builtin_assume(threadIdx.y == 0); // one by one: nvcc ignores these when they are joined
-  __builtin_assume(threadIdx.z == 0);
-  __builtin_assume(blockIdx.y == 0);
-  __builtin_assume(blockIdx.z == 0);
-  if constexpr (Threads > 0) __builtin_assume(blockDim.x == Threads);
+  const dim3 block = blockDim, grid = gridDim; // to clang, reading these within an assumption is a side effect
+  const uint3 thread = threadIdx, own_block = blockIdx;
+  __builtin_assume(block.y == 1 && block.z == 1 && grid.y == 1 && grid.z == 1);
+  __builtin_assume(thread.y == 0); // one by one: nvcc ignores these when they are joined
+  __builtin_assume(thread.z == 0);
+  __builtin_assume(own_block.y == 0);
+  __builtin_assume(own_block.z == 0);
+  if constexpr (Threads > 0) __builtin_assume(block.x == Threads);
 }
 
 GRIDFOLD_DEVICE void* dynamic_shared_memory() {
@@ -32,9 +34,14 @@ GRIDFOLD_DEVICE void* dynamic_shared_memory() {
   return gridfold_dynamic_shared;
 }
 
-// Whether the library's kernels may hand the items to any thread, and keep several states in each.
 template <class R>
-inline constexpr bool folds_directly = R::commutative && sizeof(state_t<R>) <= tuning::max_lean_bytes;
+using has_hidden_state = cuda::std::bool_constant<R::hides_state>;
+
+// Whether the library's kernels may hand the items to any thread, and keep several states in each.
+// It chooses kernels, so the host and the device must agree on it: R has not been widened, and a hidden size passes.
+template <class R>
+inline constexpr bool folds_directly =
+    R::commutative && (sizeof(state_t<R>) <= tuning::max_lean_bytes || any_leaf<has_hidden_state, R>());
 
 // Whether a lean job may stand in for the general one, where the sizes allow.
 template <class Range, class Op>
@@ -52,17 +59,34 @@ __global__ void __launch_bounds__(Job::needs.max_threads,
   job.run(workspace);
 }
 
+template <class Job>
+__global__ void __launch_bounds__(Job::own_slots) slots_kernel() {}
+
+// Host code sees only a stand-in for a __device__ lambda, so it cannot tell the accumulator of a job that has one as
+// its operator or its `out`. The device's compiler can, and tells it by the launch bounds of a kernel that never runs.
+template <class Job>
+status learn_slots([[maybe_unused]] Job& job) {
+  if constexpr (is_device_lambda<decltype(job.out)> || any_leaf<has_hidden_state, typename Job::reducer>()) {
+    cudaFuncAttributes attributes{};
+    GRIDFOLD_DETAIL_TRY(
+        from_cuda(cudaFuncGetAttributes(&attributes, slots_kernel<Job>), "loading a kernel for this device"));
+    job.slots = attributes.maxThreadsPerBlock;
+  }
+  return {};
+}
+
 // The caller has checked the job's arguments. The job is a copy, so that its plan() may keep what the kernel needs.
 template <class Job>
-status launch_job(Job job, workspace_ref workspace, const launch_request& request) {
-  kernel_handle handle(job_kernel<Job>, 0, Job::needs.warp_shared_bytes);
+status launch_job(Job job, const workspace_use& workspace, const launch_request& request,
+                  size_t warp_shared_bytes = Job::needs.warp_shared_bytes) {
+  kernel_handle handle(job_kernel<Job>, 0, warp_shared_bytes);
   launch_shape shape;
-  GRIDFOLD_DETAIL_TRY(check_workspace_device(workspace, request.stream));
-  GRIDFOLD_DETAIL_TRY(handle.open());
-  GRIDFOLD_DETAIL_TRY(handle.outcome_of(job.plan(request, handle, workspace, shape)));
-  launch_kind kind = request.dependent_launch ? launch_kind::early : launch_kind::plain;
-  if (Job::needs.is_cooperative) kind = launch_kind::cooperative;
-  return handle.launch(kind, shape, request.stream, job, workspace);
+  GRIDFOLD_DETAIL_TRY(check_workspace_device(workspace.ref(), request.stream));
+  GRIDFOLD_DETAIL_TRY(Job::needs.is_cooperative ? handle.open_cooperative(request.stream) : handle.open());
+  GRIDFOLD_DETAIL_TRY(handle.outcome_of(job.plan(request, handle, workspace.ref(), shape)));
+  const launch_kind kind = Job::needs.is_cooperative ? launch_kind::cooperative : ordinary_launch(request);
+  return detail::in_stream_order(workspace, request.stream,
+                                 [&] { return handle.launch(kind, shape, request.stream, job, workspace.ref()); });
 }
 
 } // namespace GRIDFOLD_DETAIL_ABI

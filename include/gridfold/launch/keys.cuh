@@ -7,22 +7,25 @@
 namespace gridfold {
 namespace detail {
 
-template <class Pairs, class R, class Out>
+template <class Pairs, class Op, class Out>
 struct keyed_job {
+  using R = decltype(detail::keyed_reducer_for<Pairs, Out>(cuda::std::declval<const Op&>()));
   static constexpr kernel_needs needs =
       kernel_needs{}.shared_per_warp(tuning::warp_cache_cells * cell_cache::place_bytes).cooperative();
 
   Pairs pairs;
   int64_t key_count;
-  R reducer;
+  Op op;
   Out out;
 
   [[nodiscard]] fault check() const {
     GRIDFOLD_DETAIL_TRY(detail::check_items(pairs));
     if (cells<R>::positions && detail::known_count(pairs) > max_cell_positions)
-      return fault(cudaErrorInvalidValue, too_many_positions);
-    if (key_slots<R>(key_count) > max_key_cells)
-      return fault(cudaErrorInvalidValue, "the key count is negative, or too large for any workspace: ", key_count);
+      return fault(cudaErrorInvalidValue, "arg_min and arg_max by key take up to 2^30 items, not ",
+                   detail::known_count(pairs));
+    if (key_count < 0 || key_count > max_keys<R>)
+      return fault(cudaErrorInvalidValue, "the key count, ", key_count, ", is outside this operator's limit of 0 to ",
+                   max_keys<R>);
     return key_count == 0 ? fault() : detail::check_out(out);
   }
 
@@ -30,7 +33,7 @@ struct keyed_job {
   fault plan(const launch_request& request, const Limits& limits, workspace_ref workspace, launch_shape& shape) const {
     GRIDFOLD_DETAIL_TRY(detail::check_request(request, limits));
     GRIDFOLD_DETAIL_TRY(check_workspace_header(workspace));
-    if (const int64_t slots = key_slots<R>(key_count); !workspace_layout(workspace).holds(slots))
+    if (const int64_t slots = key_count * cells<R>::rows; !workspace_layout(workspace).holds(slots))
       return too_small(workspace, slots);
     const int threads = whole_warps(request.threads > 0 ? request.threads : limits.max_threads);
     const int resident = limits.resident_blocks(threads);
@@ -43,10 +46,12 @@ struct keyed_job {
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
     const int64_t count = detail::checked_count(plain_grid{}, pairs);
     if constexpr (is_count_in_memory<typename Pairs::count_type>) require_positions_fit<R>(count);
+    if constexpr (is_device_lambda<Out>) // the host could not see how wide a result it takes
+      require_room_for_keys<R>(workspace_layout(workspace), key_count);
     const unsigned places = tuning::warp_cache_cells << (31 - leading_zeros(blockDim.x / warp_size));
     const cell_cache cache = cleared_cache<R>(dynamic_shared_memory(), places, workspace_layout(workspace), key_count);
     block_scope::sync(); // the cache is clear
-    detail::fold_by_key(pairs, count, reducer, out, cache);
+    detail::fold_by_key(pairs, count, detail::keyed_reducer_for<Pairs, Out>(op), out, cache);
   }
 };
 
@@ -56,15 +61,14 @@ inline namespace GRIDFOLD_DETAIL_ABI {
 
 /// reduce_by_key from the host, as one cooperative kernel. Otherwise as launch_reduce.
 template <class Pairs, class Op, class Out>
-status launch_reduce_by_key(const Pairs& pairs, int64_t key_count, const Op& op, Out out, workspace_ref workspace,
-                            const launch_options& options = {}) {
+status launch_reduce_by_key(const Pairs& pairs, int64_t key_count, const Op& op, Out out,
+                            const detail::workspace_use& workspace, const launch_options& options = {}) {
   if constexpr (!detail::check_host_range<Pairs>()) {
     return {};
   } else if constexpr (!detail::check_keyed<Pairs, Op>()) {
     return {};
   } else {
-    using R = decltype(detail::keyed_reducer_for<Pairs, Out>(op));
-    const detail::keyed_job<Pairs, R, Out> job{pairs, key_count, detail::keyed_reducer_for<Pairs, Out>(op), out};
+    const detail::keyed_job<Pairs, Op, Out> job{pairs, key_count, op, out};
     GRIDFOLD_DETAIL_TRY(job.check());
     return detail::launch_job(job, workspace, request_of(options));
   }

@@ -4,6 +4,7 @@
 #include <gridfold/core/config.cuh>
 
 #include <cuda_runtime_api.h>
+#include <cuda/std/optional>
 
 namespace gridfold {
 
@@ -24,10 +25,12 @@ struct launch_request {
   int max_blocks = 0;
   size_t shared_bytes = 0;
   int64_t work_items = -1;
-  bool dependent_launch = true;
+  cuda::std::optional<bool> dependent_launch;
 };
 
 } // namespace detail
+
+inline namespace GRIDFOLD_DETAIL_VERSION {
 
 /// Options chain, and what is left out is chosen: `launch_options{}.stream(s).threads(256)`.
 /// Each setter changes the object that it is called on.
@@ -51,11 +54,11 @@ class launch_options {
   /// a device_count.
   GRIDFOLD_HOST_DEVICE launch_options& work_items(int64_t count) { return set(request_.work_items, count); }
 
-  /// Whether the library's kernel may be set up while the one before it in the stream still runs, as it is by default.
-  /// Turn it off in a capture whose graph is inspected by code that knows no programmatic edges, and after a kernel
-  /// that both launches children and triggers its dependents.
+  /// Whether the library's kernel may be set up while the one before it in the stream still runs. That is the default,
+  /// except under -rdc=true. Turn it off in a capture whose graph is inspected by code that knows no programmatic
+  /// edges.
   GRIDFOLD_HOST_DEVICE launch_options& dependent_launch(bool allowed) {
-    return set(request_.dependent_launch, allowed);
+    return set(request_.dependent_launch, {allowed});
   }
 
   GRIDFOLD_HOST_DEVICE friend const detail::launch_request& request_of(const launch_options& options) {
@@ -71,6 +74,8 @@ class launch_options {
 
   detail::launch_request request_;
 };
+
+} // namespace GRIDFOLD_DETAIL_VERSION
 
 /// A grid, as its count of blocks. They lie along x, unless the kernel's clusters have a height or a depth.
 struct launch_shape {

@@ -53,14 +53,28 @@ GRIDFOLD_HOST_DEVICE fault plan_persistent_grid(const launch_request& request, c
 
 inline namespace GRIDFOLD_DETAIL_ABI {
 
+// The workspace that a kernel's argument is, if it is one.
 template <class Param, class Arg>
-status check_argument([[maybe_unused]] const Arg& argument, [[maybe_unused]] cudaStream_t stream) {
+cuda::std::optional<workspace_use> workspace_in([[maybe_unused]] const Arg& argument) {
   if constexpr (std::is_same_v<std::remove_cv_t<Param>, workspace_ref> &&
                 std::is_convertible_v<const Arg&, workspace_ref>) {
-    return check_workspace_device(argument, stream);
+    return workspace_use(argument);
   } else {
     return {};
   }
+}
+
+// Checks each workspace, and gives the status of launch(), behind their last launches.
+template <class Launch>
+status with_workspaces(cudaStream_t, const Launch& launch) {
+  return launch();
+}
+template <class Launch, class... Rest>
+status with_workspaces(cudaStream_t stream, const Launch& launch, const cuda::std::optional<workspace_use>& first,
+                       const Rest&... rest) {
+  if (first) GRIDFOLD_DETAIL_TRY(check_workspace_device(first->ref(), stream));
+  return detail::in_stream_order(first.value_or(workspace_use{}), stream,
+                                 [&] { return detail::with_workspaces(stream, launch, rest...); });
 }
 
 } // namespace GRIDFOLD_DETAIL_ABI
@@ -72,7 +86,7 @@ inline namespace GRIDFOLD_DETAIL_ABI {
 template <class... Params>
 status plan_persistent(void (*kernel)(Params...), const launch_options& options, launch_shape& shape) {
   detail::kernel_handle handle(kernel, request_of(options).shared_bytes, 0);
-  GRIDFOLD_DETAIL_TRY(handle.open());
+  GRIDFOLD_DETAIL_TRY(handle.open_cooperative(request_of(options).stream));
   return handle.outcome_of(detail::plan_persistent_grid(request_of(options), handle, shape));
 }
 
@@ -85,14 +99,14 @@ status launch_persistent(void (*kernel)(Params...), const launch_options& option
       "gridfold: call launch_persistent(kernel, options, arguments...) with one argument for each of the kernel's");
   if constexpr (sizeof...(Params) == sizeof...(Args)) {
     const detail::launch_request& request = request_of(options);
-    for (const status& checked : {status(), detail::check_argument<Params>(args, request.stream)...}) {
-      GRIDFOLD_DETAIL_TRY(checked);
-    }
     detail::kernel_handle handle(kernel, request.shared_bytes, 0);
     launch_shape shape;
-    GRIDFOLD_DETAIL_TRY(handle.open());
+    GRIDFOLD_DETAIL_TRY(handle.open_cooperative(request.stream));
     GRIDFOLD_DETAIL_TRY(handle.outcome_of(detail::plan_persistent_grid(request, handle, shape)));
-    return handle.launch(detail::launch_kind::cooperative, shape, request.stream, std::forward<Args>(args)...);
+    const auto launch = [&] {
+      return handle.launch(detail::launch_kind::cooperative, shape, request.stream, std::forward<Args>(args)...);
+    };
+    return detail::with_workspaces(request.stream, launch, detail::workspace_in<Params>(args)...);
   } else {
     return {};
   }

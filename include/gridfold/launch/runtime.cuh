@@ -7,6 +7,7 @@
 #include <gridfold/launch/shape.cuh>
 #include <gridfold/workspace/ref.cuh>
 
+#include <cuda.h>
 #include <cuda_runtime.h>
 
 #include <utility>
@@ -31,6 +32,43 @@ inline status read_limit(cudaDeviceAttr limit, int& value) {
 enum class launch_kind : unsigned char { plain, early, cooperative };
 
 inline namespace GRIDFOLD_DETAIL_ABI {
+
+// A kernel that launches children and triggers its dependents hangs if an early launch follows it. Only relocatable
+// code can hold such a kernel.
+inline launch_kind ordinary_launch(const launch_request& request) {
+#ifdef __CUDACC_RDC__
+  constexpr bool by_default = false;
+#else
+  constexpr bool by_default = true;
+#endif
+  return request.dependent_launch.value_or(by_default) ? launch_kind::early : launch_kind::plain;
+}
+
+// Null if the driver lacks it. Asking the runtime for it spares users a link with the driver's library.
+template <class Function>
+Function* driver_function(const char* name, [[maybe_unused]] unsigned since) {
+  void* found = nullptr;
+#if CUDART_VERSION >= 12050
+  cudaGetDriverEntryPointByVersion(name, &found, since, cudaEnableDefault);
+#else
+  cudaGetDriverEntryPoint(name, &found, cudaEnableDefault);
+#endif
+  return reinterpret_cast<Function*>(found);
+}
+
+// If the stream belongs to a green context, sets `sms` to that context's.
+inline status confine_to_context(cudaStream_t stream, int& sms) {
+  static const auto context_of = driver_function<decltype(cuStreamGetGreenCtx)>("cuStreamGetGreenCtx", 12040);
+  static const auto resource_of =
+      driver_function<decltype(cuGreenCtxGetDevResource)>("cuGreenCtxGetDevResource", 12040);
+  if (context_of == nullptr || resource_of == nullptr) return {};
+  CUgreenCtx context = nullptr;
+  CUdevResource resource{};
+  CUresult code = context_of(stream, &context);
+  if (code == CUDA_SUCCESS && context != nullptr) code = resource_of(context, &resource, CU_DEV_RESOURCE_TYPE_SM);
+  if (code == CUDA_SUCCESS && context != nullptr) sms = static_cast<int>(resource.sm.smCount);
+  return from_cuda(static_cast<cudaError_t>(code), "counting the SMs of the stream's context");
+}
 
 inline status check_workspace_device(workspace_ref workspace, cudaStream_t stream) {
   int device = 0;
@@ -76,14 +114,26 @@ class kernel_handle : public kernel_limits {
                      "raising the kernel's shared memory limit");
   }
 
+  // The same for a cooperative launch, which must fit the SMs that its stream may use. A graph would take one that is
+  // too large, and never end.
+  status open_cooperative(cudaStream_t stream) {
+    GRIDFOLD_DETAIL_TRY(open());
+    stream_ = stream;
+    return confine_to_context(stream, sms);
+  }
+
   // Zero if the query fails.
   [[nodiscard]] int resident_blocks(int threads) const {
-    int count = 0;
-    const cudaLaunchConfig_t one_cluster = configure({cluster_blocks, threads}, nullptr);
-    query_error_ = cluster_blocks > 1
-                       ? cudaOccupancyMaxActiveClusters(&count, kernel_, &one_cluster)
-                       : cudaOccupancyMaxActiveBlocksPerMultiprocessor(&count, kernel_, threads, shared_for(threads));
-    return query_error_ == cudaSuccess ? count * (cluster_blocks > 1 ? cluster_blocks : sms) : 0;
+    int per_sm = 0;
+    query_error_ = cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_sm, kernel_, threads, shared_for(threads));
+    int clusters = per_sm * sms / cluster_blocks;
+    if (query_error_ == cudaSuccess && cluster_blocks > 1) {
+      int placed = 0;
+      const cudaLaunchConfig_t one_cluster = configure({cluster_blocks, threads}, stream_);
+      query_error_ = cudaOccupancyMaxActiveClusters(&placed, kernel_, &one_cluster);
+      clusters = min_of(clusters, placed);
+    }
+    return query_error_ == cudaSuccess ? clusters * cluster_blocks : 0;
   }
 
   // What came of a plan that was made with these limits. A failed query is the cause of whatever followed it.
@@ -137,6 +187,7 @@ class kernel_handle : public kernel_limits {
   void (*kernel_)(Params...);
   size_t block_shared_;
   size_t warp_shared_;
+  cudaStream_t stream_ = nullptr;
   cudaFuncAttributes attributes_{};
   mutable cudaError_t query_error_ = cudaSuccess; // of the last occupancy query
 };

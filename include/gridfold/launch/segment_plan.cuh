@@ -3,8 +3,6 @@
 
 #include <gridfold/launch/check_segments.cuh>
 
-#include <memory>
-
 namespace gridfold {
 namespace detail {
 
@@ -226,11 +224,9 @@ class segment_plan {
       const detail::launch_request& request = request_of(options);
       const auto make = [&](const auto& counted) -> status {
         detail::plan_study study(counted, item_count, request.work_items);
-        void* memory = nullptr;
         bytes_ = study.bytes();
-        GRIDFOLD_DETAIL_TRY(detail::from_cuda(cudaMalloc(&memory, bytes_), "allocating a segment plan"));
-        memory_.reset(memory);
-        study.lay_over(static_cast<char*>(memory));
+        memory_ = detail::allocate(bytes_, "allocating a segment plan");
+        study.lay_over(static_cast<char*>(memory_.get()));
         detail::plan_findings found{};
         GRIDFOLD_DETAIL_TRY(detail::start_study(study, request.stream));
         GRIDFOLD_DETAIL_TRY(detail::read_from_device(study.findings, found, request.stream));
@@ -241,17 +237,18 @@ class segment_plan {
   }
 
   /// Goes wherever segments do, in a kernel or a launcher.
-  [[nodiscard]] segment_plan_ref ref() const { return memory_ ? plan_ : segment_plan_ref{}; }
+  [[nodiscard]] segment_plan_ref ref() const& { return memory_ ? plan_ : segment_plan_ref{}; }
+
+  template <class View = segment_plan_ref>
+  segment_plan_ref ref() const&& {
+    return detail::refuse_temporary<View>();
+  }
 
   /// The device memory that it owns, in bytes.
   [[nodiscard]] size_t size() const { return memory_ ? bytes_ : 0; }
 
  private:
-  struct release {
-    void operator()(void* memory) const { cudaFree(memory); }
-  };
-
-  std::unique_ptr<void, release> memory_;
+  detail::device_memory memory_;
   size_t bytes_ = 0;
   segment_plan_ref plan_;
 };

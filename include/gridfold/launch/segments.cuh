@@ -61,18 +61,23 @@ launch_shape plan_split_blocks(int64_t items, int64_t segments) {
 
 template <class Range, class Segments, class Op, class Out>
 struct segment_job {
-  using reducer = reducer_for_t<Range, Op>;
+  using reducer = reducer_for_t<Range, op_into_t<Out, Op>>;
+  static constexpr size_t own_slots = carry_slots<reducer>;
   static constexpr kernel_needs needs{};
-  static constexpr bool may_be_few = is_offsets<Segments> && folds_directly<reducer>;
+  static constexpr bool may_be_few = is_offsets<Segments> && folds_directly<reducer_for_t<Range, Op>>;
 
   Range items;
   Segments segments;
   Op op;
   Out out;
+  size_t slots = own_slots; // see learn_slots()
 
   [[nodiscard]] GRIDFOLD_HOST_DEVICE fault check() const {
     GRIDFOLD_DETAIL_TRY(detail::check_items(items));
     GRIDFOLD_DETAIL_TRY(detail::check_segment_arguments(segments, detail::known_count(items)));
+    if (detail::writes_over_items(items, detail::known_count(items), segments, out))
+      return fault(cudaErrorInvalidValue,
+                   "`out` overlaps the items, so results would overwrite items that are yet to be read");
     return detail::segment_count(segments, detail::known_count(items)) == 0 ? fault() : detail::check_out(out);
   }
 
@@ -85,14 +90,14 @@ struct segment_job {
     const bool varies = !has_vector_loads<Range> && sizeof(staged_t<Range>) >= tuning::min_waved_item_bytes &&
                         !is_spans<Segments> && !detail::folds_evenly<reducer>(segments);
     GRIDFOLD_DETAIL_TRY(detail::plan_segments(request, limits, {steps, least_warps, varies}, shape));
-    return fit_workspace(request.blocks, workspace, carry_slots<reducer>, shape.blocks);
+    return fit_workspace(request.blocks, workspace, slots, shape.blocks);
   }
 
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
     const int64_t count = detail::checked_count(plain_grid{}, items);
     const auto listed = detail::counted(segments);
     if constexpr (is_count_in_memory<typename Range::count_type> || !has_known_count<Segments>)
-      detail::require_valid_size(listed, count);
+      detail::require_valid_call(items, count, listed, out);
     if constexpr (may_be_few) {
       if (listed.count <= tuning::max_few_segments && detail::fold_if_all_short(items, count, listed, results()))
         return;
@@ -191,7 +196,7 @@ segment_kernel choose_segment_kernel(const segment_job<Range, Segments, Op, Out>
   if (!leaves_shape_open(request) || segments == 0 || covered / segments < least_mean) return segment_kernel::general;
   const int64_t split_blocks = plan_split_blocks<Range>(items, segments).blocks;
   const bool fits = items / split_blocks < max_int_items / 4 && // so that every block's part has 32-bit indices
-                    workspace_layout(workspace).holds(split_blocks * carry_slots<reducer_for_t<Range, Op>>);
+                    workspace_layout(workspace).holds(split_blocks * job.slots);
   return fits ? segment_kernel::long_segments : segment_kernel::general;
 }
 
@@ -203,21 +208,21 @@ inline namespace GRIDFOLD_DETAIL_ABI {
 /// to one result per segment, or a callable f(segment, result). Otherwise as launch_reduce.
 template <class Items, class Segments, class Op, class Out>
 status launch_segmented_reduce(const Items& items, const Segments& segments, const Op& op, Out out,
-                               workspace_ref workspace, const launch_options& options = {}) {
+                               const detail::workspace_use& workspace, const launch_options& options = {}) {
   if constexpr (detail::check_host_range<Items>() && detail::check_segmented<Items, Segments>()) {
-    using op_type = detail::op_into_t<Items, Op, Out>;
-    const detail::segment_job<Items, Segments, op_type, Out> job{items, segments, detail::op_into<Items, Out>(op), out};
+    detail::segment_job<Items, Segments, Op, Out> job{items, segments, op, out};
     const detail::launch_request& request = request_of(options);
     GRIDFOLD_DETAIL_TRY(job.check());
-    if constexpr (detail::has_lean_segment_jobs<Items, Segments, op_type>) {
-      const detail::segment_kernel chosen = detail::choose_segment_kernel(job, request, workspace);
+    GRIDFOLD_DETAIL_TRY(detail::learn_slots(job));
+    if constexpr (detail::has_lean_segment_jobs<Items, Segments, Op>) {
+      const detail::segment_kernel chosen = detail::choose_segment_kernel(job, request, workspace.ref());
       if constexpr (!detail::is_planned<Segments>) {
         if (chosen == detail::segment_kernel::long_segments)
-          return detail::launch_job(detail::long_segment_job<Items, Segments, op_type, Out>{job}, workspace, request);
+          return detail::launch_job(detail::long_segment_job<Items, Segments, Op, Out>{job}, workspace, request);
       }
       if constexpr (!detail::is_offsets<Segments>) {
         if (chosen == detail::segment_kernel::short_segments)
-          return detail::launch_job(detail::short_segment_job<Items, Segments, op_type, Out>{job}, workspace, request);
+          return detail::launch_job(detail::short_segment_job<Items, Segments, Op, Out>{job}, workspace, request);
       }
     }
     return detail::launch_job(job, workspace, request);

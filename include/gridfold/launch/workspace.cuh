@@ -2,11 +2,11 @@
 #pragma once
 
 #include <gridfold/launch/child_errors.cuh>
-#include <gridfold/launch/runtime.cuh>
+#include <gridfold/launch/stream_order.cuh>
 #include <gridfold/operators/reducer.cuh>
 #include <gridfold/workspace/layout.cuh>
 
-#include <utility>
+#include <memory>
 
 namespace gridfold {
 namespace detail {
@@ -20,6 +20,28 @@ status on_own_stream(const char* doing, const Work& work) {
   if (code == cudaSuccess) code = cudaStreamSynchronize(stream);
   cudaStreamDestroy(stream);
   return from_cuda(code, doing);
+}
+
+struct free_on_device {
+  void operator()(void* memory) const { cudaFree(memory); }
+};
+
+using device_memory = std::unique_ptr<void, free_on_device>;
+
+// Throws gridfold::error on failure.
+inline device_memory allocate(size_t bytes, const char* doing) {
+  void* memory = nullptr;
+  from_cuda(cudaMalloc(&memory, bytes), doing).check();
+  return device_memory(memory);
+}
+
+// For a member that would give a view of a temporary.
+template <class View>
+View refuse_temporary() {
+  static_assert(always_false<View>,
+                "gridfold: a temporary workspace or plan is freed before its ref can be used. Give it a name, and keep "
+                "it until its kernels have ended");
+  return {};
 }
 
 inline status find_ledger(workspace_ref workspace, child_ledger*& ledger) {
@@ -42,55 +64,54 @@ inline size_t default_workspace_bytes() {
   return detail::workspace_layout::bytes_for(blocks * (max_accumulator_bytes / 4));
 }
 
-/// Scratch memory on one device. It cleans itself, and serves one launch at a time.
+inline namespace GRIDFOLD_DETAIL_VERSION {
+
+/// Scratch memory on one device. It cleans itself, and serves one launch at a time: launchers that are given it on
+/// several streams wait for each other. It is move-only.
 class workspace {
  public:
   /// Allocates on the current device, and is ready on any stream on return. Throws gridfold::error on failure.
   workspace() : workspace(default_workspace_bytes()) {}
 
   /// A size below the smallest that can work is raised to it.
-  explicit workspace(size_t bytes) : bytes_(detail::max_of(bytes, detail::workspace_layout::bytes_for(1))) {
+  explicit workspace(size_t bytes)
+      : bytes_(detail::max_of(bytes, detail::workspace_layout::bytes_for(1))),
+        memory_(detail::allocate(bytes_, "allocating a workspace")),
+        history_(std::make_unique<detail::launch_history>()) {
     detail::find_device(device_).check();
-    detail::from_cuda(cudaMalloc(&memory_, bytes_), "allocating a workspace").check();
-    const status zeroed = detail::on_own_stream(
-        "zeroing a workspace", [&](cudaStream_t stream) { return cudaMemsetAsync(memory_, 0, bytes_, stream); });
-    if (!zeroed.ok()) cudaFree(memory_);
-    zeroed.check();
+    detail::on_own_stream("zeroing a workspace", [&](cudaStream_t stream) {
+      return cudaMemsetAsync(memory_.get(), 0, bytes_, stream);
+    }).check();
   }
 
-  workspace(const workspace&) = delete;
-  workspace& operator=(const workspace&) = delete;
+  [[nodiscard]] workspace_ref ref() const& { return {memory_.get(), size()}; }
+  operator workspace_ref() const& { return ref(); } // NOLINT(google-explicit-constructor)
 
-  workspace(workspace&& other) noexcept
-      : memory_(std::exchange(other.memory_, nullptr)),
-        bytes_(std::exchange(other.bytes_, 0)),
-        device_(other.device_) {}
-
-  workspace& operator=(workspace&& other) noexcept {
-    workspace taken(std::move(other));
-    std::swap(memory_, taken.memory_);
-    std::swap(bytes_, taken.bytes_);
-    std::swap(device_, taken.device_);
-    return *this;
+  template <class View = workspace_ref>
+  workspace_ref ref() const&& {
+    return detail::refuse_temporary<View>();
+  }
+  template <class View = workspace_ref>
+  operator workspace_ref() const&& { // NOLINT(google-explicit-constructor)
+    return detail::refuse_temporary<View>();
   }
 
-  ~workspace() {
-    if (memory_ != nullptr) cudaFree(memory_);
-  }
-
-  [[nodiscard]] workspace_ref ref() const { return {memory_, bytes_}; }
-  operator workspace_ref() const { return ref(); } // NOLINT(google-explicit-constructor)
-  [[nodiscard]] size_t size() const { return bytes_; }
+  [[nodiscard]] size_t size() const { return memory_ ? bytes_ : 0; }
   [[nodiscard]] int device() const { return device_; }
 
  private:
-  void* memory_ = nullptr;
-  size_t bytes_ = 0;
+  friend class detail::workspace_use;
+
+  size_t bytes_;
+  detail::device_memory memory_;
+  std::unique_ptr<detail::launch_history> history_;
   int device_ = 0;
 };
 
-/// Sets how many child launches may be pending on this workspace, up to half the device's limit. Zero restores that
-/// default. No launch may be using the workspace.
+} // namespace GRIDFOLD_DETAIL_VERSION
+
+/// Sets how many child launches may be pending on this workspace, within the program's budget. Zero removes that
+/// limit. No launch may be using the workspace.
 inline status set_child_budget(workspace_ref workspace, unsigned launches) {
   detail::child_ledger* ledger = nullptr;
   GRIDFOLD_DETAIL_TRY(detail::find_ledger(workspace, ledger));

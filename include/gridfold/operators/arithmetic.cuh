@@ -26,7 +26,7 @@ struct arithmetic_reducer : reducer_defaults {
     }
   }
   GRIDFOLD_HOST_DEVICE static state empty() { return state{Step == arithmetic::multiply ? 1 : 0}; }
-  GRIDFOLD_HOST_DEVICE static state lift(const Item& item, int64_t) { return static_cast<state>(widen(item)); }
+  GRIDFOLD_HOST_DEVICE static state lift(const Item& item, int64_t) { return detail::convert<state>(widen(item)); }
 
   GRIDFOLD_HOST_DEVICE static state combine(state left, state right) {
     if constexpr (!is_float<state>) { // unsigned arithmetic wraps where signed would be undefined
@@ -58,7 +58,7 @@ struct arithmetic_for {
 };
 template <class Item>
 struct arithmetic_for<Item, arithmetic::add, true> {
-  using type = complex_sum_reducer<plain_sum<typename complex_traits<Item>::parts::value_type>, Item>;
+  using type = complex_sum_reducer<plain_sum<typename complex_traits<Item>::part>, Item>;
 };
 template <class Item>
 struct arithmetic_for<Item, arithmetic::multiply, true> {
@@ -69,6 +69,9 @@ template <arithmetic Step>
 struct arithmetic_builtin : builtin {
   template <class T>
   static constexpr bool takes = is_number<T> || is_int128<T> || is_complex<T>;
+
+  template <class T>
+  static constexpr bool is_ambiguous_on = Step == arithmetic::multiply && is_one_of<T, float2, double2>;
   template <class T, class Position>
   using reducer = typename arithmetic_for<T, Step>::type;
 };

@@ -113,7 +113,8 @@ template <class T>
 GRIDFOLD_DEVICE void* atomic_address(T* target) {
   if constexpr (alignof(T) < sizeof(T)) {
     if (reinterpret_cast<cuda::std::uintptr_t>(target) % sizeof(T) != 0) {
-      fail("gridfold: atomic_reduce needs a target that is aligned to its own size\n");
+      fail("gridfold: atomic_reduce needs a target that is aligned to its own size, %lld bytes, but it is at %#llx\n",
+           sizeof(T), reinterpret_cast<cuda::std::uintptr_t>(target));
     }
   }
   return target;

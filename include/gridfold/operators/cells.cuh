@@ -5,6 +5,7 @@
 #include <gridfold/operators/bitwise.cuh>
 #include <gridfold/operators/exact_sum.cuh>
 #include <gridfold/operators/ordered_key.cuh>
+#include <gridfold/operators/unwrapped.cuh>
 
 namespace gridfold::detail {
 
@@ -85,6 +86,22 @@ struct cells<R, cuda::std::enable_if_t<R::keyed && sizeof(state_t<R>) <= 8>>
 // The positions that such a key holds.
 inline constexpr int64_t max_cell_positions = int64_t{1} << 30;
 
+// Signed cells that lie 32 bits apart: what one cell and the one below it add to the word in its place.
+GRIDFOLD_HOST_DEVICE int64_t word_of_cells(int64_t below, int64_t own) {
+  return static_cast<uint32_t>(own) + (below >> 32);
+}
+
+// The rules of so many such cells, with the flags in the last row.
+template <int Rows>
+struct exact_cells {
+  static constexpr int rows = Rows;
+  static constexpr bool positions = false;
+
+  GRIDFOLD_HOST_DEVICE static cell_rule rule_of(int row, int own) {
+    return {own == rows - 1 ? cell_op::bit_or : cell_op::add_exactly, row + rows - 1};
+  }
+};
+
 // A float sum is exact_sum's integer, with its words spread over signed cells that lie 32 bits apart. So an item
 // changes one cell, or two for a double, and a cell that overflows carries into the next but one. The last row has the
 // flags.
@@ -92,10 +109,10 @@ inline constexpr int64_t max_cell_positions = int64_t{1} << 30;
 // Finite items that are not zero leave no flag. Whoever finds that an addition has left a cell at zero sets seen_other,
 // so that items that cancel still give +0.
 template <class R>
-struct cells<R, cuda::std::enable_if_t<R::kind == family::sum && is_float<state_t<R>>>> {
+struct cells<R, cuda::std::enable_if_t<R::kind == family::sum && is_float<state_t<R>>>>
+    : exact_cells<exact_integer<state_t<R>>::size> {
   using real = state_t<R>;
   static constexpr int rows = exact_integer<real>::size;
-  static constexpr bool positions = false;
 
   template <class Emit>
   GRIDFOLD_HOST_DEVICE static void split(real value, int row, const Emit& emit) {
@@ -122,13 +139,35 @@ struct cells<R, cuda::std::enable_if_t<R::kind == family::sum && is_float<state_
     total.add([&](int k) {
       const int64_t own = k < rows - 1 ? static_cast<int64_t>(cell_at(row + k)) : 0;
       if (own != 0) total.seen |= seen_other;
-      return static_cast<uint32_t>(own) + (cuda::std::exchange(below, own) >> 32);
+      return word_of_cells(cuda::std::exchange(below, own), own);
     });
     return total.round();
   }
+};
 
-  GRIDFOLD_HOST_DEVICE static cell_rule rule_of(int row, int own) {
-    return {own == rows - 1 ? cell_op::bit_or : cell_op::add_exactly, row + rows - 1};
+// A sum that must not wrap has a cell for each word of its state. An item changes those of its own words, of which the
+// top one has its sign, and the two above them take the carries.
+template <class Item, class Real>
+struct cells<unwrapped_sum_reducer<Item, Real>> : exact_cells<unwrapped_sum_reducer<Item, Real>::words + 1> {
+  using state = state_t<unwrapped_sum_reducer<Item, Real>>;
+
+  template <class Emit>
+  GRIDFOLD_HOST_DEVICE static void split(const state& item, int row, const Emit& emit) {
+    constexpr int top = word_count<Item> - 1;
+    GRIDFOLD_UNROLL
+    for (int k = 0; k <= top; ++k) {
+      emit(cells::rule_of(row, k), row + k, (k == top ? uint64_t{item[k + 1]} << 32 : 0) | item[k]);
+    }
+  }
+
+  template <class CellAt>
+  GRIDFOLD_HOST_DEVICE static state join(int row, const CellAt& cell_at) {
+    int64_t below = 0, sum = 0;
+    return make_pack<state::size>([&](int k) {
+      const auto own = static_cast<int64_t>(cell_at(row + k));
+      sum = (sum >> 32) + word_of_cells(cuda::std::exchange(below, own), own);
+      return static_cast<uint32_t>(sum);
+    });
   }
 };
 

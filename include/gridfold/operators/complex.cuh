@@ -9,7 +9,7 @@ namespace gridfold::detail {
 // A sum of two elements, so it takes the arrays' fast paths and atomics. Sum adds one part.
 template <class Sum, class Item, class Base = elementwise_reducer<Sum, typename complex_traits<Item>::parts>>
 struct complex_sum_reducer : Base {
-  using result = typename complex_traits<Item>::wide;
+  using result = typename complex_traits<Item>::template of<typename Sum::result>;
 
   GRIDFOLD_HOST_DEVICE static state_t<Base> lift(const Item& item, int64_t position) {
     return Base::lift(detail::parts_of(item), position);
@@ -19,10 +19,10 @@ struct complex_sum_reducer : Base {
   }
 };
 
-template <class Item>
+template <class Item, class Real = wide_t<typename complex_traits<Item>::part>>
 struct complex_product_reducer : reducer_defaults {
-  using real = wide_t<typename complex_traits<Item>::parts::value_type>;
-  using result = typename complex_traits<Item>::wide;
+  using real = Real;
+  using result = typename complex_traits<Item>::template of<Real>;
   struct state {
     real re, im;
   };
@@ -30,7 +30,7 @@ struct complex_product_reducer : reducer_defaults {
   GRIDFOLD_HOST_DEVICE static state identity() { return {1, 0}; }
   GRIDFOLD_HOST_DEVICE static state lift(const Item& item, int64_t) {
     const auto parts = detail::parts_of(item);
-    return {widen(parts[0]), widen(parts[1])};
+    return {detail::convert<real>(parts[0]), detail::convert<real>(parts[1])};
   }
 
   // Groups pad with the identity, and multiplying by it would turn an infinity's other part into NaN.

@@ -1,6 +1,7 @@
 // gridfold::reducer: a user's struct with an accumulator of its own, as an operator.
 #pragma once
 
+#include <gridfold/arch/returned.cuh>
 #include <gridfold/operators/reducer.cuh>
 
 namespace gridfold {
@@ -119,36 +120,39 @@ struct custom_reducer : reducer_defaults {
   static constexpr bool transforms = traits::finishes;
   static constexpr bool hides_positions = traits::lifts_at_position;
   static constexpr bool has_absorb = traits::absorbs;
-  using in_any_order = custom_reducer<User, Item, operands::any_order>;
   using state = words_of<own>;
   using result = cuda::std::conditional_t<transforms, member_t<own_finish, User, own>, own>;
 
   mutable User user;
 
-  GRIDFOLD_HOST_DEVICE state identity() const { return detail::to_words(user.identity()); }
+  GRIDFOLD_HOST_DEVICE state identity() const { return detail::to_words(detail::returned(user.identity())); }
   GRIDFOLD_HOST_DEVICE state lift(const Item& item, [[maybe_unused]] int64_t position) const {
     if constexpr (traits::lifts_at_position) {
-      return detail::to_words(user.lift(item, position));
+      return detail::to_words(detail::returned(user.lift(item, position)));
     } else {
-      return detail::to_words(user.lift(item));
+      return detail::to_words(detail::returned(user.lift(item)));
     }
   }
   GRIDFOLD_HOST_DEVICE state absorb(const state& before, const Item& item, [[maybe_unused]] int64_t position) const {
     if constexpr (traits::absorbs_at_position) {
-      return detail::to_words(user.absorb(detail::bit_cast<own>(before), item, position));
+      return detail::to_words(detail::returned(user.absorb(detail::bit_cast<own>(before), item, position)));
     } else {
-      return detail::to_words(user.absorb(detail::bit_cast<own>(before), item));
+      return detail::to_words(detail::returned(user.absorb(detail::bit_cast<own>(before), item)));
     }
   }
   GRIDFOLD_HOST_DEVICE state combine(const state& left, const state& right) const {
-    return detail::to_words(user.combine(detail::bit_cast<own>(left), detail::bit_cast<own>(right)));
+    return detail::to_words(detail::returned(user.combine(detail::bit_cast<own>(left), detail::bit_cast<own>(right))));
   }
   GRIDFOLD_HOST_DEVICE result finish(const state& total) const {
     if constexpr (transforms) {
-      return user.finish(detail::bit_cast<own>(total));
+      return detail::returned(user.finish(detail::bit_cast<own>(total)));
     } else {
       return detail::bit_cast<own>(total);
     }
+  }
+
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE custom_reducer<User, Item, operands::any_order> in_any_order() const {
+    return {{}, user};
   }
 };
 

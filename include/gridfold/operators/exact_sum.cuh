@@ -21,6 +21,7 @@ struct float_parts {
   static constexpr int fraction_bits = cuda::std::numeric_limits<Real>::digits - 1;
   static constexpr uint32_t special_exponent = 2 * cuda::std::numeric_limits<Real>::max_exponent - 1;
   static constexpr int max_scale = special_exponent - 2;
+  static constexpr int unit_exponent = cuda::std::numeric_limits<Real>::min_exponent - 1 - fraction_bits;
 
   bits_of<Real> significand; // of no meaning for infinities and NaN, which decide a sum by their flags
   uint32_t scale;
@@ -63,26 +64,38 @@ struct extreme_bits {
   }
 };
 
+enum class lying : unsigned char { in_registers, in_memory };
+
 // A two's-complement integer, in units of the smallest subnormal, with room for 2^63 of the largest values.
-// Every loop has constant indices, so it can live in registers.
+// Its loops have constant indices, so it can live in registers.
 template <class Real>
 struct exact_integer {
   using parts = float_parts<Real>;
   static constexpr int size = (parts::max_scale + parts::fraction_bits + 1 + 64 + 31) / 32;
 
+  // Unrolled whole, a loop over a double's words in memory would request them all at once, and take over 64 registers.
+  template <lying Where>
+  static constexpr int unrolled = Where == lying::in_memory && size > 16 ? 4 : size;
+
   pack<uint32_t, size> words;
   uint32_t seen;
 
-  // Adds word_at(0), word_at(1), ..., each of which may be negative or wider than a word.
-  template <class WordAt>
-  GRIDFOLD_HOST_DEVICE void add(const WordAt& word_at) {
+  // Becomes the sum of word_at(0), word_at(1), ..., each of which may be negative or wider than a word.
+  template <lying Where = lying::in_registers, class WordAt>
+  GRIDFOLD_HOST_DEVICE void assign(const WordAt& word_at) {
     int64_t carry = 0;
-    GRIDFOLD_UNROLL
+    [[maybe_unused]] constexpr int step = unrolled<Where>;
+    GRIDFOLD_UNROLL_BY_STEP
     for (int k = 0; k < size; ++k) {
-      carry += int64_t{words[k]} + word_at(k);
+      carry += word_at(k);
       words[k] = static_cast<uint32_t>(carry);
       carry >>= 32;
     }
+  }
+
+  template <class WordAt>
+  GRIDFOLD_HOST_DEVICE void add(const WordAt& word_at) {
+    assign([&](int k) { return int64_t{words[k]} + word_at(k); });
   }
 
   // value * 2^scale, for a value that takes Words words once it is shifted.
@@ -149,12 +162,21 @@ struct exact_integer {
     return total;
   }
 
-  // The nearest Real; a tie goes to the even one.
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE Real round() const {
+  // The nearest To; a tie goes to the even one. Another type than Real is reached through a double. If that is not the
+  // last step, it rounds to odd, after which the second rounding gives what a single one would.
+  template <class To = Real, lying Where = lying::in_registers>
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE To round() const {
+    using via = cuda::std::conditional_t<cuda::std::is_same_v<To, Real>, Real, double>;
+    return detail::convert<To>(rounded<via, !cuda::std::is_same_v<To, via>, Where>());
+  }
+
+ private:
+  template <class To, bool ToOdd, lying Where>
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE To rounded() const {
     const bool up = (seen & seen_plus_infinity) != 0;
     const bool down = (seen & seen_minus_infinity) != 0;
-    if (up && down) return quiet_nan<Real>();
-    if (up || down) return up ? infinity<Real>() : -infinity<Real>();
+    if (up && down) return quiet_nan<To>();
+    if (up || down) return up ? infinity<To>() : -infinity<To>();
 
     // Finds the magnitude's top three words, and whether any bit below them is set.
     const bool negative = (words[size - 1] >> 31) != 0;
@@ -165,7 +187,8 @@ struct exact_integer {
     uint32_t top_word = 0;
     uint64_t next_words = 0;
     uint32_t rest = 0;
-    GRIDFOLD_UNROLL
+    [[maybe_unused]] constexpr int step = unrolled<Where>;
+    GRIDFOLD_UNROLL_BY_STEP
     for (int k = 0; k < size; ++k) {
       carry += negative ? ~words[k] : words[k];
       const auto word = static_cast<uint32_t>(carry);
@@ -179,26 +202,31 @@ struct exact_integer {
       older |= static_cast<uint32_t>(recent);
       recent = (recent >> 32) | (uint64_t{word} << 32);
     }
-    if (top_word == 0) return detail::bit_cast<Real>(seen == seen_minus_zero ? top_bit<Real> : bits_of<Real>{0});
+    if (top_word == 0) return detail::bit_cast<To>(seen == seen_minus_zero ? top_bit<To> : bits_of<To>{0});
 
     const int zeros = leading_zeros(top_word);
     const uint64_t leading = (uint64_t{top_word} << (32 + zeros)) | (next_words >> (32 - zeros));
     const bool sticky = rest != 0 || (next_words << (32 + zeros)) != 0;
-    return compose(negative, leading, sticky, 32 * top + 32 - zeros);
+    constexpr int finer_units = parts::unit_exponent - float_parts<To>::unit_exponent;
+    return compose<To, ToOdd>(negative, leading, sticky, 32 * top + 32 - zeros + finer_units);
   }
 
- private:
-  // `leading` holds the top 64 bits of a magnitude that is `length` bits long.
-  GRIDFOLD_HOST_DEVICE static Real compose(bool negative, uint64_t leading, bool sticky, int length) {
-    const int kept = min_of(length, parts::fraction_bits + 1);
-    const int scale = min_of(length - kept, parts::max_scale + 1);
+  // `leading` holds the top 64 bits of a magnitude that is `length` bits long, in To's units.
+  template <class To, bool ToOdd>
+  GRIDFOLD_HOST_DEVICE static To compose(bool negative, uint64_t leading, bool sticky, int length) {
+    const int kept = min_of(length, float_parts<To>::fraction_bits + 1);
+    const int scale = min_of(length - kept, float_parts<To>::max_scale + 1);
     uint64_t significand = leading >> (64 - kept);
     const uint64_t dropped = (leading << kept) | (sticky ? 1 : 0);
-    if (dropped > top_bit<uint64_t> || (dropped == top_bit<uint64_t> && significand % 2 == 1)) ++significand;
+    if constexpr (ToOdd) {
+      if (dropped != 0) significand |= 1;
+    } else {
+      if (dropped > top_bit<uint64_t> || (dropped == top_bit<uint64_t> && significand % 2 == 1)) ++significand;
+    }
     // The significand's leading one, and any carry out of it, step the exponent up.
-    const uint64_t bits = min_of<uint64_t>((static_cast<uint64_t>(scale) << parts::fraction_bits) + significand,
-                                           to_bits(infinity<Real>()));
-    return detail::bit_cast<Real>(static_cast<bits_of<Real>>(bits) | (negative ? top_bit<Real> : 0));
+    const uint64_t bits = min_of<uint64_t>(
+        (static_cast<uint64_t>(scale) << float_parts<To>::fraction_bits) + significand, to_bits(infinity<To>()));
+    return detail::bit_cast<To>(static_cast<bits_of<To>>(bits) | (negative ? top_bit<To> : 0));
   }
 };
 
@@ -245,9 +273,8 @@ GRIDFOLD_HOST_DEVICE exact_integer<Real> carried(const exact_state<Real>& state)
   return total;
 }
 
-enum class rounding : unsigned char { once, never };
-
-template <class Item, rounding Rounding>
+// Result is a float type, or the exact_state.
+template <class Item, class Result>
 struct exact_reducer : reducer_defaults {
   static constexpr family kind = family::exact;
   static constexpr bool symmetric = true;
@@ -255,7 +282,7 @@ struct exact_reducer : reducer_defaults {
   using item = Item;
   using real = wide_t<Item>;
   using state = exact_integer<real>;
-  using result = cuda::std::conditional_t<Rounding == rounding::once, real, exact_state<real>>;
+  using result = Result;
 
   GRIDFOLD_HOST_DEVICE static state identity() { return {}; }
   GRIDFOLD_HOST_DEVICE static state lift(const Item& value, int64_t) { return state::from(widen(value)); }
@@ -269,20 +296,23 @@ struct exact_reducer : reducer_defaults {
     return state::of_all([&](const auto& take) { visit([&](const Item& value) { take(widen(value)); }); });
   }
   GRIDFOLD_HOST_DEVICE static result finish(const state& total) {
-    if constexpr (Rounding == rounding::once) {
-      return total.round();
+    if constexpr (is_float<Result>) {
+      return total.template round<Result>();
     } else {
       return unrounded_state(total);
     }
   }
 };
 
+enum class rounding : unsigned char { once, never };
+
 template <rounding Rounding>
 struct exact : builtin {
   template <class T>
   static constexpr bool takes = is_float<T>;
   template <class T, class Position>
-  using reducer = exact_reducer<T, Rounding>;
+  using reducer =
+      exact_reducer<T, cuda::std::conditional_t<Rounding == rounding::once, wide_t<T>, exact_state<wide_t<T>>>>;
 };
 
 } // namespace detail

@@ -78,6 +78,7 @@ template <class Item, class Position, wanted Wanted>
 struct arg_reducer : reducer_defaults {
   static constexpr family kind = family::arg_extremum;
   static constexpr wanted want = Wanted;
+  static constexpr nans nan_rule = nans::win;
   static constexpr bool keeps_own_index = indexed_traits<Item>::is_indexed;
   using number = typename indexed_traits<Item>::value;
   static constexpr bool keyed = !is_int128<number>;

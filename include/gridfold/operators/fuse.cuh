@@ -3,18 +3,13 @@
 
 #include <gridfold/core/complex.cuh>
 #include <gridfold/core/record.cuh>
-#include <gridfold/operators/reducer.cuh>
+#include <gridfold/operators/leaves.cuh>
 
 #include <cuda/std/tuple>
 #include <cuda/std/utility>
 
 namespace gridfold {
 namespace detail {
-
-template <class T>
-inline constexpr bool is_tuple = false;
-template <class... Ts>
-inline constexpr bool is_tuple<cuda::std::tuple<Ts...>> = true;
 
 // What operator K sees of an item: element K of a tuple, and all of anything else.
 template <size_t K, class Item>
@@ -61,6 +56,39 @@ struct fused_reducer<cuda::std::index_sequence<K...>, Rs...> : reducer_defaults 
   }
   GRIDFOLD_HOST_DEVICE result finish(const state& total) const {
     return detail::tuple_of(detail::part<K>(parts).finish(detail::part<K>(total))...);
+  }
+};
+
+template <size_t K, class Value, class = void>
+struct tuple_part {
+  using type = void;
+};
+template <size_t K, class... Ts>
+struct tuple_part<K, cuda::std::tuple<Ts...>, cuda::std::enable_if_t<(K < sizeof...(Ts))>> {
+  using type = cuda::std::decay_t<cuda::std::tuple_element_t<K, cuda::std::tuple<Ts...>>>;
+};
+
+template <class Indices, class... Rs>
+struct composite<fused_reducer<Indices, Rs...>> {
+  using whole = fused_reducer<Indices, Rs...>;
+  using parts = Indices;
+
+  template <size_t K, class Value>
+  using part_of = typename tuple_part<K, Value>::type;
+
+  template <size_t K>
+  GRIDFOLD_HOST_DEVICE static auto part(const whole& reducer) {
+    return detail::part<K>(reducer.parts);
+  }
+
+  template <class... Parts>
+  GRIDFOLD_HOST_DEVICE static fused_reducer<Indices, Parts...> with_parts(const whole&, const Parts&... each) {
+    return {{}, {{each}...}};
+  }
+
+  template <class F>
+  GRIDFOLD_HOST_DEVICE static state_t<whole> map_states(const whole& reducer, const state_t<whole>& state, const F& f) {
+    return reducer.each([&](const auto& each, auto k) { return f(each, detail::part<decltype(k)::value>(state)); });
   }
 };
 

@@ -11,17 +11,17 @@ namespace gridfold {
 namespace detail {
 
 // For floats and integers. A double holds the sum of any 2^63 of their squares, and the smallest square too.
-template <class Number>
+template <class Number, class Result = real_t<Number>>
 struct wide_squares : plain_sum<double> {
   static constexpr bool transforms = true;
-  using result = real_t<Number>;
+  using result = Result;
 
   GRIDFOLD_HOST_DEVICE static double lift(const Number& item, int64_t) {
-    const auto value = static_cast<double>(widen(item));
+    const auto value = detail::convert<double>(item);
     return value * value;
   }
   GRIDFOLD_HOST_DEVICE static result finish(double total) {
-    return static_cast<result>(::fabs(::sqrt(total))); // the identity is -0
+    return detail::convert<result>(::fabs(::sqrt(total))); // the identity is -0
   }
 };
 
@@ -53,7 +53,7 @@ struct scaled_squares : elementwise_reducer<plain_sum<double>, cuda::std::array<
 template <class Number>
 using squares_of = cuda::std::conditional_t<cuda::std::is_same_v<Number, double>, scaled_squares, wide_squares<Number>>;
 
-template <class Item, class Base = squares_of<typename complex_traits<Item>::parts::value_type>>
+template <class Item, class Base = squares_of<typename complex_traits<Item>::part>>
 struct complex_squares : Base {
   GRIDFOLD_HOST_DEVICE static state_t<Base> lift(const Item& item, int64_t position) {
     const auto parts = detail::parts_of(item);

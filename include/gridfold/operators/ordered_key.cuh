@@ -133,9 +133,14 @@ struct keys<R, family::arg_extremum> {
   };
   using reducer = key_reducer<word_count<parts>>;
 
+  // Then NaN moves from the highest key to the lowest, and the numbers' keys rise by one.
+  static constexpr bool nan_is_last = is_float<value> && R::nan_rule == nans::lose;
+  GRIDFOLD_HOST_DEVICE static bits_of<value> nan_key() { return to_tying_key<R::want>(quiet_nan<value>()); }
+
   GRIDFOLD_HOST_DEVICE static state_t<reducer> encode(const state_t<R>& state) {
     const bool minus_zero = is_float<value> && to_bits(state.value) == top_bit<value>;
-    const bits_of<value> high = to_tying_key<R::want>(state.value);
+    bits_of<value> high = to_tying_key<R::want>(state.value);
+    if constexpr (nan_is_last) high = high == nan_key() ? 0 : high + 1;
     const bits_of<index> low = ~to_bits(state.index()) * 2 + (minus_zero ? 1 : 0);
     return detail::to_words(parts{detail::to_words(low), detail::to_words(high)});
   }
@@ -144,7 +149,9 @@ struct keys<R, family::arg_extremum> {
     const auto both = detail::bit_cast<parts>(key);
     const auto low = detail::bit_cast<bits_of<index>>(both.low);
     const bits_of<value> sign = is_float<value> ? static_cast<bits_of<value>>(low) << (8 * sizeof(value) - 1) : 0;
-    const value found = from_tying_key<R::want, value>(detail::bit_cast<bits_of<value>>(both.high));
+    auto high = detail::bit_cast<bits_of<value>>(both.high);
+    if constexpr (nan_is_last) high = high == 0 ? nan_key() : high - 1;
+    const value found = from_tying_key<R::want, value>(high);
     // Ranks and positions leave the top two bits clear, so a signed shift gives back -1 too. A caller's index may not.
     const index at = R::keeps_own_index && low != 0 ? static_cast<index>(~low / 2) : static_cast<index>(~low) >> 1;
     return R::make(detail::bit_cast<value>(to_bits(found) | sign), at);

@@ -3,6 +3,7 @@
 // partial(op) binds to op's own reducer, so the verbs fold it in the same way. Only its outcome differs.
 #pragma once
 
+#include <gridfold/operators/callable.cuh>
 #include <gridfold/operators/positions.cuh>
 
 namespace gridfold {
@@ -52,9 +53,9 @@ GRIDFOLD_HOST_DEVICE constexpr bool check_partial() {
 }
 
 // Reduces partials. The order is kept, since each one's positions follow those before it.
-template <class Op, class Item>
+template <class Op, class Item, class Inner = reducer_t<Op, Item>>
 struct merging_reducer : reducer_defaults {
-  using inner_type = reducer_t<Op, Item>;
+  using inner_type = Inner;
   using state = partial_state_t<Op, Item>;
   using result = typename inner_type::result;
   static constexpr bool commutative = false;

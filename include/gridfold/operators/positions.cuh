@@ -1,28 +1,21 @@
 // Shifts the positions that a state holds.
 #pragma once
 
-#include <gridfold/operators/callable.cuh>
 #include <gridfold/operators/extrema.cuh>
-#include <gridfold/operators/fuse.cuh>
 
 namespace gridfold::detail {
 
 // Makes the state's positions count from `start`.
 template <class R>
-GRIDFOLD_HOST_DEVICE state_t<R> rebase([[maybe_unused]] const R& reducer, const state_t<R>& state,
-                                       [[maybe_unused]] int64_t start) {
-  if constexpr (R::kind == family::arg_extremum) {
-    return R::make(state.value, state.index() - (R::keeps_own_index || state.index() < 0 ? 0 : start));
-  } else if constexpr (R::kind == family::elementwise) {
-    return make_pack<R::count>([&](int k) { return detail::rebase(typename R::inner{}, state[k], start); });
-  } else if constexpr (R::kind == family::fused) {
-    return reducer.each(
-        [&](const auto& each, auto k) { return detail::rebase(each, detail::part<decltype(k)::value>(state), start); });
-  } else if constexpr (is_guarded<R>) {
-    return {detail::rebase(reducer.inner, state.value, start), state.present};
-  } else {
-    return state;
-  }
+GRIDFOLD_HOST_DEVICE state_t<R> rebase(const R& reducer, const state_t<R>& state, int64_t start) {
+  return detail::map_leaf_states(reducer, state, [=](const auto& leaf, const auto& own) {
+    using Leaf = cuda::std::decay_t<decltype(leaf)>;
+    if constexpr (Leaf::kind == family::arg_extremum) {
+      return Leaf::make(own.value, own.index() - (Leaf::keeps_own_index || own.index() < 0 ? 0 : start));
+    } else {
+      return own;
+    }
+  });
 }
 
 } // namespace gridfold::detail

@@ -11,7 +11,7 @@
 // and the flags of reducer_defaults.
 #pragma once
 
-#include <gridfold/core/numbers.cuh>
+#include <gridfold/arch/convert.cuh>
 #include <gridfold/ranges/range.cuh>
 
 #include <cuda/std/type_traits>
@@ -54,6 +54,8 @@ struct reducer_defaults {
   static constexpr bool transforms = false;
   // The state depends on the items' positions in a way that rebase() cannot shift.
   static constexpr bool hides_positions = false;
+  // Host code may be wrong about the size of the state, which follows what a __device__ lambda returns.
+  static constexpr bool hides_state = false;
   // absorb(state, item, position) is a cheaper combine(state, lift(item, position)).
   static constexpr bool has_absorb = false;
   // States order as the unsigned keys of ordered_key.cuh do.

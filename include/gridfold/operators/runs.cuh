@@ -5,6 +5,7 @@
 #include <gridfold/operators/arithmetic.cuh>
 #include <gridfold/operators/extrema.cuh>
 #include <gridfold/operators/fuse.cuh>
+#include <gridfold/operators/unwrapped.cuh>
 
 namespace gridfold::detail {
 
@@ -101,6 +102,9 @@ GRIDFOLD_DEVICE state_t<R> absorb(const R& reducer, state_t<R> state, const pack
   } else if constexpr (is_integer<Item> && sizeof(Item) < 4 && N > 1 &&
                        sums_in_64_bits<R, Item>) { // a run cannot overflow an int
     return reducer.combine(state, detail::absorb(plain_sum<Item>{}, 0, items, position));
+  } else if constexpr (is_integer<Item> && sizeof(Item) <= 4 && N > 1 && is_unwrapped_sum<R>) { // nor these 64 bits
+    using run_sum = arithmetic_reducer<Item, arithmetic::add, long long>;
+    return reducer.combine(state, R::of(detail::absorb(run_sum{}, 0, items, position)));
   } else if constexpr (R::kind == family::extremum) {
     GRIDFOLD_UNROLL
     for (int k = 0; k < N; ++k) {

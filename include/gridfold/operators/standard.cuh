@@ -10,7 +10,7 @@
 
 namespace gridfold::detail {
 
-// Converts each item to the functor's type before Base sees it.
+// A functor that names its type. Each item is converted to that before Base sees it, and no destination widens it.
 template <class Base, class T>
 struct converting_reducer : Base {
   template <class Item>
@@ -27,6 +27,10 @@ struct narrow_plus {
   }
 };
 
+// plus<> of a narrow float. A wider destination replaces the whole of it, guard included.
+template <class T>
+struct narrow_sum_reducer : guarded_reducer<callable_reducer<narrow_plus, T, operands::any_order>, float> {};
+
 // Declared is the functor's template argument; void means the item's own type.
 template <class Declared, family Kind>
 struct standard_binder {
@@ -34,28 +38,24 @@ struct standard_binder {
   GRIDFOLD_HOST_DEVICE static auto bind([[maybe_unused]] const Op& op) {
     using T = cuda::std::conditional_t<cuda::std::is_void_v<Declared>, Item, Declared>;
     if constexpr (Kind == family::sum && is_number<T> && !is_narrow_float<T>) {
-      return converted<T, Item>(arithmetic_reducer<T, arithmetic::add, T>{});
+      return converted(arithmetic_reducer<T, arithmetic::add, T>{});
     } else if constexpr (Kind != family::sum && is_integer<T>) {
-      return converted<T, Item>(bitwise_reducer<T, Kind>{});
+      return converted(bitwise_reducer<T, Kind>{});
+    } else if constexpr (Kind == family::sum && is_narrow_float<T> && cuda::std::is_void_v<Declared>) {
+      return narrow_sum_reducer<T>{};
     } else if constexpr (Kind == family::sum && is_narrow_float<T>) {
-      return guarded<when_empty::fallback>(converted<T, Item>(callable_reducer<narrow_plus, T>{}), narrow<T>(0));
+      return detail::guarded(converted(callable_reducer<narrow_plus, T, operands::any_order>{}), 0.0F);
     } else {
-      return guarded<when_empty::undefined>(converted<T, Item>(callable_reducer<Op, T>{{}, op}), no_fallback{});
+      return detail::guarded(callable_reducer<Op, T, operands::any_order>{{}, op});
     }
   }
 
-  // The conversion lies within the guard, since with_identity and commutative replace that.
-  template <when_empty Empty, class R, class Fallback>
-  GRIDFOLD_HOST_DEVICE static auto guarded(const R& reducer, const Fallback& fallback) {
-    return guarded_reducer<R, Empty, operands::any_order>{{}, reducer, fallback};
-  }
-
-  template <class T, class Item, class R>
+  template <class R>
   GRIDFOLD_HOST_DEVICE static auto converted(const R& reducer) {
-    if constexpr (cuda::std::is_same_v<T, Item>) {
+    if constexpr (cuda::std::is_void_v<Declared>) {
       return reducer;
     } else {
-      return converting_reducer<R, T>{reducer};
+      return converting_reducer<R, Declared>{reducer};
     }
   }
 };

@@ -36,29 +36,25 @@ struct softmax_result {
   Real max;
   Real sum;
 
-  /// exp(x - max) / sum.
+  /// exp(x - max) / sum, or 0 if the sum is 0.
   [[nodiscard]] GRIDFOLD_HOST_DEVICE Real probability(Real x) const {
-    return detail::quick_exp(x - max) * detail::quick_inverse(sum);
+    const bool none = sum == 0; // neither choice depends on x, so a loop makes them once
+    return detail::quick_exp(x - (none ? detail::infinity<Real>() : max)) * detail::quick_inverse(none ? 1 : sum);
   }
 };
 
 namespace detail {
-
-template <class T>
-GRIDFOLD_HOST_DEVICE real_t<T> to_real(const T& item) {
-  return static_cast<real_t<T>>(widen(item));
-}
 
 template <class Real>
 using plain_maximum = extremum_reducer<Real, wanted::largest, nans::win>;
 
 // Merges means and squared deviations pairwise. The mean is an unevaluated sum of two numbers, so the difference
 // of two means stays accurate even when the items agree in nearly all their digits.
-template <class Item>
+template <class Item, class Result = real_t<Item>>
 struct moments_reducer : reducer_defaults {
   static constexpr family kind = family::statistic;
-  using real = real_t<Item>;
-  using result = moments_result<real>;
+  using real = cuda::std::common_type_t<real_t<Item>, Result>;
+  using result = moments_result<Result>;
   struct state {
     int64_t count;
     real mean, mean_error, m2;
@@ -66,7 +62,7 @@ struct moments_reducer : reducer_defaults {
 
   GRIDFOLD_HOST_DEVICE static state identity() { return {0, 0, 0, 0}; }
   GRIDFOLD_HOST_DEVICE static state lift(const Item& item, int64_t) {
-    const real value = detail::to_real(item);
+    const real value = detail::convert<real>(item);
     return {1, value, 0, value * 0}; // an item that is not finite has no variance
   }
 
@@ -85,7 +81,9 @@ struct moments_reducer : reducer_defaults {
     const real mean = more.mean + step;
     return {count, mean, step - (mean - more.mean), more.m2 + fewer.m2 + shift * gap * static_cast<real>(more.count)};
   }
-  GRIDFOLD_HOST_DEVICE static result finish(const state& total) { return {total.count, total.mean, total.m2}; }
+  GRIDFOLD_HOST_DEVICE static result finish(const state& total) {
+    return {total.count, detail::convert<Result>(total.mean), detail::convert<Result>(total.m2)};
+  }
 
   template <class Visit>
   GRIDFOLD_HOST_DEVICE static state summarize(const Visit& visit) {
@@ -96,8 +94,8 @@ struct moments_reducer : reducer_defaults {
     real first = 0;
     real gaps = 0;
     visit([&](const Item& item) {
-      first = any ? first : detail::to_real(item) * scale;
-      gaps += detail::to_real(item) * scale - first;
+      first = any ? first : detail::convert<real>(item) * scale;
+      gaps += detail::convert<real>(item) * scale - first;
       any = true;
       ++count;
     });
@@ -106,7 +104,7 @@ struct moments_reducer : reducer_defaults {
     real offsets = 0;
     real squares = 0;
     visit([&](const Item& item) {
-      const real offset = detail::to_real(item) - centre;
+      const real offset = detail::convert<real>(item) - centre;
       offsets += offset;
       squares += offset * offset;
     });
@@ -139,16 +137,16 @@ struct moments_reducer : reducer_defaults {
 };
 
 // Keeps the sum of exp(item - peak), where peak is the largest item so far.
-template <class Item>
+template <class Item, class Real>
 struct exponent_sum_reducer : reducer_defaults {
   static constexpr family kind = family::statistic;
-  using real = real_t<Item>;
+  using real = Real;
   struct state {
     real peak, scaled_sum;
   };
 
   GRIDFOLD_HOST_DEVICE static state identity() { return {-infinity<real>(), 0}; }
-  GRIDFOLD_HOST_DEVICE static state lift(const Item& item, int64_t) { return {detail::to_real(item), 1}; }
+  GRIDFOLD_HOST_DEVICE static state lift(const Item& item, int64_t) { return {detail::convert<real>(item), 1}; }
 
   GRIDFOLD_HOST_DEVICE static state combine(const state& left, const state& right) {
     const bool left_is_higher = left.peak >= right.peak;
@@ -159,10 +157,10 @@ struct exponent_sum_reducer : reducer_defaults {
   template <class Visit>
   GRIDFOLD_HOST_DEVICE static state summarize(const Visit& visit) {
     real peak = -infinity<real>();
-    visit([&](const Item& item) { peak = max_number(peak, detail::to_real(item)); }); // a NaN shows in the sum
+    visit([&](const Item& item) { peak = max_number(peak, detail::convert<real>(item)); }); // a NaN shows in the sum
     const real shift = is_infinite(peak) ? 0 : peak;
     real sum = 0;
-    visit([&](const Item& item) { sum += quick_exp(detail::to_real(item) - shift); });
+    visit([&](const Item& item) { sum += quick_exp(detail::convert<real>(item) - shift); });
     return {peak, sum};
   }
 
@@ -178,11 +176,11 @@ struct exponent_sum_reducer : reducer_defaults {
   }
 };
 
-template <class Item>
-struct log_sum_exp_reducer : exponent_sum_reducer<Item> {
-  using result = real_t<Item>;
+template <class Item, class Real = real_t<Item>>
+struct log_sum_exp_reducer : exponent_sum_reducer<Item, Real> {
+  using result = Real;
 
-  GRIDFOLD_HOST_DEVICE static result finish(const state_t<exponent_sum_reducer<Item>>& total) {
+  GRIDFOLD_HOST_DEVICE static result finish(const state_t<exponent_sum_reducer<Item, Real>>& total) {
     if constexpr (cuda::std::is_same_v<result, float>) {
       return total.peak + ::logf(total.scaled_sum);
     } else {
@@ -191,13 +189,13 @@ struct log_sum_exp_reducer : exponent_sum_reducer<Item> {
   }
 };
 
-template <class Item>
-struct softmax_reducer : exponent_sum_reducer<Item> {
-  using real = real_t<Item>;
+template <class Item, class Real = real_t<Item>>
+struct softmax_reducer : exponent_sum_reducer<Item, Real> {
+  using real = Real;
   using result = softmax_result<real>;
 
   // What the sum holds beside a peak that is not finite depends on how the items were grouped.
-  GRIDFOLD_HOST_DEVICE static result finish(const state_t<exponent_sum_reducer<Item>>& total) {
+  GRIDFOLD_HOST_DEVICE static result finish(const state_t<exponent_sum_reducer<Item, Real>>& total) {
     if (is_nan(total.peak) || is_nan(total.scaled_sum)) return {quiet_nan<real>(), quiet_nan<real>()};
     if (is_infinite(total.peak)) return {total.peak, total.peak < 0 ? 0 : quiet_nan<real>()};
     return {total.peak, total.scaled_sum};

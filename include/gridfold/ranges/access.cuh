@@ -2,8 +2,8 @@
 // Held items, zipped ranges and gridfold::store use them, since their arrays need not be aligned alike.
 #pragma once
 
+#include <gridfold/arch/convert.cuh>
 #include <gridfold/arch/memory.cuh>
-#include <gridfold/core/numbers.cuh>
 #include <gridfold/ranges/chunks.cuh>
 
 namespace gridfold::detail {

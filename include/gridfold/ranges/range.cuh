@@ -95,6 +95,22 @@ GRIDFOLD_HOST_DEVICE int64_t count_of(const Range& items) {
   return detail::read_count(items.count, serial_list_sum{});
 }
 
+// Calls f with the pointer of each array that the range reads, other than those of a list.
+template <class Range, class F>
+GRIDFOLD_HOST_DEVICE void each_array_of(const Range& items, [[maybe_unused]] const F& f) {
+  detail::each_source(items.source, [&]([[maybe_unused]] const auto& source) {
+    if constexpr (is_pointer_source<cuda::std::decay_t<decltype(source)>>) f(source.first);
+  });
+}
+
+// Whether two arrays share a byte. A negative count is one that is not known.
+template <class A, class B>
+GRIDFOLD_HOST_DEVICE bool overlap(const A* a, int64_t a_count, const B* b, int64_t b_count) {
+  const auto gap =
+      static_cast<int64_t>(reinterpret_cast<cuda::std::uintptr_t>(b) - reinterpret_cast<cuda::std::uintptr_t>(a));
+  return all_of(a_count > 0, b_count > 0, gap < a_count * int64_t{sizeof(A)}, -gap < b_count * int64_t{sizeof(B)});
+}
+
 template <class First, class... Rest>
 GRIDFOLD_HOST_DEVICE auto common_count(const First& first, const Rest&... rest) {
   if constexpr (sizeof...(Rest) == 0) {

@@ -1,6 +1,7 @@
 // Sources give the raw item at a position.
 #pragma once
 
+#include <gridfold/arch/returned.cuh>
 #include <gridfold/core/record.cuh>
 #include <gridfold/ranges/counts.cuh>
 
@@ -20,7 +21,7 @@ struct iterator_source {
   using raw = cuda::std::remove_cv_t<typename Iterator::value_type>;
   mutable Iterator first;
   GRIDFOLD_HOST_DEVICE raw operator()(int64_t i) const {
-    return *(first + static_cast<typename Iterator::difference_type>(i));
+    return detail::returned<raw>(*(first + static_cast<typename Iterator::difference_type>(i)));
   }
 };
 

@@ -5,6 +5,7 @@
 //   hides_type    whether host code is wrong about `output`
 #pragma once
 
+#include <gridfold/arch/returned.cuh>
 #include <gridfold/core/complex.cuh>
 #include <gridfold/core/record.cuh>
 
@@ -62,6 +63,14 @@ template <class F>
 inline constexpr bool hides_return_type = false;
 #endif
 
+// Whether that holds in the code that is being compiled now.
+template <class F>
+#ifdef __CUDA_ARCH__
+inline constexpr bool misreports_return_type = false;
+#else
+inline constexpr bool misreports_return_type = hides_return_type<F>;
+#endif
+
 // call_with(arguments<Arity>{}, f, item) calls f on the item, or on its elements.
 template <size_t Arity>
 using arguments = cuda::std::make_index_sequence<Arity>;
@@ -88,6 +97,22 @@ inline constexpr bool gives_value = false;
 template <size_t Arity, class F, class Item>
 inline constexpr bool gives_value<Arity, F, Item, cuda::std::void_t<call_result_t<Arity, F, Item>>> =
     !cuda::std::is_void_v<call_result_t<Arity, F, Item>>;
+
+template <bool ByReference>
+GRIDFOLD_HOST_DEVICE constexpr void check_takes_copy() {
+  static_assert(!ByReference,
+                "gridfold: the callable of map or filter gets a copy of the item, so it must take it by value or by "
+                "const reference. To change the array, return the new item and use store");
+}
+
+// Calls the callable of a map or a filter, which cannot change the item.
+template <size_t Arity, class F, class Item>
+GRIDFOLD_HOST_DEVICE auto call_on_copy(F& f, Item& item) {
+  constexpr bool by_reference = !gives_value<Arity, F, const Item&>;
+  check_takes_copy<by_reference>();
+  using given = cuda::std::conditional_t<by_reference, Item&, const Item&>;
+  return detail::returned(detail::call_with(arguments<Arity>{}, f, static_cast<given>(item)));
+}
 
 template <size_t... Arity>
 inline constexpr size_t zipped_arity = (max_of<size_t>(Arity, 1) + ...);
@@ -147,9 +172,9 @@ struct map_stage {
     auto item = before(raw);
     if constexpr (is_optional<input<Raw>>) {
       if (!item) return {};
-      return detail::call_with(arguments<Before::arity>{}, f, *item);
+      return detail::call_on_copy<Before::arity>(f, *item);
     } else {
-      return detail::call_with(arguments<Before::arity>{}, f, item);
+      return detail::call_on_copy<Before::arity>(f, item);
     }
   }
 };
@@ -167,7 +192,7 @@ struct filter_stage {
   template <class Raw>
   GRIDFOLD_HOST_DEVICE output<Raw> operator()(const Raw& raw) const {
     output<Raw> item = before(raw);
-    if (item && detail::call_with(arguments<arity>{}, keep, *item)) return item;
+    if (item && detail::call_on_copy<arity>(keep, *item)) return item;
     return {};
   }
 };

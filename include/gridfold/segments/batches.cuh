@@ -3,6 +3,7 @@
 #pragma once
 
 #include <gridfold/ranges/reader.cuh>
+#include <gridfold/segments/guards.cuh>
 #include <gridfold/segments/workers.cuh>
 
 namespace gridfold::detail {
@@ -94,6 +95,8 @@ class segment_batches<key_segments<Keys>> {
       probe = distance(step_ * (lanes.rank() + 1));
       if (lanes.from(probe, lanes.size() - 1) == count) break;
     }
+    if (const int below = lanes.from(probe, lanes.rank() - 1); GRIDFOLD_UNLIKELY(lanes.rank() > 0 && below > probe))
+      detail::fail_for_order(keys_, item_ + step_ * lanes.rank() - 1, item_ + step_ * (lanes.rank() + 1) - 1);
     const int own_segment = min_of<int>(lanes.rank(), count - 1);
     int64_t reach = step_ * lanes.first_above(probe, own_segment);
     GRIDFOLD_NO_UNROLL

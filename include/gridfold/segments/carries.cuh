@@ -5,9 +5,9 @@
 // in every run, and workers that split no segment wait for nobody.
 #pragma once
 
-#include <gridfold/core/output.cuh>
 #include <gridfold/exchange/ordering.cuh>
 #include <gridfold/exchange/single_pass_protocol.cuh>
+#include <gridfold/operators/output.cuh>
 #include <gridfold/segments/team_walk.cuh>
 
 namespace gridfold::detail {

@@ -144,6 +144,13 @@ GRIDFOLD_HOST_DEVICE int64_t integer_at(const Source& source, int64_t k) {
   return static_cast<int64_t>(source(k));
 }
 
+// A key for comparing with others: all negative ones are -1, and an unsigned one never is.
+template <class Keys>
+GRIDFOLD_HOST_DEVICE int64_t key_at(const Keys& keys, int64_t k) {
+  const int64_t key = detail::integer_at(keys, k);
+  return key >= 0 ? key : cuda::std::is_signed_v<typename Keys::raw> ? -1 : static_cast<int64_t>(~uint64_t{0} >> 1);
+}
+
 template <class Iterator>
 GRIDFOLD_HOST_DEVICE auto integer_source(Iterator first) {
   [[maybe_unused]] auto source = gridfold::items(first, 0).source;
@@ -182,7 +189,8 @@ GRIDFOLD_HOST_DEVICE auto spans(Starts starts, Lengths lengths, Count segment_co
 /// Segments of `length` items each. The last may be short.
 GRIDFOLD_HOST_DEVICE detail::fixed_segments fixed_length(int64_t length) { return {length}; }
 
-/// Item i belongs to segment keys[i]. Keys do not decrease and lie from 0 up to key_count; each of those gets a result.
+/// Item i belongs to segment keys[i]. Keys do not decrease, and each from 0 up to key_count gets a result. Items
+/// with negative keys are dropped, and a larger key traps.
 template <class Iterator, class Count>
 GRIDFOLD_HOST_DEVICE auto sorted_keys(Iterator keys, Count key_count) {
   return detail::key_segments<detail::integer_source_t<Iterator>, decltype(detail::as_count(key_count))>{

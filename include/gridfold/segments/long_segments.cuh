@@ -95,7 +95,8 @@ GRIDFOLD_DEVICE void fold_segments_by_blocks(const Range& range, const Segments&
   if (GRIDFOLD_UNLIKELY(blockIdx.x < split.blocks)) return detail::fold_split_parts(range, segments, results, split);
   const split_rule<Range> rule{split.blocks};
   const unsigned segment = blockIdx.x - split.blocks;
-  const extent own = detail::extent_of(segments, segment, range.count);
+  const auto checked = detail::checked_extent(segments, segment, detail::bounds_of(segments, segment), range.count);
+  const extent own{checked.begin, checked.length};
   // The first test spares most blocks a look at the path.
   if (GRIDFOLD_UNLIKELY(own.length > rule.least) &&
       rule.holds(own.length, detail::merge_path_of(segments, range.count).length()))

@@ -4,8 +4,8 @@
 // takes several. A worker's share is a stretch between two cuts, so a huge segment is shared out, and so is a run of
 // empty ones. A cut moves back to the start of a short segment, so that only long ones are split.
 //
-// All that is read from the caller's arrays is clamped: bad offsets or keys give wrong results, never a wild access.
-// And a cut depends on nothing but its place, so the workers on its two sides always agree on whether it splits.
+// All that a search reads from the caller's arrays is clamped, so that bad ones do no harm until the walk traps on
+// them. And a cut depends on nothing but its place, so the workers on its two sides always agree on whether it splits.
 #pragma once
 
 #include <gridfold/segments/descriptions.cuh>
@@ -35,6 +35,8 @@ template <class First, class Second, bool IsLength = false>
 struct segment_bounds {
   static constexpr bool narrow = sizeof(First) <= 4 && sizeof(Second) <= 4 &&
                                  (!IsLength || (cuda::std::is_signed_v<First> && cuda::std::is_signed_v<Second>));
+  using index = cuda::std::conditional_t<narrow, uint32_t, int64_t>;
+
   First start;
   Second end;
 
@@ -42,8 +44,20 @@ struct segment_bounds {
     return wrapping_add(IsLength ? static_cast<int64_t>(start) : 0, static_cast<int64_t>(end));
   }
 
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE basic_extent<cuda::std::conditional_t<narrow, uint32_t, int64_t>> extent_in(
-      int64_t items) const {
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE bool lies_within(int64_t items) const {
+    using bits = cuda::std::make_unsigned_t<index>;
+    const auto last = static_cast<bits>(narrow ? min_of<int64_t>(items, 0xffffffff) : items);
+    const auto own_end = static_cast<bits>(unclamped_end());
+    return all_of(!IsLength || static_cast<int64_t>(start) >= 0, static_cast<int64_t>(end) >= 0,
+                  static_cast<bits>(start) <= own_end, own_end <= last);
+  }
+
+  // For bounds that lie within the items.
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE basic_extent<index> as_extent() const {
+    return {static_cast<index>(start), static_cast<index>(end) - (IsLength ? 0 : static_cast<index>(start))};
+  }
+
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE basic_extent<index> extent_in(int64_t items) const {
     if constexpr (narrow) {
       const auto last = static_cast<uint32_t>(min_of<int64_t>(items, 0xffffffff));
       const uint32_t first = min_of(static_cast<uint32_t>(start), last);
@@ -185,13 +199,15 @@ struct path_by_ends : merge_path {
   }
 };
 
-// Sorted keys, which say which segment an item is in. The search runs over items.
+// Sorted keys, which say which segment an item is in. The search runs over items. Those with negative keys come before
+// the path.
 template <class Keys>
 struct path_by_keys : merge_path {
   Keys keys;
 
   [[nodiscard]] GRIDFOLD_HOST_DEVICE int64_t key(int64_t item) const {
-    return clamp<int64_t>(detail::integer_at(keys, item), 0, segments - 1);
+    const int64_t clamped = clamp<int64_t>(detail::integer_at(keys, item), 0, segments - 1);
+    return item < first ? -1 : clamped;
   }
 
   // The segment's first item, which is no later than `latest`.
@@ -203,11 +219,11 @@ struct path_by_keys : merge_path {
 
   template <class Lanes>
   [[nodiscard]] GRIDFOLD_HOST_DEVICE path_cut cut(const Lanes& lanes, int64_t steps) const {
-    const int64_t item = detail::search(lanes, last, in_proportion(steps, length(), last),
-                                        [&](int64_t k) { return k + tuning::end_steps * key(k) >= steps; });
+    const int64_t item = detail::search(lanes, last, first + in_proportion(steps, length(), last - first),
+                                        [&](int64_t k) { return k - first + tuning::end_steps * key(k) >= steps; });
     const int64_t before = item > 0 ? key(item - 1) : -1;
     const int64_t after = item < last ? key(item) : segments;
-    if (before != after) return {clamp<int64_t>((steps - item) / tuning::end_steps, before + 1, after), item};
+    if (before != after) return {clamp<int64_t>((steps - item + first) / tuning::end_steps, before + 1, after), item};
     const int64_t start = start_of(lanes, after, item, item);
     return cut_within(after, {start, item + 1 - start}, item - start);
   }
@@ -228,7 +244,19 @@ GRIDFOLD_HOST_DEVICE path_by_ends<fixed_segments> merge_path_of(const fixed_segm
 
 template <class Keys>
 GRIDFOLD_HOST_DEVICE path_by_keys<Keys> merge_path_of(const key_segments<Keys>& segments, int64_t items) {
-  return {{0, segments.count == 0 ? 0 : items, segments.count}, segments.keys};
+  const int64_t last = segments.count == 0 ? 0 : items;
+  int64_t first = 0;
+  if (cuda::std::is_signed_v<typename Keys::raw> && last > 0 &&
+      GRIDFOLD_UNLIKELY(detail::integer_at(segments.keys, 0) < 0)) {
+    GRIDFOLD_NO_UNROLL
+    for (int64_t high = last; first < high;) {
+      const int64_t middle = first + (high - first) / 2;
+      const bool dropped = detail::integer_at(segments.keys, middle) < 0;
+      first = dropped ? middle + 1 : first;
+      high = dropped ? high : middle;
+    }
+  }
+  return {{first, last, segments.count}, segments.keys};
 }
 
 // The cut before share `index` of `shares` equal ones. `steps` is the path's length.

@@ -137,25 +137,46 @@ GRIDFOLD_DEVICE void fold_segments_in_warp(const Range& range, int64_t items, co
 
 template <class Items, class Op, class Out>
 GRIDFOLD_DEVICE auto results_for(const Op& op, const Out& out) {
-  return segment_results<reducer_for_t<Items, Op>, outcome_for_t<Items, Op>, Out>{detail::reducer_for<Items>(op), out};
+  return segment_results<reducer_for_t<Items, op_into_t<Out, Op>>, outcome_for_t<Items, Op>, Out>{
+      detail::reducer_for<Items>(detail::op_into<Out>(op)), out};
 }
 
 // Traps unless the segments, whose count is not in memory, can divide this many items.
 template <class Segments>
 GRIDFOLD_DEVICE void require_valid_size(const Segments& segments, [[maybe_unused]] int64_t items) {
   if constexpr (is_planned<Segments>) {
-    if (GRIDFOLD_UNLIKELY(segments.cuts == nullptr || items < segments.items))
-      fail("gridfold: the segment plan is null, has been moved from, or was made for more items than the range has\n");
+    if (GRIDFOLD_UNLIKELY(segments.cuts == nullptr))
+      fail("gridfold: the segment plan is null, or has been moved from\n");
+    if (GRIDFOLD_UNLIKELY(items < segments.items))
+      fail("gridfold: the segment plan was made for %lld items, but the range has %lld\n", segments.items, items);
+  } else if constexpr (is_fixed<Segments>) {
+    if (GRIDFOLD_UNLIKELY(segments.length <= 0))
+      fail("gridfold: fixed_length(%lld): the length must be 1 or more\n", segments.length);
   } else {
-    bool valid = true;
-    if constexpr (is_fixed<Segments>) {
-      valid = segments.length > 0;
-    } else {
-      valid = segments.count >= 0;
-    }
-    if (GRIDFOLD_UNLIKELY(!valid))
-      fail("gridfold: segmented_reduce needs a fixed length of 1 or more, and a segment count that is not negative\n");
+    if (GRIDFOLD_UNLIKELY(segments.count < 0)) fail("gridfold: the segment count is negative: %lld\n", segments.count);
   }
+}
+
+// Results would overwrite items that are yet to be read.
+template <class Range, class Segments, class Out>
+GRIDFOLD_HOST_DEVICE bool writes_over_items([[maybe_unused]] const Range& range, [[maybe_unused]] int64_t items,
+                                            [[maybe_unused]] const Segments& segments,
+                                            [[maybe_unused]] const Out& out) {
+  bool found = false;
+  if constexpr (is_array_pointer<Out>) {
+    detail::each_array_of(range, [&](const auto* first) {
+      found |= detail::overlap(first, items, out, detail::segment_count(segments, items));
+    });
+  }
+  return found;
+}
+
+template <class Range, class Segments, class Out>
+GRIDFOLD_DEVICE void require_valid_call(const Range& range, int64_t items, const Segments& segments, const Out& out) {
+  detail::require_valid_size(segments, items);
+  if (GRIDFOLD_UNLIKELY(detail::writes_over_items(range, items, segments, out)))
+    fail("gridfold: the results of %lld segments would overlap the %lld items\n",
+         detail::segment_count(segments, items), items);
 }
 
 template <class Items, class Segments>
@@ -177,10 +198,11 @@ GRIDFOLD_DEVICE void segmented_reduce([[maybe_unused]] const Group& group, [[may
                                       [[maybe_unused]] const Segments& described, [[maybe_unused]] const Op& op,
                                       [[maybe_unused]] const Out& out, [[maybe_unused]] workspace_ref workspace) {
   if constexpr (check_segmented_group<Group>() && check_segmented<Items, Segments>()) {
-    const auto results = detail::results_for<Items>(detail::op_into<Items, Out>(op), out);
+    const auto results = detail::results_for<Items>(op, out);
     const int64_t items = detail::checked_count(group, range);
     const auto segments = detail::counted(described);
-    detail::require_valid_size(segments, items);
+    detail::require_valid_call(range, items, segments, out);
+    detail::require_common_out(group, out);
     [[maybe_unused]] const auto fold_by = [&](const auto& workers) {
       if (GRIDFOLD_LIKELY(block_scope::size() >= warp_size)) {
         detail::fold_segments(warp_worker{}, workers, range, items, segments, results);

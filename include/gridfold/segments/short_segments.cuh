@@ -62,7 +62,7 @@ GRIDFOLD_DEVICE void fold_short_segments(const Range& range, int64_t items, cons
     const int64_t segment = first + team;
     const auto bounds = is_planned<Segments> ? next : request(segment);
     if constexpr (is_planned<Segments>) next = request(segment + stride);
-    const auto own = detail::extent_from(segments, segment < count ? segment : 0, bounds, items);
+    const auto own = detail::checked_extent(segments, segment < count ? segment : 0, bounds, items);
     const int length = static_cast<int>(own.length);
     auto total = detail::fold_strided<Batch>(detail::in_segment(range, segment), reducer, int64_t{own.begin} + rank,
                                              length - rank, lanes, rank);

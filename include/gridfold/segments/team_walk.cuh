@@ -41,11 +41,12 @@ template <class Range, class Segments, class Results, class Note>
 GRIDFOLD_DEVICE void walk_share(const thread_worker& lane, const Range& range, int64_t items, const Segments& segments,
                                 const worker_share& share, const Results& results, const Note& note) {
   const path_stretch& stretch = share.stretch;
+  detail::sample_keys(lane, segments, stretch, items);
   segment_batches<Segments> batches(segments, stretch);
   GRIDFOLD_NO_UNROLL
   for (int64_t segment = stretch.from.segment; segment < stretch.to.segment + (stretch.to.open ? 1 : 0); ++segment) {
     const bool is_tail = segment == stretch.to.segment, is_head = segment == stretch.from.segment && stretch.from.open;
-    const auto whole = detail::extent_from(segments, segment, batches.request(lane, segment, 1), items);
+    const auto whole = detail::checked_extent(segments, segment, batches.request(lane, segment, 1), items);
     const extent part = is_tail   ? share.tail(items)
                         : is_head ? share.head(whole, items)
                                   : extent{whole.begin, whole.length};
@@ -66,6 +67,7 @@ GRIDFOLD_DEVICE void walk_share(const warp_worker& lanes, const Range& range, in
   using sizes = team_sizes<Range, R>;
   const path_stretch& stretch = share.stretch;
   const int lane = static_cast<int>(lanes.rank());
+  detail::sample_keys(lanes, segments, stretch, items);
   segment_batches<Segments> batches(segments, stretch);
   int64_t first = stretch.from.segment;
   int64_t remaining = max_of<int64_t>(stretch.to.segment - first, 0);
@@ -77,7 +79,7 @@ GRIDFOLD_DEVICE void walk_share(const warp_worker& lanes, const Range& range, in
   int advance = at_edges ? (stretch.from.open ? 1 : 0) : warp_size;
   if (!at_edges && count == 0) return;
   const auto own_extent = [&](const auto& bounds) {
-    auto found = detail::extent_from(segments, lane < count ? first + lane : 0, bounds, items);
+    auto found = detail::checked_extent(segments, lane < count ? first + lane : 0, bounds, items);
     if (is_planned<Segments> && lane >= count) found = {};
     return found;
   };

@@ -38,6 +38,18 @@ template <>
 inline constexpr level level_of<cg::cluster_group> = level::cluster;
 #endif
 
+// What tells one kind of group from another, whatever its parent or barrier.
+template <level Level, unsigned Size>
+struct group_kind {};
+
+template <class Group>
+inline constexpr unsigned tile_size_of = 0;
+template <unsigned Size, class Parent>
+inline constexpr unsigned tile_size_of<cg::thread_block_tile<Size, Parent>> = Size;
+
+template <class Group>
+using kind_of = group_kind<level_of<Group>, tile_size_of<Group>>;
+
 template <class Group>
 inline constexpr bool is_whole_warp = cuda::std::is_convertible_v<Group, cg::thread_block_tile<warp_size>>;
 
@@ -61,8 +73,17 @@ GRIDFOLD_DEVICE constexpr bool check_workspace_given() {
   return given;
 }
 
+// Cooperative groups make a tile of this size even where the block ends within it.
+template <unsigned Size>
+GRIDFOLD_DEVICE void require_whole_tile() {
+  if (GRIDFOLD_LIKELY(block_scope::size() % Size == 0)) return;
+  if ((opaque(block_scope::rank()) | (Size - 1)) >= block_scope::size())
+    fail("gridfold: a tile of %lld threads reaches past the end of its block of %lld\n", Size, block_scope::size());
+}
+
 template <unsigned Size, class Parent>
 GRIDFOLD_DEVICE tile_lanes<Size> lanes_of(const cg::thread_block_tile<Size, Parent>&) {
+  require_whole_tile<Size>();
   return {};
 }
 
@@ -76,6 +97,13 @@ GRIDFOLD_DEVICE block_scope scope_of(const Group&) {
 
 template <unsigned Size, class Parent>
 GRIDFOLD_DEVICE auto scope_of(const cg::thread_block_tile<Size, Parent>& tile) {
+  require_whole_tile<Size>();
+  if (GRIDFOLD_UNLIKELY(!detail::has_barrier(tile))) {
+    fail(
+        "gridfold: below sm_80, a tile of %lld threads needs a shared cooperative_groups::block_tile_memory. Pass one "
+        "to this_thread_block()\n",
+        Size);
+  }
   return tile_scope<Size, cg::thread_block_tile<Size, Parent>>{tile};
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <gridfold/core/contracts.cuh>
-#include <gridfold/verbs/groups.cuh>
+#include <gridfold/verbs/common_memory.cuh>
 #include <gridfold/verbs/held_layout.cuh>
 #include <gridfold/verbs/held_values.cuh>
 
@@ -63,7 +63,9 @@ struct held {
   /// Writes each item to its position in `destination`, converted to that array's type. It is not a barrier.
   template <class U>
   GRIDFOLD_DEVICE void store(U* destination) const {
+    check_not_truncated<U, item>();
     constexpr int run = Layout::run;
+    if (GRIDFOLD_UNLIKELY(__isLocal(destination) != 0) && layout.threads() > 1) fail(out_is_local, layout.threads());
     U* first = destination + layout.run_position(0);
     const auto store_slots = [&](bool fits) {
       GRIDFOLD_UNROLL
@@ -90,18 +92,37 @@ struct held {
     });
   }
 
+  // For the verbs. Another group's threads hold only some of the items, or those of several rows.
+  template <class Group>
+  GRIDFOLD_DEVICE void require_loaded_by([[maybe_unused]] const Group& group) const {
+    static_assert(
+        cuda::std::is_same_v<typename Layout::holders, kind_of<Group>>,
+        "gridfold: held items go to the group that loaded them, and in reduce_across that is the thread_block. "
+        "Load them with this group");
+    bool same = true;
+    if constexpr (cuda::std::is_same_v<Group, cg::coalesced_group>) same = layout.lanes().mask() == mask_of(group);
+    if constexpr (level_of<Group> == level::warp_run) same = layout.threads() == group.num_threads();
+    if (GRIDFOLD_UNLIKELY(!same)) {
+      fail(
+          "gridfold: held items go to the group that loaded them. That had %lld threads, and this other one has %lld\n",
+          layout.threads(), group.num_threads());
+    }
+  }
+
  private:
   template <class F>
   GRIDFOLD_DEVICE static constexpr bool takes() {
-    static_assert(gives_value<Values::arity, F, item>,
+    constexpr bool by_reference = !gives_value<Values::arity, F, item> && gives_value<Values::arity, F, item&>;
+    static_assert(by_reference || gives_value<Values::arity, F, item>,
                   "gridfold: the callable of map or filter takes one item, or the elements of a zipped one, and must "
                   "return a value");
+    check_takes_copy<by_reference>();
     return gives_value<Values::arity, F, item>;
   }
 
   template <class F>
   GRIDFOLD_DEVICE auto call(F& f, int k, int64_t position) const {
-    return detail::call_with(arguments<Values::arity>{}, f, values.at(k, position));
+    return detail::returned(detail::call_with(arguments<Values::arity>{}, f, values.at(k, position)));
   }
 
   template <class Take>
@@ -139,11 +160,14 @@ GRIDFOLD_DEVICE auto load(const Group& group, const T* source, int64_t count) {
     const auto readers = readers_of(group);
     if (GRIDFOLD_UNLIKELY(static_cast<uint64_t>(count) > static_cast<uint64_t>(readers.size) * N)) {
       fail(
-          "gridfold: load<N> holds from 0 to N items for each thread of the group, and the count is outside "
-          "that. Raise N or the group's size, or reduce gridfold::items(pointer, count) instead\n");
+          "gridfold: load<%lld> holds from 0 to N items for each of the group's %lld threads, and the count is %lld. "
+          "Raise N or the group's size, or reduce gridfold::items(pointer, count) instead\n",
+          N, readers.size, count);
     }
+    detail::require_common_items(group, source);
+    detail::require_one_range(group, detail::with_address(static_cast<uint32_t>(count), source), count);
     using index = cuda::std::conditional_t<level_of<Group> == level::grid, int64_t, int>;
-    using layout = held_layout<N, run, cuda::std::remove_const_t<decltype(readers.lanes)>, index, Rows>;
+    using layout = held_layout<N, run, cuda::std::remove_const_t<decltype(readers.lanes)>, index, Rows, kind_of<Group>>;
     const layout where(readers, source, static_cast<index>(count));
     return held<position_values, layout, all_kept>{where, {}, {}}.load(source);
   } else {

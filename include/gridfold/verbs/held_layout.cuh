@@ -20,9 +20,10 @@ enum class ends : unsigned char { head, tail, both };
 enum class row_kind : unsigned char { any, aligned };
 
 // Index is an integer type that holds the positions. Item k of a thread is item k % Run of slot k / Run.
-template <int N, int Run, class Lanes, class Index, row_kind Rows>
+template <int N, int Run, class Lanes, class Index, row_kind Rows, class Holders>
 class held_layout {
  public:
+  using holders = Holders; // the kind of the group
   static constexpr int items = N;
   static constexpr int run = Run;
   static constexpr int slots = N / Run;
@@ -38,7 +39,12 @@ class held_layout {
     position_ = start + lane * Run;
     left_ = static_cast<int>(clamp<Index>(count - start, 0, lanes * N)) - lane * Run;
     if constexpr (Rows == row_kind::aligned) {
-      if (GRIDFOLD_UNLIKELY(count % Run != 0)) fail_unaligned();
+      if (GRIDFOLD_UNLIKELY(count % Run != 0)) {
+        fail(
+            "gridfold: with gridfold::aligned, the count must be a multiple of the %lld items of one access, and it is "
+            "%lld. Leave out gridfold::aligned for other rows\n",
+            Run, count);
+      }
     } else if constexpr (Run > 1) {
       const int aligned_from = detail::head_of(source) & (Run - 1);
       if (GRIDFOLD_UNLIKELY((aligned_from | (left_ & (Run - 1))) != 0))
@@ -64,7 +70,12 @@ class held_layout {
   template <class T>
   [[nodiscard]] GRIDFOLD_DEVICE bool fits(const T* first) const {
     const bool wide = wide_run<T, Run>::fits(first);
-    if (Rows == row_kind::aligned && GRIDFOLD_UNLIKELY(!wide)) fail_unaligned();
+    if (Rows == row_kind::aligned && GRIDFOLD_UNLIKELY(!wide)) {
+      fail(
+          "gridfold: with gridfold::aligned, every array must be aligned for accesses of %lld items, and one is at "
+          "%#llx. Leave out gridfold::aligned for other rows\n",
+          Run, reinterpret_cast<cuda::std::uintptr_t>(first - position_));
+    }
     return Rows == row_kind::aligned || wide;
   }
 
@@ -120,12 +131,6 @@ class held_layout {
     position_ = start + head + lane * Run;
     left_ = in_runs - lane * Run;
     if (first_edge >= 0) edges_ = (first_edge - head) * 256 + min_of(edges - first_edge, Run);
-  }
-
-  GRIDFOLD_DEVICE static void fail_unaligned() {
-    fail(
-        "gridfold: with gridfold::aligned, the count must be a multiple of the items of one access, and every "
-        "array must be aligned for it. Leave out gridfold::aligned for other rows\n");
   }
 
   [[nodiscard]] GRIDFOLD_DEVICE edge_items unpack(int edges) const {

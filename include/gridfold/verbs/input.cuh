@@ -4,6 +4,7 @@
 #include <gridfold/core/contracts.cuh>
 #include <gridfold/fold/digit_columns.cuh>
 #include <gridfold/operators/operators.cuh>
+#include <gridfold/verbs/each.cuh>
 #include <gridfold/verbs/groups.cuh>
 #include <gridfold/verbs/held_fold.cuh>
 
@@ -31,6 +32,9 @@ struct input_traits<Input, cuda::std::enable_if_t<is_held<Input>>> {
 };
 
 template <class Input>
+struct input_traits<Input, cuda::std::enable_if_t<is_each<Input>>> : input_traits<typename Input::item> {};
+
+template <class Input>
 inline constexpr bool is_bare_array = cuda::std::is_pointer_v<Input> || cuda::std::is_array_v<Input>;
 
 template <class R>
@@ -44,8 +48,8 @@ GRIDFOLD_HOST_DEVICE auto reducer_for([[maybe_unused]] const Op& op) {
   using position = cuda::std::conditional_t<traits::per_thread, Rank, int64_t>;
   if constexpr (is_bare_array<Input>) {
     static_assert(always_false<Input>,
-                  "gridfold: a pointer or C array is not an input. Pass gridfold::items(pointer, "
-                  "count) for a range, or a cuda::std::array for several values per thread");
+                  "gridfold: a pointer or C array is not an input. Pass gridfold::items(pointer, count) for an array "
+                  "that the group shares, or gridfold::each(array) for a thread's own");
     return refused_reducer<int>{};
   } else if constexpr (!fits_accumulator<reducer_t<Op, item, position>>) {
     static_assert(always_false<Input>,
@@ -63,16 +67,7 @@ GRIDFOLD_HOST_DEVICE auto reducer_for([[maybe_unused]] const Op& op) {
 template <class Input, class Op>
 using reducer_for_t = decltype(detail::reducer_for<Input>(cuda::std::declval<const Op&>()));
 
-// The operator that reduces this range into `out`.
-template <class Range, class Out, class Op>
-GRIDFOLD_HOST_DEVICE auto op_into(const Op& op) {
-  return detail::op_for_out<typename input_traits<Range>::item, Out>(op);
-}
-
-template <class Range, class Op, class Out>
-using op_into_t = decltype(detail::op_into<Range, Out>(cuda::std::declval<const Op&>()));
-
-// The range's count. A negative one traps, unless a launcher has refused it already.
+// Every thread of the group: the range's count. A bad range traps, unless a launcher has refused it already.
 template <class Group, class Range>
 GRIDFOLD_DEVICE int64_t checked_count([[maybe_unused]] const Group& group, const Range& range) {
   int64_t count = 0;
@@ -82,8 +77,20 @@ GRIDFOLD_DEVICE int64_t checked_count([[maybe_unused]] const Group& group, const
     count = detail::count_of(range);
   }
   if constexpr (!cuda::std::is_same_v<Group, plain_grid> || is_count_in_memory<typename Range::count_type>) {
-    if (GRIDFOLD_UNLIKELY(count < 0))
-      fail("gridfold: a range's count is negative, or zipped ranges differ in their counts\n");
+    if (GRIDFOLD_UNLIKELY(count < 0)) {
+      fail(count == mismatched_count ? "gridfold: the zipped ranges differ in their counts\n"
+           : is_listed<Range> ? "gridfold: a count of concat is negative, or zipped lists differ in their counts\n"
+                              : "gridfold: a range's count is negative: %lld\n",
+           count);
+    }
+  }
+  if constexpr (!cuda::std::is_same_v<Group, plain_grid>) {
+    auto summary = static_cast<uint32_t>(count);
+    detail::each_array_of(range, [&](const auto* first) {
+      detail::require_common_items(group, first);
+      summary = detail::with_address(summary, first);
+    });
+    detail::require_one_range(group, summary, count);
   }
   return count;
 }
@@ -103,6 +110,8 @@ GRIDFOLD_DEVICE outcome_for_t<Input, Op> outcome_of([[maybe_unused]] const Group
     return outcome{detail::checked_count(group, input)};
   } else if constexpr (is_held<Input>) {
     return outcome{input.layout.count()};
+  } else if constexpr (is_each<Input>) {
+    return outcome{static_cast<int64_t>(group.num_threads()) * Input::count};
   } else {
     return outcome{static_cast<int64_t>(group.num_threads())};
   }
@@ -128,7 +137,12 @@ GRIDFOLD_DEVICE auto thread_state([[maybe_unused]] const Group& group, [[maybe_u
       return detail::fold_range(readers_of(group), input, reducer, 0, detail::checked_count(group, input));
     }
   } else if constexpr (is_held<Input>) {
+    input.require_loaded_by(group);
     return detail::fold_held(input, reducer);
+  } else if constexpr (is_each<Input>) {
+    const int64_t position = static_cast<int64_t>(group.thread_rank()) * Input::count;
+    return detail::absorb_runs<so_far::no_items>(reducer, reducer.identity(),
+                                                 [&](const auto& take) { take(input.values, position); });
   } else {
     return detail::lift(reducer, input, static_cast<int64_t>(group.thread_rank()));
   }

@@ -17,7 +17,16 @@ GRIDFOLD_DEVICE state_t<R> group_fold([[maybe_unused]] const Group& group, const
   if constexpr (level_of<Group> == level::warp) {
     return detail::warp_fold(lanes_of(group), reducer, own);
   } else if constexpr (level_of<Group> == level::warp_run) {
-    return detail::scope_fold<warps::whole>(scope_of(group), reducer, own);
+    const auto scope = scope_of(group);
+    if (scope.rank() == 0) scope.last_user() = scope.first_thread;
+    const state_t<R> total = detail::scope_fold<warps::whole>(scope, reducer, own);
+    if (GRIDFOLD_UNLIKELY(scope.rank() == 0 && scope.last_user() != scope.first_thread)) {
+      fail(
+          "gridfold: the warp_group from warp %lld shares its barrier with another that works at the same time. Give "
+          "each its own number\n",
+          scope.first_thread / warp_size);
+    }
+    return total;
   } else if constexpr (level_of<Group> == level::block) {
     return detail::scope_fold<warps::tested>(scope_of(group), reducer, own);
   } else if constexpr (has_key<R>) { // keys all the way, rather than there and back at each level
@@ -40,8 +49,17 @@ GRIDFOLD_DEVICE auto all_reduce([[maybe_unused]] const Group& group, const Input
   if constexpr (check_group<Group>()) {
     const auto reducer = detail::reducer_for<Input, int32_t>(op); // co-resident threads have 32-bit ranks
     const auto outcome = detail::outcome_of<Op>(group, input);
-    return outcome(reducer,
-                   detail::group_fold<Order>(group, reducer, detail::thread_state(group, input, reducer), workspace));
+    const auto own = detail::thread_state(group, input, reducer);
+    if constexpr (level_of<Group> == level::block && is_exact<decltype(reducer)>) { // it is finished where it lies
+      using result = decltype(outcome(reducer, own.state));
+      if constexpr (is_float<result>) {
+        return own.state.template round<result, lying::in_memory>();
+      } else {
+        return outcome(reducer, own.state);
+      }
+    } else {
+      return outcome(reducer, detail::group_fold<Order>(group, reducer, own, workspace));
+    }
   } else {
     return 0;
   }

@@ -1,8 +1,8 @@
 // reduce_across and all_reduce_across: each block brings a vector, and each position is reduced over the blocks.
 #pragma once
 
-#include <gridfold/core/output.cuh>
 #include <gridfold/exchange/across_grid.cuh>
+#include <gridfold/operators/output.cuh>
 #include <gridfold/operators/widening.cuh>
 #include <gridfold/verbs/reduce.cuh>
 
@@ -67,8 +67,7 @@ struct block_vector {
     if constexpr (is_range<Input>) {
       return detail::checked_count(cg::this_thread_block(), input);
     } else {
-      if (GRIDFOLD_UNLIKELY(input.layout.threads() != block_scope::size()))
-        fail("gridfold: reduce_across and all_reduce_across take items that were loaded by a thread_block\n");
+      input.require_loaded_by(cg::this_thread_block());
       return input.layout.count();
     }
   }
@@ -91,8 +90,13 @@ GRIDFOLD_DEVICE void reduce_across([[maybe_unused]] const Group& group, [[maybe_
                                    [[maybe_unused]] const Op& op, [[maybe_unused]] Out out,
                                    [[maybe_unused]] Workspace workspace) {
   if constexpr (check_across<Group, Input, Workspace>()) {
+    if constexpr (Who == receivers::one_block) {
+      detail::require_common_out(group, out);
+    } else {
+      detail::require_common_out(cg::this_thread_block(), out);
+    }
     using item = typename vector_item<Input>::type;
-    const auto reducer = detail::reducer_for<item, int32_t>(detail::op_into<Input, Out>(op));
+    const auto reducer = detail::reducer_for<item, int32_t>(detail::op_into<Out>(op));
     const block_vector<Input, cuda::std::remove_const_t<decltype(reducer)>> vector{
         input, reducer, static_cast<unsigned>(group.block_rank())};
     const auto take = [&](int64_t position, const auto& total) {

@@ -26,8 +26,7 @@ GRIDFOLD_DEVICE auto single_pass_reduce(const Grid& grid, const Input& input, co
     detail::fail(
         "gridfold: single_pass_reduce on this grid needs a 16-byte aligned workspace of %llu bytes, but it has "
         "%llu. Size it with gridfold::workspace_bytes<Op, Item>(blocks)\n",
-        static_cast<unsigned long long>(detail::workspace_layout::bytes_for(needed)),
-        static_cast<unsigned long long>(workspace.size()));
+        layout.bytes_for(needed), layout.bytes());
   }
 
   const detail::single_pass<detail::warps::tested> pass(layout);

@@ -23,7 +23,7 @@ class started_reduction {
     other.owes_wait_ = false;
   }
 
-  /// For a handle that has been waited for. The call that is assigned has started, so no other can be under way.
+  /// For a handle that has been waited for. One that is still owed its wait traps.
   GRIDFOLD_DEVICE started_reduction& operator=(started_reduction&& other) noexcept {
     if (this == &other) return *this;
     if (GRIDFOLD_UNLIKELY(owes_wait_)) fail(needs_wait);
@@ -73,8 +73,8 @@ GRIDFOLD_DEVICE auto start_all_reduce([[maybe_unused]] const Group& grid, const 
 /// Starts an all_reduce of the grid, and gives a move-only handle whose wait() gives the result.
 ///
 /// Every thread starts, and every thread waits once: the destructor waits if it has not. Writes made before the start
-/// are visible to the grid after the wait. Warp and block calls may come between the two. Grid and cluster calls and
-/// grid.sync() may not.
+/// are visible to the grid after the wait. Any other call may come between the two, except a grid call on the same
+/// workspace, which traps.
 template <class Group, class Input, class Op>
 GRIDFOLD_DEVICE auto start_all_reduce(const Group& grid, const Input& input, const Op& op, workspace_ref workspace) {
   return detail::start_all_reduce<detail::ordering::barrier>(grid, input, op, workspace);

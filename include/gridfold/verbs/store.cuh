@@ -6,6 +6,20 @@
 namespace gridfold {
 namespace detail {
 
+// An item that lands on another than its own could overwrite it before it is read.
+template <class T, class U>
+GRIDFOLD_DEVICE void require_apart_or_same(const T* first, const U* to, int64_t count) {
+  const int64_t gap = reinterpret_cast<const char*>(to) - reinterpret_cast<const char*>(first);
+  if (GRIDFOLD_UNLIKELY(
+          all_of(detail::overlap(first, count, to, count), sizeof(T) != sizeof(U) || gap != 0, count > 1))) {
+    fail(
+        "gridfold: the destination of a store of %lld items overlaps one of its arrays, and starts %lld bytes after "
+        "it. "
+        "It may only be that very array\n",
+        count, gap);
+  }
+}
+
 // Writes the `count` items from `begin`. The threads take turns as in fold_any_order, but the runs are cut where the
 // destination's vectors start, since a narrow store costs more than a narrow load.
 template <class Lanes, class Range, class U>
@@ -56,13 +70,17 @@ GRIDFOLD_DEVICE void store_items(const readers<Lanes>& group, const Range& range
 /// Writes item i of the range to destination[i], converted to that array's type. A dropped item leaves its place alone.
 ///
 /// Every thread of the group calls it. It works in any launch, and is not a barrier. The destination may be one of the
-/// range's own arrays, but must not overlap them otherwise.
+/// range's own arrays, and any other overlap traps.
 template <class Group, class Items, class U>
 GRIDFOLD_DEVICE void store(const Group& group, const Items& items, U* destination) {
   static_assert(detail::is_range<Items>,
                 "gridfold: store takes a group, a range and a pointer. Held items have their own store(pointer)");
   if constexpr (detail::check_group<Group>() && detail::is_range<Items>) {
-    detail::each_piece<detail::teams::scopes>(detail::readers_of(group), items, detail::checked_count(group, items),
+    detail::check_not_truncated<U, detail::present_t<detail::staged_t<Items>>>();
+    const int64_t total = detail::checked_count(group, items);
+    detail::require_common_out(group, destination);
+    detail::each_array_of(items, [&](const auto* first) { detail::require_apart_or_same(first, destination, total); });
+    detail::each_piece<detail::teams::scopes>(detail::readers_of(group), items, total,
                                               [&](const auto& team, const auto& piece, int64_t begin, int64_t count) {
                                                 detail::store_items(team, piece, begin, count, destination);
                                               });

@@ -1,14 +1,17 @@
-// top_k: the k largest items, in one pass.
+// top_k: the k largest or smallest items, in one pass.
 #pragma once
 
-#include <gridfold/core/output.cuh>
 #include <gridfold/fold/top_lists.cuh>
+#include <gridfold/operators/output.cuh>
 #include <gridfold/verbs/input.cuh>
 
 namespace gridfold {
 namespace detail {
 
 inline constexpr int max_top_k = 256;
+
+template <wanted Wanted>
+struct direction {};
 
 template <class R, class List, class Item>
 GRIDFOLD_DEVICE void offer_one(List& list, bool exists, const Item& item_of, int64_t position) {
@@ -35,6 +38,15 @@ GRIDFOLD_DEVICE void offer_held(List& list, const Held& input) {
       },
       [&](int k) { return input.layout.position(first_item + k); }));
   if constexpr (First + runs < layout::slots) detail::offer_held<R, First + runs>(list, input);
+}
+
+template <class R, int First, class List, class Own>
+GRIDFOLD_DEVICE void offer_own(List& list, const Own& input, int position) {
+  constexpr int count = min_of(contending_runs<R, 1>, Own::count - First);
+  list.offer(detail::make_contenders<R, count, 1>(
+      [&](const auto& put) { put(0, make_pack<count>([&](int k) { return input.values[First + k]; })); },
+      [&](int k) { return position + First + k; }));
+  if constexpr (First + count < Own::count) detail::offer_own<R, First + count>(list, input, position);
 }
 
 // The scopes take turns at tiles of a batch for each thread. Each takes its first tile, then its last, and then the
@@ -90,7 +102,10 @@ GRIDFOLD_DEVICE void offer_input(List& list, const Group& group, const Input& in
                                         detail::offer_range<R>(list, team, piece, begin, count);
                                       });
   } else if constexpr (is_held<Input>) {
+    input.require_loaded_by(group);
     detail::offer_held<R, 0>(list, input);
+  } else if constexpr (is_each<Input>) {
+    detail::offer_own<R, 0>(list, input, static_cast<int>(group.thread_rank()) * Input::count);
   } else {
     detail::offer_one<R>(list, true, [&](int) { return input; }, group.thread_rank());
   }
@@ -126,20 +141,27 @@ GRIDFOLD_DEVICE constexpr bool check_top_k() {
 
 } // namespace detail
 
-/// Finds the k largest items, in the order in which repeated arg_max would. `out` is a pointer to k
+/// Passed last to top_k, these say which items it finds.
+GRIDFOLD_DETAIL_TAG detail::direction<detail::wanted::largest> largest{};
+GRIDFOLD_DETAIL_TAG detail::direction<detail::wanted::smallest> smallest{};
+
+/// Finds the k largest or smallest items, the most extreme first, and the lowest index first among equals. NaN ranks
+/// above every number. `out` is a pointer to k
 /// gridfold::indexed<T>, or a callable f(rank, indexed) that runs once for each rank: on a warp in the lane of that
 /// number, and otherwise on an unspecified thread. Ranks past the last item have the index -1.
 ///
 /// Every thread of the group calls it, with the same k: from 1 to 256, or to 32 on a warp. Any other traps.
 /// It is a barrier on exit.
-template <class Group, class Input, class Out>
-GRIDFOLD_DEVICE void top_k(const Group& group, const Input& input, int64_t k, Out out) {
+template <class Group, class Input, class Out, detail::wanted Wanted = detail::wanted::largest>
+GRIDFOLD_DEVICE void top_k(const Group& group, const Input& input, int64_t k, Out out, detail::direction<Wanted> = {}) {
   if constexpr (detail::check_top_k<Group, Input>()) {
     using position = cuda::std::conditional_t<detail::is_range<Input>, int64_t, int>;
-    using R = detail::reducer_t<arg_max, typename detail::input_traits<Input>::item, position>;
+    using R = detail::top_order<typename detail::input_traits<Input>::item, position, Wanted>;
     constexpr bool on_warp = detail::level_of<Group> == detail::level::warp;
     if (GRIDFOLD_UNLIKELY(k < 1 || k > (on_warp ? int{detail::warp_size} : detail::max_top_k)))
-      detail::fail("gridfold: top_k needs a k from 1 to 256, or from 1 to 32 on a warp\n");
+      detail::fail("gridfold: top_k needs a k from 1 to 256, or from 1 to 32 on a warp, not %lld\n", k);
+    if constexpr (on_warp) detail::require_whole_tile<detail::warp_size>();
+    detail::require_common_out(group, out);
     const auto ranks = static_cast<unsigned>(k);
 
     cuda::std::conditional_t<on_warp, detail::warp_top_list<R>, detail::block_top_list<R>> list(ranks);

@@ -30,7 +30,10 @@ class warp_group {
       : scope_{first_warp * detail::warp_size, warps * detail::warp_size} {
     const auto whole_warps = static_cast<int>(detail::block_scope::size() / detail::warp_size);
     if (GRIDFOLD_UNLIKELY(first_warp < 0 || warps < 1 || warps > whole_warps - first_warp))
-      detail::fail("gridfold: a warp_group needs one warp or more, all within the whole warps of its block\n");
+      detail::fail(
+          "gridfold: a warp_group needs one warp or more, all within the whole warps of its block, but it has %lld "
+          "from warp %lld, and the block has %lld\n",
+          warps, first_warp, whole_warps);
   }
 
   /// Whether the calling thread is a member.
@@ -45,7 +48,8 @@ class warp_group {
 
   // A stranger at the barrier would let the members pass too early, or never.
   [[nodiscard]] GRIDFOLD_DEVICE detail::warp_run_scope<Barrier> scope() const {
-    if (GRIDFOLD_UNLIKELY(!is_member())) detail::fail("gridfold: a thread has used a warp_group that it is not in\n");
+    if (GRIDFOLD_UNLIKELY(!is_member()))
+      detail::fail("gridfold: thread %lld has used a warp_group that it is not in\n", detail::block_scope::rank());
     return scope_;
   }
 

@@ -15,7 +15,7 @@ inline constexpr unsigned max_cooperative_blocks = 8192;
 
 // The fixed part, by how long its contents last. Fields that different blocks write stand a cache line apart.
 struct workspace_header {
-  word cycled[60560];                              // used up by a cooperative grid's calls, and zeroed by them
+  word cycled[60288];                              // used up by a cooperative grid's calls, and zeroed by them
   uint32_t barrier[2 * line_words];                // [0]: zero between barriers, but for its top bit
   uint32_t ticket[2 * line_words];                 // [0] and [1]: zero between launches
   uint32_t gate[2 * line_words];                   // [0] to [2]: zero between launches
@@ -46,6 +46,10 @@ class workspace_layout {
     return sizeof(workspace_header) + (slots + slot_page::slots - 1) / slot_page::slots * sizeof(slot_page);
   }
 
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE cuda::std::uintptr_t address() const {
+    return reinterpret_cast<cuda::std::uintptr_t>(workspace_.data());
+  }
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE size_t bytes() const { return workspace_.size(); }
   [[nodiscard]] GRIDFOLD_HOST_DEVICE bool is_aligned() const { return address() % 16 == 0; }
   [[nodiscard]] GRIDFOLD_HOST_DEVICE bool holds(size_t slots) const {
     return all_of(address() != 0, is_aligned(), workspace_.size() >= bytes_for(slots));
@@ -72,9 +76,6 @@ class workspace_layout {
   }
 
  private:
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE cuda::std::uintptr_t address() const {
-    return reinterpret_cast<cuda::std::uintptr_t>(workspace_.data());
-  }
   template <class Index>
   [[nodiscard]] GRIDFOLD_HOST_DEVICE slot_page& page(Index slot) const {
     return reinterpret_cast<slot_page*>(&header() + 1)[slot / slot_page::slots];

@@ -5,6 +5,8 @@
 
 namespace gridfold {
 
+inline namespace GRIDFOLD_DETAIL_VERSION {
+
 /// A view of a workspace, passed to kernels by value. One workspace serves one launch at a time.
 class workspace_ref {
  public:
@@ -21,5 +23,7 @@ class workspace_ref {
   void* memory_ = nullptr;
   size_t bytes_ = 0;
 };
+
+} // namespace GRIDFOLD_DETAIL_VERSION
 
 } // namespace gridfold
