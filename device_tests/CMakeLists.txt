@@ -49,6 +49,9 @@ endforeach()
 set_source_files_properties(operators/exact_sum_test.cu operators/fast_math_test.cu keys/by_key_test.cu
   PROPERTIES COMPILE_OPTIONS --use_fast_math)
 
+gridfold_gtest(debug_guards gpu GPU_ONLY verbs/debug_guards_test.cu)
+target_compile_options(gridfold_debug_guards_tests PRIVATE -G)
+
 set(pytorch_flags -D__CUDA_NO_HALF_CONVERSIONS__ -D__CUDA_NO_HALF_OPERATORS__ -D__CUDA_NO_HALF2_OPERATORS__
                   -D__CUDA_NO_BFLOAT16_CONVERSIONS__)
 gridfold_gtest(pytorch_flags gpu GPU_ONLY verbs/conversions_test.cu)

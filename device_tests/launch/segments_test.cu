@@ -122,9 +122,21 @@ TEST_F(Segments, ErrorsNameTheCause) {
                cudaErrorInvalidValue, "negative");
   expect_error(gf::launch_segmented_reduce(range, gf::fixed_length(2), gf::sum{}, out.data() + 3, ws),
                cudaErrorInvalidValue, "overlaps the items");
+  expect_error(gf::launch_segmented_reduce(range, gf::offsets(entries.data(), 2), gf::sum{}, out.data(), ws),
+               cudaErrorInvalidValue, "overlaps the items");
   expect_error(gf::launch_column_reduce(gf::matrix(out.data(), 2, 3, 2), gf::sum{}, out.data(), ws),
                cudaErrorInvalidValue, "pitch");
   EXPECT_TRUE(out.untouched());
+}
+
+// A caller who does not know the last offset gives a limit for the count.
+TEST_F(Segments, ResultsMayLieBeyondTheLastOffset) {
+  const device_array<int> offsets(std::vector<int>{0, 1, 3});
+  const guarded memory(std::vector<float>{1, 2, 3, 0, 0});
+  const gf::workspace ws;
+  ASSERT_OK(gf::launch_segmented_reduce(gf::items(memory.data(), 1 << 30), gf::offsets(offsets.data(), 2), gf::sum{},
+                                        memory.data() + 3, ws));
+  EXPECT_EQ(memory.read(), (std::vector<float>{1, 2, 3, 1, 5}));
 }
 
 TEST_F(Columns, Sum) {

@@ -23,7 +23,6 @@ enum class misuse : unsigned char {
   segments_in_place,
   other_lanes,
   short_tile,
-  one_barrier,
   cluster_range,
   cluster_across,
   cluster_top_k
@@ -84,11 +83,6 @@ __global__ void __launch_bounds__(128) commit(misuse how, float* x, int four, gf
     case misuse::short_tile:
       *x = gf::all_reduce(cg::tiled_partition<32>(block), 1.0F, gf::sum{});
       break;
-    case misuse::one_barrier: { // each group is one warp, so neither can wait for the other
-      const gf::warp_group<1> warp(static_cast<int>(threadIdx.x / 32), 1);
-      for (int round = 0; round < 100000; ++round) own[0] = gf::all_reduce(warp, own[0], gf::maximum{});
-      break;
-    }
 #ifdef SUPPORT_HAS_CLUSTERS
     case misuse::cluster_range:
       *x = gf::all_reduce(cg::this_cluster(), gf::items(shared, 64), gf::sum{});
@@ -135,7 +129,6 @@ TEST_F(GuardsDeathTest, OtherLanes) {
   expect_trap_for(misuse::other_lanes, "had 32 threads, and this other one has 16");
 }
 TEST_F(GuardsDeathTest, ShortTile) { expect_trap_for(misuse::short_tile, "tile of 32 threads.*block of 48", 48); }
-TEST_F(GuardsDeathTest, OneBarrier) { expect_trap_for(misuse::one_barrier, "shares its barrier"); }
 TEST_F(GuardsDeathTest, ClusterRange) { expect_trap_for(misuse::cluster_range, "2 blocks are to share"); }
 TEST_F(GuardsDeathTest, ClusterAcross) { expect_trap_for(misuse::cluster_across, "2 blocks share the writing"); }
 TEST_F(GuardsDeathTest, ClusterTopK) { expect_trap_for(misuse::cluster_top_k, "2 blocks share the writing"); }

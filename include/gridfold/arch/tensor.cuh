@@ -54,13 +54,22 @@ GRIDFOLD_COLD Double sum_of_parted_warp(Double value) {
   return sum_of_four(unfused_add(eighth, shuffle_xor(all_lanes, eighth, 4)), 0, 8);
 }
 
-// Gives every lane the warp's sum. A product needs all the lanes at the very same instruction. Either all see that they
-// are, or none does.
+// Every lane of a warp: whether they have all come to the same copy of this code. Each copy declares a variable, whose
+// address tells it from the others. Where ptxas knows that the lanes are together, it removes the test.
+GRIDFOLD_DEVICE bool is_warp_in_one_copy() {
+  uint64_t copy = 0;
+  asm volatile("{ .global .b8 gridfold_copy; mov.u64 %0, gridfold_copy; }" : "=l"(copy));
+  int same = 0;
+  __match_all_sync(all_lanes, static_cast<uint32_t>(copy), &same);
+  return same != 0;
+}
+
+// Gives every lane the warp's sum. A product needs all the lanes at the very same instruction.
 template <class Lanes, class Double>
 GRIDFOLD_DEVICE Double sum_of_warp(Double value) {
-  if (!cuda::std::is_same_v<Lanes, full_warp> && GRIDFOLD_UNLIKELY(__activemask() != all_lanes))
-    return sum_of_parted_warp(value);
-  return sum_of_four_lanes(sum_to_quarters(value));
+  if (cuda::std::is_same_v<Lanes, full_warp> || GRIDFOLD_LIKELY(is_warp_in_one_copy()))
+    return sum_of_four_lanes(sum_to_quarters(value));
+  return sum_of_parted_warp(value);
 }
 
 } // namespace gridfold::detail

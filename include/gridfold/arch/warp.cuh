@@ -20,6 +20,14 @@ GRIDFOLD_DEVICE unsigned opaque(unsigned value) {
   return value;
 }
 
+// Tells ptxas that a whole warp is at this very instruction, by one that requires it and that it then drops. In a
+// kernel that can print, it learns nothing from __syncwarp(), and tests before each run of shuffles whether the lanes
+// have parted.
+GRIDFOLD_DEVICE void rejoin_warp() {
+  [[maybe_unused]] unsigned unused = 0;
+  asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %1;" : "=r"(unused) : "r"(0));
+}
+
 // A barrier among this many threads, in whole warps.
 template <int Barrier>
 GRIDFOLD_DEVICE void named_barrier(unsigned threads) {

@@ -95,18 +95,20 @@ GRIDFOLD_DEVICE state_t<R> fold_tagged(const R& reducer, unsigned count, const T
   return detail::warp_fold(full_warp{}, reducer, share);
 }
 
+template <bool IsStarted>
 struct gathered_totals_buffer;
 
 // Gives every thread of a block of whole warps the total of the shares that its first `holders` threads have gathered,
 // each by share_of(). It is a barrier, before which every thread calls meanwhile().
 //
 // Small totals have a buffer of their own, so they need only some barrier since the last call. Large ones take the
-// place of the warps' totals, which the first warp must be done with.
-template <class R, class ShareOf, class Meanwhile>
+// place of the warps' totals, which the first warp must be done with. A started call has its own small buffer, since
+// its wait may come straight after a call on another workspace.
+template <bool IsStarted = false, class R, class ShareOf, class Meanwhile>
 GRIDFOLD_DEVICE state_t<R> fold_shares(const R& reducer, unsigned holders, const ShareOf& share_of,
                                        const Meanwhile& meanwhile) {
-  using buffer = cuda::std::conditional_t<word_count<state_t<R>> <= tuning::max_tagged_words, gathered_totals_buffer,
-                                          warp_totals_buffer>;
+  using buffer = cuda::std::conditional_t<word_count<state_t<R>> <= tuning::max_tagged_words,
+                                          gathered_totals_buffer<IsStarted>, warp_totals_buffer>;
   auto* totals = block_scope::scratch<buffer, total_slot<R>, max_block_warps>();
   const unsigned rank = block_scope::rank(), lane = rank % warp_size;
   const unsigned count = divide_up(holders, warp_size);

@@ -87,7 +87,7 @@ struct tagged_exchange {
       return detail::gather<1>(block_scope::rank(), pollers(), reducer, resident_blocks(),
                                [&](unsigned block) { return posted.await(block); });
     };
-    return detail::fold_shares(reducer, pollers(), share_of, [&] {
+    return detail::fold_shares<When == waiting::later>(reducer, pollers(), share_of, [&] {
       if (waits_later && in_last_warp()) turn.wait_for_arrivals<When>();
     });
   }
@@ -135,7 +135,7 @@ GRIDFOLD_DEVICE state_t<R> fold_by(Exchange exchange, grid_turn& turn, const R& 
 // The shapes that the fast paths leave out.
 template <class R, class Own>
 GRIDFOLD_DEVICE state_t<R> unusual_grid_fold(const R& reducer, const Own& own, workspace_layout layout) {
-  require_cooperative_grid(layout, exchange_slots(resident_blocks(), block_slots<R>));
+  require_cooperative_grid(layout, exchange_slots(opaque(resident_blocks()), block_slots<R>));
   if (resident_blocks() == 1) {
     started_call_check(layout).require_none();
     return broadcast_first(block_scope{}, detail::fold_to_first_warp<warps::any>(block_scope{}, reducer, own));

@@ -118,7 +118,8 @@ GRIDFOLD_DEVICE turn_needs no_sums() { return {0, needs_copies(resident_blocks()
 // their loads. The others learn it from the first.
 class grid_turn {
  public:
-  GRIDFOLD_DEVICE explicit grid_turn(workspace_layout layout) : layout_(layout) {}
+  GRIDFOLD_DEVICE explicit grid_turn(workspace_layout layout, waiting when = waiting::at_once)
+      : layout_(layout), when_(when) {}
 
   [[nodiscard]] GRIDFOLD_DEVICE workspace_layout layout() const { return layout_; }
 
@@ -171,7 +172,7 @@ class grid_turn {
     if (!in_first_warp()) return;
     const exchange turn = current(needs);
     if (block_scope::rank() == 0) told() = {number(), turn.next_turn()};
-    turn.advance_records(warp_team<full_warp>{}, min_of(block_scope::size(), warp_size));
+    turn.advance_records(warp_team<full_warp>{}, min_of(opaque(block_scope::size()), warp_size));
   }
 
   // After a block barrier too. tell() clears the mark.
@@ -202,8 +203,9 @@ class grid_turn {
     unsigned current, next;
   };
 
-  [[nodiscard]] GRIDFOLD_DEVICE static turn_numbers& told() {
-    return *block_scope::scratch<turn_buffer, turn_numbers>();
+  // A started call tells its turn while the block may still be reading that of a call on another workspace.
+  [[nodiscard]] GRIDFOLD_DEVICE turn_numbers& told() const {
+    return block_scope::scratch<turn_buffer, turn_numbers, 2>()[when_ == waiting::later ? 1 : 0];
   }
 
   [[nodiscard]] GRIDFOLD_DEVICE exchange at(unsigned turn, turn_needs needs = no_sums()) const {
@@ -211,6 +213,7 @@ class grid_turn {
   }
 
   workspace_layout layout_;
+  waiting when_;
   turn_records records_;
   uint32_t before_ = 0; // the barrier's word, before this block arrived
 };

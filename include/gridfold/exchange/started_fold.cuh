@@ -11,7 +11,7 @@ class started_fold {
   using choices = exchanges_for<Order, waiting::later, R>;
 
  public:
-  GRIDFOLD_DEVICE explicit started_fold(workspace_layout layout) : turn_(layout) {}
+  GRIDFOLD_DEVICE explicit started_fold(workspace_layout layout) : turn_(layout, waiting::later) {}
 
   template <class Own>
   GRIDFOLD_DEVICE void start(const R& reducer, const Own& own) {
@@ -30,9 +30,9 @@ class started_fold {
       block_scope::sync(); // the next call reads the record
       return total_;
     }
-    block_scope::sync(); // a call on another workspace has read its totals and its turn
     const state_t<R> total = choices::choose([&](auto exchange) { return exchange.finish(turn_, reducer); });
     turn_.end();
+    block_scope::sync(); // the totals and the turn are read, before the wait for another workspace writes them
     return total;
   }
 

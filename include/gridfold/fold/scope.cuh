@@ -9,6 +9,7 @@
 #pragma once
 
 #include <gridfold/arch/warp.cuh>
+#include <gridfold/core/contracts.cuh>
 
 namespace gridfold::detail {
 
@@ -50,7 +51,19 @@ struct warp_run_scope {
   [[nodiscard]] GRIDFOLD_DEVICE unsigned size() const { return threads; }
   GRIDFOLD_DEVICE void sync() const { named_barrier<Barrier>(threads); }
 
-  // The first thread of the run that last began a fold on this barrier.
+  // Before and after a fold. They would add 40% to a sum's latency, so they check only in a debug build.
+  GRIDFOLD_DEVICE void claim_barrier() const {
+    if (is_debug_build && rank() == 0) last_user() = first_thread;
+  }
+  GRIDFOLD_DEVICE void require_sole_user() const {
+    if (is_debug_build && rank() == 0 && last_user() != first_thread) {
+      fail(
+          "gridfold: the warp_group from warp %lld shares its barrier with another that works at the same time. Give "
+          "each its own number\n",
+          first_thread / warp_size);
+    }
+  }
+
   GRIDFOLD_DEVICE static volatile unsigned& last_user() { return *scratch<warp_run_scope, unsigned>(); }
 
   template <class Use, class T, int Count = 1>

@@ -132,7 +132,9 @@ struct short_segment_job {
   }
 
   GRIDFOLD_DEVICE void run(workspace_ref) const {
-    detail::fold_by_constant_lanes(whole.items, whole.segments, segments, lanes_log2, whole.results());
+    detail::with_suspect(whole.segments, whole.items.count, [&](suspect& noted) {
+      detail::fold_by_constant_lanes(whole.items, whole.segments, segments, lanes_log2, whole.results(), noted);
+    });
   }
 };
 
@@ -165,8 +167,10 @@ struct long_segment_job {
   }
 
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
-    detail::fold_segments_by_blocks(whole.items, whole.segments, whole.results(),
-                                    {{}, workspace_layout(workspace), split_blocks});
+    detail::with_suspect(whole.segments, whole.items.count, [&](suspect& noted) {
+      detail::fold_segments_by_blocks(whole.items, whole.segments, whole.results(),
+                                      {{}, workspace_layout(workspace), split_blocks}, noted);
+    });
   }
 };
 

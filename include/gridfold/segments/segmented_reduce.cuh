@@ -113,26 +113,34 @@ GRIDFOLD_DEVICE void fold_segments(const Lanes& lanes, Group group, const Range&
   } else if constexpr (is_spans<Segments>) {
     detail::measure_in_grid(lanes, place, path, group.layout);
   }
-  if (place.works() && even) {
-    if constexpr (may_fold_evenly<R, Segments>)
-      detail::fold_even_segments(range, items, segments, path.segments, place, results);
-  } else if (place.works()) {
-    const worker_share share{detail::find_stretch(lanes, path, place)};
-    if (splits) carries.start(lanes, place.own, results.reducer, share);
-    detail::walk_share(
-        lanes, range, items, segments, share, results,
-        [&](portion which, int64_t length, const state_t<R>& total) { carries.note(place.own, which, length, total); });
-  }
-  group.before_join(splits);
-  if (splits && carries.join(lanes, place, results, group.template carries<R>())) group.after_join();
+  detail::with_suspect(segments, items, [&](suspect& noted) {
+    if (place.works() && even) {
+      if constexpr (may_fold_evenly<R, Segments>)
+        detail::fold_even_segments(range, items, segments, path.segments, place, results, noted);
+    } else if (place.works()) {
+      const worker_share share{detail::find_stretch(lanes, path, place)};
+      detail::check_stretch(lanes, segments, share.stretch, items, noted);
+      if (splits) carries.start(lanes, place.own, results.reducer, share);
+      detail::walk_share(lanes, range, items, segments, share, results, noted,
+                         [&](portion which, int64_t length, const state_t<R>& total) {
+                           carries.note(place.own, which, length, total);
+                         });
+    }
+    group.before_join(splits);
+    if (splits && carries.join(lanes, place, results, group.template carries<R>())) group.after_join();
+  });
 }
 
 template <class Range, class Segments, class Results>
 GRIDFOLD_DEVICE void fold_segments_in_warp(const Range& range, int64_t items, const Segments& segments,
                                            const Results& results) {
   const auto path = detail::merge_path_of(segments, items);
-  detail::walk_share(warp_worker{}, range, items, segments, {{path.front(), path.back()}}, results,
-                     [](portion, int64_t, const auto&) {});
+  const worker_share all{{path.front(), path.back()}};
+  detail::with_suspect(segments, items, [&](suspect& noted) {
+    detail::check_stretch(tile_worker{}, segments, all.stretch, items, noted);
+    detail::walk_share(tile_worker{}, range, items, segments, all, results, noted,
+                       [](portion, int64_t, const auto&) {});
+  });
 }
 
 template <class Items, class Op, class Out>
@@ -157,15 +165,18 @@ GRIDFOLD_DEVICE void require_valid_size(const Segments& segments, [[maybe_unused
   }
 }
 
-// Results would overwrite items that are yet to be read.
+// Results would overwrite items that are yet to be read. Where arrays give the bounds, the range's count may be no more
+// than a limit, so only its first item is known to be there.
 template <class Range, class Segments, class Out>
 GRIDFOLD_HOST_DEVICE bool writes_over_items([[maybe_unused]] const Range& range, [[maybe_unused]] int64_t items,
                                             [[maybe_unused]] const Segments& segments,
                                             [[maybe_unused]] const Out& out) {
   bool found = false;
   if constexpr (is_array_pointer<Out>) {
+    constexpr bool has_bounds = is_offsets<Segments> || is_spans<Segments> || is_planned<Segments>;
     detail::each_array_of(range, [&](const auto* first) {
-      found |= detail::overlap(first, items, out, detail::segment_count(segments, items));
+      found |= detail::overlap(first, has_bounds ? min_of<int64_t>(items, 1) : items, out,
+                               detail::segment_count(segments, items));
     });
   }
   return found;
@@ -214,7 +225,7 @@ GRIDFOLD_DEVICE void segmented_reduce([[maybe_unused]] const Group& group, [[may
       // The sums of spans lie in the workspace until every block has found its stretch.
       constexpr ordering order = is_spans<Segments> ? ordering::barrier : Order;
       const workspace_layout layout(workspace);
-      require_cooperative_grid(layout, grid_slots(resident_blocks(), carry_slots<decltype(results.reducer)>));
+      require_cooperative_grid(layout, grid_slots(opaque(resident_blocks()), carry_slots<decltype(results.reducer)>));
       fold_by(cooperative_segment_grid<order>(layout));
       if constexpr (order == ordering::barrier) grid_barrier(layout);
     } else {

@@ -39,14 +39,13 @@ struct worker_share {
 // total) for each other, in one lane.
 template <class Range, class Segments, class Results, class Note>
 GRIDFOLD_DEVICE void walk_share(const thread_worker& lane, const Range& range, int64_t items, const Segments& segments,
-                                const worker_share& share, const Results& results, const Note& note) {
+                                const worker_share& share, const Results& results, suspect& noted, const Note& note) {
   const path_stretch& stretch = share.stretch;
-  detail::sample_keys(lane, segments, stretch, items);
-  segment_batches<Segments> batches(segments, stretch);
+  segment_batches<Segments> batches(segments, stretch, noted);
   GRIDFOLD_NO_UNROLL
   for (int64_t segment = stretch.from.segment; segment < stretch.to.segment + (stretch.to.open ? 1 : 0); ++segment) {
     const bool is_tail = segment == stretch.to.segment, is_head = segment == stretch.from.segment && stretch.from.open;
-    const auto whole = detail::checked_extent(segments, segment, batches.request(lane, segment, 1), items);
+    const auto whole = detail::checked_extent(segments, segment, batches.request(lane, segment, 1), items, noted);
     const extent part = is_tail   ? share.tail(items)
                         : is_head ? share.head(whole, items)
                                   : extent{whole.begin, whole.length};
@@ -60,15 +59,14 @@ GRIDFOLD_DEVICE void walk_share(const thread_worker& lane, const Range& range, i
   }
 }
 
-template <class Range, class Segments, class Results, class Note>
-GRIDFOLD_DEVICE void walk_share(const warp_worker& lanes, const Range& range, int64_t items, const Segments& segments,
-                                const worker_share& share, const Results& results, const Note& note) {
+template <class Lanes, class Range, class Segments, class Results, class Note>
+GRIDFOLD_DEVICE void walk_share(const Lanes& lanes, const Range& range, int64_t items, const Segments& segments,
+                                const worker_share& share, const Results& results, suspect& noted, const Note& note) {
   using R = decltype(results.reducer);
   using sizes = team_sizes<Range, R>;
   const path_stretch& stretch = share.stretch;
   const int lane = static_cast<int>(lanes.rank());
-  detail::sample_keys(lanes, segments, stretch, items);
-  segment_batches<Segments> batches(segments, stretch);
+  segment_batches<Segments> batches(segments, stretch, noted);
   int64_t first = stretch.from.segment;
   int64_t remaining = max_of<int64_t>(stretch.to.segment - first, 0);
   const auto batch_size = [&] { return remaining >= warp_size ? int{warp_size} : static_cast<int>(remaining); };
@@ -79,7 +77,7 @@ GRIDFOLD_DEVICE void walk_share(const warp_worker& lanes, const Range& range, in
   int advance = at_edges ? (stretch.from.open ? 1 : 0) : warp_size;
   if (!at_edges && count == 0) return;
   const auto own_extent = [&](const auto& bounds) {
-    auto found = detail::checked_extent(segments, lane < count ? first + lane : 0, bounds, items);
+    auto found = detail::checked_extent(segments, lane < count ? first + lane : 0, bounds, items, noted);
     if (is_planned<Segments> && lane >= count) found = {};
     return found;
   };
@@ -134,7 +132,7 @@ GRIDFOLD_DEVICE void walk_share(const warp_worker& lanes, const Range& range, in
 
     if (needs_teams) {
       detail::fold_by_teams(
-          range, results.reducer, own, present, at_edges ? 2 : count,
+          lanes, range, results.reducer, own, present, at_edges ? 2 : count,
           [&](int member) {
             const int64_t segment = at_edges && member == 1 ? stretch.to.segment : first + member;
             return segment_part{segment, at_edges ? share.origin(segment) : 0};

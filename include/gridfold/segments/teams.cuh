@@ -139,11 +139,12 @@ struct team_place {
 // Every lane of a warp, with its own segment of a batch if that is `present`. Calls take(segment, member, length,
 // total) in one lane for each. locate(member) gives the segment_part in that lane, and read_from(item) is told where
 // each round begins.
-template <class Range, class R, class Index, class Locate, class ReadFrom, class Take>
-GRIDFOLD_DEVICE void fold_by_teams(const Range& range, const R& reducer, const basic_extent<Index>& own, bool present,
-                                   int count, const Locate& locate, const ReadFrom& read_from, const Take& take) {
+template <class Lanes, class Range, class R, class Index, class Locate, class ReadFrom, class Take>
+GRIDFOLD_DEVICE void fold_by_teams(const Lanes& lanes, const Range& range, const R& reducer,
+                                   const basic_extent<Index>& own, bool present, int count, const Locate& locate,
+                                   const ReadFrom& read_from, const Take& take) {
   using sizes = team_sizes<Range, R>;
-  const warp_worker lanes;
+  lanes.rejoin();
   const int lane = static_cast<int>(lanes.rank());
   const int wanted = sizes::of(own.length, count);
   const int size = present ? wanted : 0;
@@ -152,6 +153,7 @@ GRIDFOLD_DEVICE void fold_by_teams(const Range& range, const R& reducer, const b
   const int widest = detail::warp_fold(lanes, reducer_t<maximum, int>{}, size);
   GRIDFOLD_NO_UNROLL
   for (int base = 0; base < all;) {
+    lanes.rejoin();
     const int fitting = __popc(lanes.votes(after <= base + int{warp_size}));
     const int limit = fitting > 0 ? lanes.from(after, fitting - 1) : 0;
     const bool is_long = limit <= base;
@@ -177,6 +179,7 @@ GRIDFOLD_DEVICE void fold_by_teams(const Range& range, const R& reducer, const b
       total = detail::fold_strided<sizes::batch>(told, reducer, int64_t{begin} + skipped,
                                                  R::commutative ? left : min_of<int>(left, sizes::lane_items),
                                                  R::commutative ? team.size : 1, origin + skipped);
+      lanes.rejoin();
       total = detail::fold_teams(reducer, total, active ? team.size - 1 - team.rank : 0, widest);
       length = team.length;
       leads = active && team.rank == 0;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <gridfold/fold/warp_fold.cuh>
-#include <gridfold/segments/guards.cuh>
 #include <gridfold/segments/merge_path.cuh>
 
 namespace gridfold::detail {
@@ -57,7 +56,16 @@ struct worker_lanes : tile_lanes<Size> {
   }
 };
 
-using warp_worker = worker_lanes<warp_size>;
+// A warp within a call of a block or grid, which all its lanes reach together.
+struct warp_worker : worker_lanes<warp_size> {
+  GRIDFOLD_DEVICE static void rejoin() { rejoin_warp(); }
+};
+
+// A caller's tile, whose lanes may come from different branches.
+struct tile_worker : worker_lanes<warp_size> {
+  GRIDFOLD_DEVICE static void rejoin() {}
+};
+
 using thread_worker = worker_lanes<1>;
 using half_warp = worker_lanes<warp_size / 2>;
 
@@ -113,11 +121,7 @@ GRIDFOLD_DEVICE path_stretch find_stretch(const Lanes&, const planned_path& path
     const stored_cut cut = plan.cuts[worker == place.count() ? plan.tiles : min_of(tile, plan.tiles)];
     const bool open = (cut.segment_and_open & 1) != 0;
     const int64_t segment = cut.segment_and_open >> 1;
-    if (!open) return {segment, cut.item};
-    const extent whole = extent_of(plan, segment, plan.items);
-    const int64_t offset = cut.item - whole.begin;
-    if (GRIDFOLD_UNLIKELY(offset <= 0 || offset >= whole.length)) fail(changed_plan, segment);
-    return {segment, cut.item, offset, true};
+    return {segment, cut.item, open ? cut.item - extent_of(plan, segment, plan.items).begin : 0, open};
   };
   return {cut_before(place.index()), cut_before(place.index() + 1)};
 }

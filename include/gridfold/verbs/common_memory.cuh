@@ -72,8 +72,7 @@ GRIDFOLD_DEVICE void require_one_range([[maybe_unused]] const Group& group, uint
   if (GRIDFOLD_UNLIKELY(same == 0)) {
     fail(
         "gridfold: the threads of a group must pass the same array and count, but thread %lld, with %lld items, "
-        "differs "
-        "from another. For several items in each thread, pass gridfold::each(array)\n",
+        "differs from another. For several items in each thread, pass gridfold::each(array)\n",
         group.thread_rank(), count);
   }
 }

@@ -73,12 +73,11 @@ GRIDFOLD_DEVICE constexpr bool check_workspace_given() {
   return given;
 }
 
-// Cooperative groups make a tile of this size even where the block ends within it.
+// Cooperative groups require this too, but make the tiles anyway, and the last one then has threads that do not exist.
 template <unsigned Size>
 GRIDFOLD_DEVICE void require_whole_tile() {
-  if (GRIDFOLD_LIKELY(block_scope::size() % Size == 0)) return;
-  if ((opaque(block_scope::rank()) | (Size - 1)) >= block_scope::size())
-    fail("gridfold: a tile of %lld threads reaches past the end of its block of %lld\n", Size, block_scope::size());
+  if (GRIDFOLD_UNLIKELY(block_scope::size() % Size != 0))
+    fail("gridfold: a tile of %lld threads does not divide its block of %lld\n", Size, block_scope::size());
 }
 
 template <unsigned Size, class Parent>

@@ -18,14 +18,9 @@ GRIDFOLD_DEVICE state_t<R> group_fold([[maybe_unused]] const Group& group, const
     return detail::warp_fold(lanes_of(group), reducer, own);
   } else if constexpr (level_of<Group> == level::warp_run) {
     const auto scope = scope_of(group);
-    if (scope.rank() == 0) scope.last_user() = scope.first_thread;
+    scope.claim_barrier();
     const state_t<R> total = detail::scope_fold<warps::whole>(scope, reducer, own);
-    if (GRIDFOLD_UNLIKELY(scope.rank() == 0 && scope.last_user() != scope.first_thread)) {
-      fail(
-          "gridfold: the warp_group from warp %lld shares its barrier with another that works at the same time. Give "
-          "each its own number\n",
-          scope.first_thread / warp_size);
-    }
+    scope.require_sole_user();
     return total;
   } else if constexpr (level_of<Group> == level::block) {
     return detail::scope_fold<warps::tested>(scope_of(group), reducer, own);

@@ -14,8 +14,7 @@ GRIDFOLD_DEVICE void require_apart_or_same(const T* first, const U* to, int64_t 
           all_of(detail::overlap(first, count, to, count), sizeof(T) != sizeof(U) || gap != 0, count > 1))) {
     fail(
         "gridfold: the destination of a store of %lld items overlaps one of its arrays, and starts %lld bytes after "
-        "it. "
-        "It may only be that very array\n",
+        "it. It may only be that very array\n",
         count, gap);
   }
 }
