@@ -38,7 +38,7 @@ inline void expect_error(const gf::status& status, cudaError_t code, const std::
 }
 
 // Runs `launch` in a process of its own, since a trap ends the CUDA context. It must fail, and print one line with
-// `words`.
+// `words`, or nothing if there are none.
 template <class Launch>
 void expect_trap(const Launch& launch, const std::string& words) {
   std::string line = ".*" + words + ".*";
@@ -51,7 +51,7 @@ void expect_trap(const Launch& launch, const std::string& words) {
     std::fflush(stdout);
     std::_Exit(code == cudaSuccess ? 0 : 3);
   };
-  EXPECT_EXIT(run(), testing::ExitedWithCode(3), "^" + line + "\n$");
+  EXPECT_EXIT(run(), testing::ExitedWithCode(3), words.empty() ? "^$" : "^" + line + "\n$");
 }
 
 // `count` poisoned items between two poisoned bands, `shift` bytes past an aligned address.

@@ -31,7 +31,11 @@ GRIDFOLD_DEVICE void rejoin_warp() {
 // A barrier among this many threads, in whole warps.
 template <int Barrier>
 GRIDFOLD_DEVICE void named_barrier(unsigned threads) {
+#ifdef __CUDACC_DEBUG__ // there the other form counts a warp as soon as some of its lanes arrive
+  asm volatile("barrier.sync.aligned %0, %1;" ::"n"(Barrier), "r"(threads) : "memory");
+#else
   asm volatile("barrier.sync %0, %1;" ::"n"(Barrier), "r"(threads) : "memory");
+#endif
 }
 
 // An aligned run of Size lanes, Size being a power of two.

@@ -16,13 +16,17 @@ inline constexpr bool is_debug_build = true;
 inline constexpr bool is_debug_build = false;
 #endif
 
-// Many threads usually see the same fault. The first to come prints it, and its trap ends the launch while the others
-// wait. The context is lost then, so the flag needs no reset.
-template <class = void>
-GRIDFOLD_COLD void print_once(const char* format, long long a, long long b, long long c, long long d) {
+// Whether this thread is the first to fail. The context is lost then, so the flag needs no reset.
+GRIDFOLD_DEVICE bool is_first_to_fail() {
   static unsigned reported;
-  if (atomicExch(&reported, 1) == 0) {
-    printf(format, a, b, c, d);
+  return atomicExch(&reported, 1) == 0;
+}
+
+// Many threads usually see the same fault, so the first prints it, and its trap ends the launch while the others wait.
+template <class... Values>
+GRIDFOLD_DEVICE void print_once(const char* format, Values... values) {
+  if (is_first_to_fail()) {
+    printf(format, static_cast<long long>(values)...);
   } else {
     GRIDFOLD_NO_UNROLL
     for (int nap = 0; nap < 1000; ++nap) {
@@ -31,14 +35,26 @@ GRIDFOLD_COLD void print_once(const char* format, long long a, long long b, long
   }
 }
 
+template <class... Values>
+GRIDFOLD_COLD void print_out_of_line(const char* format, Values... values) {
+  detail::print_once(format, values...);
+}
+
 // Prints the message and traps. The format takes each value as %lld or %llu.
 //
-// Before a hot path, test only what is plainly the same in the whole block, such as a size. After any other way out,
-// ptxas takes the lanes to have parted, and every later shuffle costs a branch.
-template <class A = int, class B = int, class C = int, class D = int>
-[[noreturn]] GRIDFOLD_DEVICE void fail(const char* format, A a = 0, B b = 0, C c = 0, D d = 0) {
-  print_once(format, static_cast<long long>(a), static_cast<long long>(b), static_cast<long long>(c),
-             static_cast<long long>(d));
+// A printf anywhere in a kernel changes its other code: ptxas then tests before shuffles whether the lanes have parted.
+// So does any way out that only some lanes might take.
+template <class... Values>
+[[noreturn]] GRIDFOLD_DEVICE void fail(const char* format, Values... values) {
+  detail::print_once(format, values...);
+  __trap();
+  __builtin_unreachable(); // or the caller's registers are kept alive across the call
+}
+
+// The same, within a loop that needs every register for its loads.
+template <class... Values>
+[[noreturn]] GRIDFOLD_DEVICE void fail_in_loop(const char* format, Values... values) {
+  detail::print_out_of_line(format, static_cast<long long>(values)...);
   __trap();
   __builtin_unreachable();
 }

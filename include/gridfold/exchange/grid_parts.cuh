@@ -126,7 +126,8 @@ class parted_exchange {
   }
 
   GRIDFOLD_DEVICE static void start(grid_turn& turn, const R&, const state_t<R>& own) {
-    turn.read_if((When == waiting::later ? warp() <= count : sends()) || (Copied && barrier_beside && in_last_warp()));
+    turn.read_if((When == waiting::later || count > 1 ? warp() <= count : sends()) ||
+                 (Copied && barrier_beside && in_last_warp()));
     if constexpr (When == waiting::later) {
       if (barrier_beside && in_first_warp()) turn.expect_arrival(needs());
       block_scope::sync(); // the senders of a call that was started on another workspace have read their totals
@@ -178,7 +179,7 @@ class parted_exchange {
   GRIDFOLD_DEVICE static void exchange_at_once(const Block& block, grid_turn& turn, const state_t<R>& own) {
     const auto wait_from = [&](added_word added) {
       turn.check();
-      turn.tell(needs());
+      if (count == 1) turn.tell(needs());
       leave_grid_totals(turn.current(needs()), first_part(), senders(), added);
     };
     if constexpr (count == 1 && barrier_beside) { // a rake lets the fence start sooner
@@ -190,6 +191,7 @@ class parted_exchange {
     } else {
       leave_warp_totals(block, own);
       if (sends()) wait_from(send_own_parts(turn));
+      if (count > 1) turn.tell(needs(), count < senders() ? count : 0); // by a warp that has nothing to send, if any
     }
   }
 

@@ -166,12 +166,12 @@ class grid_turn {
       fail(looks_cooperative() ? needs_wait : needs_cooperative_launch);
   }
 
-  // By the first warp at least, after a block barrier, so that the block has read this turn's records and what the last
+  // By warp `teller` at least, after a block barrier, so that the block has read this turn's records and what the last
   // turn told.
-  GRIDFOLD_DEVICE void tell(turn_needs needs = no_sums()) const {
-    if (!in_first_warp()) return;
+  GRIDFOLD_DEVICE void tell(turn_needs needs = no_sums(), unsigned teller = 0) const {
+    if (block_scope::rank() / warp_size != teller) return;
     const exchange turn = current(needs);
-    if (block_scope::rank() == 0) told() = {number(), turn.next_turn()};
+    if (block_scope::rank() % warp_size == 0) told() = {number(), turn.next_turn()};
     turn.advance_records(warp_team<full_warp>{}, min_of(opaque(block_scope::size()), warp_size));
   }
 

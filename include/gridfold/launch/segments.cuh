@@ -132,9 +132,7 @@ struct short_segment_job {
   }
 
   GRIDFOLD_DEVICE void run(workspace_ref) const {
-    detail::with_suspect(whole.segments, whole.items.count, [&](suspect& noted) {
-      detail::fold_by_constant_lanes(whole.items, whole.segments, segments, lanes_log2, whole.results(), noted);
-    });
+    detail::fold_by_constant_lanes(whole.items, whole.segments, segments, lanes_log2, whole.results());
   }
 };
 
@@ -167,10 +165,8 @@ struct long_segment_job {
   }
 
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
-    detail::with_suspect(whole.segments, whole.items.count, [&](suspect& noted) {
-      detail::fold_segments_by_blocks(whole.items, whole.segments, whole.results(),
-                                      {{}, workspace_layout(workspace), split_blocks}, noted);
-    });
+    detail::fold_segments_by_blocks(whole.items, whole.segments, whole.results(),
+                                    {{}, workspace_layout(workspace), split_blocks});
   }
 };
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <gridfold/ranges/reader.cuh>
-#include <gridfold/segments/guards.cuh>
 #include <gridfold/segments/workers.cuh>
 
 namespace gridfold::detail {
@@ -45,7 +44,7 @@ class read_ahead {
 template <class Segments>
 class segment_batches {
  public:
-  GRIDFOLD_DEVICE segment_batches(const Segments& segments, const path_stretch&, suspect&) : list_(segments) {}
+  GRIDFOLD_DEVICE segment_batches(const Segments& segments, const path_stretch&) : list_(segments) {}
 
   template <class Lanes>
   GRIDFOLD_DEVICE auto request(const Lanes& lanes, int64_t first, int count, bool more_follow = false) const {
@@ -73,11 +72,8 @@ class segment_batches {
 template <class Keys>
 class segment_batches<key_segments<Keys>> {
  public:
-  GRIDFOLD_DEVICE segment_batches(const key_segments<Keys>& segments, const path_stretch& stretch, suspect& noted)
-      : keys_(segments.keys),
-        noted_(noted),
-        item_(stretch.from.item),
-        last_(max_of(stretch.to.item, stretch.from.item)) {}
+  GRIDFOLD_DEVICE segment_batches(const key_segments<Keys>& segments, const path_stretch& stretch)
+      : keys_(segments.keys), item_(stretch.from.item), last_(max_of(stretch.to.item, stretch.from.item)) {}
 
   template <class Lanes>
   GRIDFOLD_DEVICE segment_bounds<int64_t, int64_t> request(const Lanes& lanes, int64_t first, int count, bool = false) {
@@ -98,8 +94,6 @@ class segment_batches<key_segments<Keys>> {
       probe = distance(step_ * (lanes.rank() + 1));
       if (lanes.from(probe, lanes.size() - 1) == count) break;
     }
-    const int below = lanes.from(probe, lanes.rank() - 1);
-    noted_.note_if(all_of(lanes.rank() > 0, below > probe), item_);
     const int own_segment = min_of<int>(lanes.rank(), count - 1);
     int64_t reach = step_ * lanes.first_above(probe, own_segment);
     GRIDFOLD_NO_UNROLL
@@ -116,7 +110,6 @@ class segment_batches<key_segments<Keys>> {
 
  private:
   const Keys& keys_;
-  suspect& noted_;
   int64_t item_, last_;
   int64_t step_ = 4; // the items between two lanes' probes: a power of two
   read_ahead<Keys> ahead_;

@@ -49,7 +49,7 @@ GRIDFOLD_DEVICE bool surely_none_is_split(const Segments& segments, const merge_
 // stays in shared memory, because a loop that is short of registers waits for its loads one by one.
 template <class Range, class Segments, class Results>
 GRIDFOLD_DEVICE void fold_split_parts(const Range& range, const Segments& segments, const Results& results,
-                                      const launched_segment_grid& grid, suspect& noted) {
+                                      const launched_segment_grid& grid) {
   struct part {
     int64_t segment, origin;
     extent items;
@@ -64,7 +64,6 @@ GRIDFOLD_DEVICE void fold_split_parts(const Range& range, const Segments& segmen
   place.working = 1;
   if (place.works()) {
     worker_share share{detail::find_stretch(warp_worker{}, path, place)};
-    detail::check_stretch(warp_worker{}, segments, share.stretch, range.count, noted);
     path_cut &from = share.stretch.from, &to = share.stretch.to;
     const auto whole = [&](const path_cut& cut) {
       return cut.open ? detail::extent_of(segments, cut.segment, path.last) : extent{};
@@ -92,13 +91,11 @@ GRIDFOLD_DEVICE void fold_split_parts(const Range& range, const Segments& segmen
 // Every thread of a one-dimensional grid with whole warps: first the split blocks, and then one for each segment.
 template <class Range, class Segments, class Results>
 GRIDFOLD_DEVICE void fold_segments_by_blocks(const Range& range, const Segments& segments, const Results& results,
-                                             const launched_segment_grid& split, suspect& noted) {
-  if (GRIDFOLD_UNLIKELY(blockIdx.x < split.blocks))
-    return detail::fold_split_parts(range, segments, results, split, noted);
+                                             const launched_segment_grid& split) {
+  if (GRIDFOLD_UNLIKELY(blockIdx.x < split.blocks)) return detail::fold_split_parts(range, segments, results, split);
   const split_rule<Range> rule{split.blocks};
   const unsigned segment = blockIdx.x - split.blocks;
-  const auto checked =
-      detail::checked_extent(segments, segment, detail::bounds_of(segments, segment), range.count, noted);
+  const auto checked = detail::checked_extent(segments, segment, detail::bounds_of(segments, segment), range.count);
   const extent own{checked.begin, checked.length};
   // The first test spares most blocks a look at the path.
   if (GRIDFOLD_UNLIKELY(own.length > rule.least) &&

@@ -113,34 +113,26 @@ GRIDFOLD_DEVICE void fold_segments(const Lanes& lanes, Group group, const Range&
   } else if constexpr (is_spans<Segments>) {
     detail::measure_in_grid(lanes, place, path, group.layout);
   }
-  detail::with_suspect(segments, items, [&](suspect& noted) {
-    if (place.works() && even) {
-      if constexpr (may_fold_evenly<R, Segments>)
-        detail::fold_even_segments(range, items, segments, path.segments, place, results, noted);
-    } else if (place.works()) {
-      const worker_share share{detail::find_stretch(lanes, path, place)};
-      detail::check_stretch(lanes, segments, share.stretch, items, noted);
-      if (splits) carries.start(lanes, place.own, results.reducer, share);
-      detail::walk_share(lanes, range, items, segments, share, results, noted,
-                         [&](portion which, int64_t length, const state_t<R>& total) {
-                           carries.note(place.own, which, length, total);
-                         });
-    }
-    group.before_join(splits);
-    if (splits && carries.join(lanes, place, results, group.template carries<R>())) group.after_join();
-  });
+  if (place.works() && even) {
+    if constexpr (may_fold_evenly<R, Segments>)
+      detail::fold_even_segments(range, items, segments, path.segments, place, results);
+  } else if (place.works()) {
+    const worker_share share{detail::find_stretch(lanes, path, place)};
+    if (splits) carries.start(lanes, place.own, results.reducer, share);
+    detail::walk_share(
+        lanes, range, items, segments, share, results,
+        [&](portion which, int64_t length, const state_t<R>& total) { carries.note(place.own, which, length, total); });
+  }
+  group.before_join(splits);
+  if (splits && carries.join(lanes, place, results, group.template carries<R>())) group.after_join();
 }
 
 template <class Range, class Segments, class Results>
 GRIDFOLD_DEVICE void fold_segments_in_warp(const Range& range, int64_t items, const Segments& segments,
                                            const Results& results) {
   const auto path = detail::merge_path_of(segments, items);
-  const worker_share all{{path.front(), path.back()}};
-  detail::with_suspect(segments, items, [&](suspect& noted) {
-    detail::check_stretch(tile_worker{}, segments, all.stretch, items, noted);
-    detail::walk_share(tile_worker{}, range, items, segments, all, results, noted,
-                       [](portion, int64_t, const auto&) {});
-  });
+  detail::walk_share(tile_worker{}, range, items, segments, {{path.front(), path.back()}}, results,
+                     [](portion, int64_t, const auto&) {});
 }
 
 template <class Items, class Op, class Out>

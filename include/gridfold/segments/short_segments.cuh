@@ -44,8 +44,7 @@ GRIDFOLD_HOST_DEVICE int even_lanes_log2(const Segments& segments, int64_t count
 // Lanes is, which makes the loads' offsets constants too.
 template <int Batch, int Lanes = 0, class Range, class Segments, class Results>
 GRIDFOLD_DEVICE void fold_short_segments(const Range& range, int64_t items, const Segments& segments, int64_t count,
-                                         int lanes_log2, const worker_place& place, const Results& results,
-                                         suspect& noted) {
+                                         int lanes_log2, const worker_place& place, const Results& results) {
   const auto& reducer = results.reducer;
   const int lanes = 1 << lanes_log2;
   const int rank = static_cast<int>(lane_id()) & (lanes - 1);
@@ -63,7 +62,7 @@ GRIDFOLD_DEVICE void fold_short_segments(const Range& range, int64_t items, cons
     const int64_t segment = first + team;
     const auto bounds = is_planned<Segments> ? next : request(segment);
     if constexpr (is_planned<Segments>) next = request(segment + stride);
-    const auto own = detail::checked_extent(segments, segment < count ? segment : 0, bounds, items, noted);
+    const auto own = detail::checked_extent(segments, segment < count ? segment : 0, bounds, items);
     const int length = static_cast<int>(own.length);
     auto total = detail::fold_strided<Batch>(detail::in_segment(range, segment), reducer, int64_t{own.begin} + rank,
                                              length - rank, lanes, rank);
@@ -81,10 +80,10 @@ GRIDFOLD_DEVICE void fold_short_segments(const Range& range, int64_t items, cons
 // A warp of any group, for segments that folds_evenly() admits.
 template <class Range, class Segments, class Results>
 GRIDFOLD_DEVICE void fold_even_segments(const Range& range, int64_t items, const Segments& segments, int64_t count,
-                                        const worker_place& place, const Results& results, suspect& noted) {
+                                        const worker_place& place, const Results& results) {
   constexpr int batch = team_sizes<Range, decltype(results.reducer)>::batch;
   const int lanes_log2 = detail::even_lanes_log2(segments, count, place.count() * warp_size);
-  detail::fold_short_segments<batch>(range, items, segments, count, lanes_log2, place, results, noted);
+  detail::fold_short_segments<batch>(range, items, segments, count, lanes_log2, place, results);
 }
 
 // The rest is for the library's own kernels, which have one dimension and whole warps.
@@ -94,13 +93,12 @@ GRIDFOLD_DEVICE worker_place plain_place() {
 
 template <int Log2 = 0, class Range, class Segments, class Results>
 GRIDFOLD_DEVICE void fold_by_constant_lanes(const Range& range, const Segments& segments, int64_t count, int lanes_log2,
-                                            const Results& results, suspect& noted) {
+                                            const Results& results) {
   if (lanes_log2 == Log2) {
     constexpr int batch = team_sizes<Range, decltype(results.reducer)>::batch;
-    detail::fold_short_segments<batch, 1 << Log2>(range, range.count, segments, count, Log2, plain_place(), results,
-                                                  noted);
+    detail::fold_short_segments<batch, 1 << Log2>(range, range.count, segments, count, Log2, plain_place(), results);
   } else if constexpr (Log2 < 5) {
-    detail::fold_by_constant_lanes<Log2 + 1>(range, segments, count, lanes_log2, results, noted);
+    detail::fold_by_constant_lanes<Log2 + 1>(range, segments, count, lanes_log2, results);
   }
 }
 
@@ -121,9 +119,7 @@ GRIDFOLD_DEVICE bool fold_if_all_short(const Range& range, int64_t items, const 
   if (block_scope::sync_any(any_long)) return false;
   using sizes = team_sizes<Range, decltype(results.reducer)>;
   constexpr int batch = sizes::item_bytes <= 4 && !sizes::costly ? 2 * sizes::most_fitting : sizes::most_fitting;
-  detail::with_suspect(segments, items, [&](suspect& noted) {
-    detail::fold_short_segments<batch, warp_size>(range, items, segments, count, 5, plain_place(), results, noted);
-  });
+  detail::fold_short_segments<batch, warp_size>(range, items, segments, count, 5, plain_place(), results);
   return true;
 }
 

@@ -39,13 +39,14 @@ struct worker_share {
 // total) for each other, in one lane.
 template <class Range, class Segments, class Results, class Note>
 GRIDFOLD_DEVICE void walk_share(const thread_worker& lane, const Range& range, int64_t items, const Segments& segments,
-                                const worker_share& share, const Results& results, suspect& noted, const Note& note) {
+                                const worker_share& share, const Results& results, const Note& note) {
   const path_stretch& stretch = share.stretch;
-  segment_batches<Segments> batches(segments, stretch, noted);
+  detail::sample_keys(lane, segments, stretch, items);
+  segment_batches<Segments> batches(segments, stretch);
   GRIDFOLD_NO_UNROLL
   for (int64_t segment = stretch.from.segment; segment < stretch.to.segment + (stretch.to.open ? 1 : 0); ++segment) {
     const bool is_tail = segment == stretch.to.segment, is_head = segment == stretch.from.segment && stretch.from.open;
-    const auto whole = detail::checked_extent(segments, segment, batches.request(lane, segment, 1), items, noted);
+    const auto whole = detail::checked_extent(segments, segment, batches.request(lane, segment, 1), items);
     const extent part = is_tail   ? share.tail(items)
                         : is_head ? share.head(whole, items)
                                   : extent{whole.begin, whole.length};
@@ -61,12 +62,13 @@ GRIDFOLD_DEVICE void walk_share(const thread_worker& lane, const Range& range, i
 
 template <class Lanes, class Range, class Segments, class Results, class Note>
 GRIDFOLD_DEVICE void walk_share(const Lanes& lanes, const Range& range, int64_t items, const Segments& segments,
-                                const worker_share& share, const Results& results, suspect& noted, const Note& note) {
+                                const worker_share& share, const Results& results, const Note& note) {
   using R = decltype(results.reducer);
   using sizes = team_sizes<Range, R>;
   const path_stretch& stretch = share.stretch;
   const int lane = static_cast<int>(lanes.rank());
-  segment_batches<Segments> batches(segments, stretch, noted);
+  detail::sample_keys(lanes, segments, stretch, items);
+  segment_batches<Segments> batches(segments, stretch);
   int64_t first = stretch.from.segment;
   int64_t remaining = max_of<int64_t>(stretch.to.segment - first, 0);
   const auto batch_size = [&] { return remaining >= warp_size ? int{warp_size} : static_cast<int>(remaining); };
@@ -77,7 +79,7 @@ GRIDFOLD_DEVICE void walk_share(const Lanes& lanes, const Range& range, int64_t 
   int advance = at_edges ? (stretch.from.open ? 1 : 0) : warp_size;
   if (!at_edges && count == 0) return;
   const auto own_extent = [&](const auto& bounds) {
-    auto found = detail::checked_extent(segments, lane < count ? first + lane : 0, bounds, items, noted);
+    auto found = detail::checked_extent(segments, lane < count ? first + lane : 0, bounds, items);
     if (is_planned<Segments> && lane >= count) found = {};
     return found;
   };

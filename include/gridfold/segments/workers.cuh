@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gridfold/fold/warp_fold.cuh>
+#include <gridfold/segments/guards.cuh>
 #include <gridfold/segments/merge_path.cuh>
 
 namespace gridfold::detail {
@@ -121,7 +122,11 @@ GRIDFOLD_DEVICE path_stretch find_stretch(const Lanes&, const planned_path& path
     const stored_cut cut = plan.cuts[worker == place.count() ? plan.tiles : min_of(tile, plan.tiles)];
     const bool open = (cut.segment_and_open & 1) != 0;
     const int64_t segment = cut.segment_and_open >> 1;
-    return {segment, cut.item, open ? cut.item - extent_of(plan, segment, plan.items).begin : 0, open};
+    if (!open) return {segment, cut.item};
+    const extent whole = extent_of(plan, segment, plan.items);
+    const int64_t offset = cut.item - whole.begin;
+    if (GRIDFOLD_UNLIKELY(offset <= 0 || offset >= whole.length)) fail(changed_plan, segment);
+    return {segment, cut.item, offset, true};
   };
   return {cut_before(place.index()), cut_before(place.index() + 1)};
 }

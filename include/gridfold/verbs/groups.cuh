@@ -76,8 +76,10 @@ GRIDFOLD_DEVICE constexpr bool check_workspace_given() {
 // Cooperative groups require this too, but make the tiles anyway, and the last one then has threads that do not exist.
 template <unsigned Size>
 GRIDFOLD_DEVICE void require_whole_tile() {
-  if (GRIDFOLD_UNLIKELY(block_scope::size() % Size != 0))
+  if (GRIDFOLD_LIKELY(block_scope::size() % Size == 0)) return;
+  if (is_debug_build)
     fail("gridfold: a tile of %lld threads does not divide its block of %lld\n", Size, block_scope::size());
+  __trap(); // a message would cost a kernel that has no other up to 6%
 }
 
 template <unsigned Size, class Parent>

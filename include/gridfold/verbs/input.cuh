@@ -78,9 +78,9 @@ GRIDFOLD_DEVICE int64_t checked_count([[maybe_unused]] const Group& group, const
   }
   if constexpr (!cuda::std::is_same_v<Group, plain_grid> || is_count_in_memory<typename Range::count_type>) {
     if (GRIDFOLD_UNLIKELY(count < 0)) {
-      fail(count == mismatched_count ? "gridfold: the zipped ranges differ in their counts\n"
-           : is_listed<Range> ? "gridfold: a count of concat is negative, or zipped lists differ in their counts\n"
-                              : "gridfold: a range's count is negative: %lld\n",
+      fail(is_listed<Range> ? "gridfold: a count of concat is negative, or zipped lists differ in their counts\n"
+           : count == mismatched_count ? "gridfold: the zipped ranges differ in their counts\n"
+                                       : "gridfold: a range's count is negative: %lld\n",
            count);
     }
   }

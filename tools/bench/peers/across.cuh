@@ -15,7 +15,6 @@ template <int Width>
 __global__ void __launch_bounds__(1024, 1)
     dot_products(const double* basis, int m, const double* w, int n, int steps, double* out, double* tables) {
   __shared__ double dots[krylov::max_vectors];
-  const auto warp = cg::tiled_partition<32>(cg::this_thread_block());
   const int lane = static_cast<int>(threadIdx.x % 32);
   for (int step = 0; step < steps; ++step) {
     double* table = tables + std::ptrdiff_t{step % 2} * krylov::max_vectors * Width;
@@ -24,7 +23,8 @@ __global__ void __launch_bounds__(1024, 1)
       double sum = 0;
 #pragma unroll 8
       for (int i = own.begin + lane; i < own.end; i += 32) sum += basis[std::size_t{j} * n + i] * w[i];
-      if (const auto total = gridfold::reduce(warp, sum, gridfold::sum{})) table[j * Width + blockIdx.x] = *total;
+      sum = warp_sum(sum);
+      if (lane == 0) table[j * Width + blockIdx.x] = sum;
     }
     cg::this_grid().sync();
     for (unsigned j = threadIdx.x / 32; j < m; j += 32) {
@@ -33,7 +33,8 @@ __global__ void __launch_bounds__(1024, 1)
       for (int k = 0; k < Width / 32; ++k) {
         if (lane + 32 * k < gridDim.x) sum += table[j * Width + lane + 32 * k];
       }
-      if (const auto total = gridfold::reduce(warp, sum, gridfold::sum{})) dots[j] = *total;
+      sum = warp_sum(sum);
+      if (lane == 0) dots[j] = sum;
     }
     __syncthreads();
   }
