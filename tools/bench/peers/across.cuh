@@ -8,6 +8,12 @@
 
 namespace peers {
 
+// The fastest warp sum of doubles that we know, which is the library's without its checks.
+__device__ inline double tensor_warp_sum(double value) {
+  namespace detail = gridfold::detail;
+  return detail::warp_fold(detail::full_warp{}, detail::plain_sum<double>{}, value);
+}
+
 // The dot products of w with m vectors, `steps` times, on up to Width blocks. A warp takes one vector on the block's
 // slice, and after the barrier every block adds up the whole table. Two tables take turns, which saves a second
 // barrier.
@@ -23,7 +29,7 @@ __global__ void __launch_bounds__(1024, 1)
       double sum = 0;
 #pragma unroll 8
       for (int i = own.begin + lane; i < own.end; i += 32) sum += basis[std::size_t{j} * n + i] * w[i];
-      sum = warp_sum(sum);
+      sum = tensor_warp_sum(sum);
       if (lane == 0) table[j * Width + blockIdx.x] = sum;
     }
     cg::this_grid().sync();
@@ -33,7 +39,7 @@ __global__ void __launch_bounds__(1024, 1)
       for (int k = 0; k < Width / 32; ++k) {
         if (lane + 32 * k < gridDim.x) sum += table[j * Width + lane + 32 * k];
       }
-      sum = warp_sum(sum);
+      sum = tensor_warp_sum(sum);
       if (lane == 0) dots[j] = sum;
     }
     __syncthreads();
