@@ -107,7 +107,9 @@ def main() -> None:
     if sys.argv[1:] == ["--self-test"]:
         return self_test()
     for cubin in sys.argv[2:]:
-        listing = subprocess.run([sys.argv[1], "--print-code", cubin], check=True, capture_output=True, text=True).stdout
+        listing = subprocess.run(
+            [sys.argv[1], "--print-code", cubin], check=True, capture_output=True, text=True
+        ).stdout
         if not any(functions(listing)):
             sys.exit(f"{cubin} has no kernels")
         if found := list(faults(listing)):

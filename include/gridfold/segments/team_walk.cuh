@@ -97,6 +97,7 @@ GRIDFOLD_DEVICE void walk_share(const Lanes& lanes, const Range& range, int64_t 
 
   GRIDFOLD_NO_UNROLL
   for (;;) {
+    lanes.rejoin();
     remaining -= advance;
     const int next_count = batch_size();
     const auto requested =

@@ -125,7 +125,7 @@ GRIDFOLD_DEVICE path_stretch find_stretch(const Lanes&, const planned_path& path
     if (!open) return {segment, cut.item};
     const extent whole = extent_of(plan, segment, plan.items);
     const int64_t offset = cut.item - whole.begin;
-    if (GRIDFOLD_UNLIKELY(offset <= 0 || offset >= whole.length)) fail(changed_plan, segment);
+    if (GRIDFOLD_UNLIKELY(offset <= 0 || offset >= whole.length)) detail::fail_in_loop(changed_plan, segment);
     return {segment, cut.item, offset, true};
   };
   return {cut_before(place.index()), cut_before(place.index() + 1)};
