@@ -142,7 +142,8 @@ __global__ void verbs(one* x, float* floats, cuda::std::complex<float>* z, const
   const auto listed = gf::zip(gf::concat(&x, offsets, 1), gf::items(x, 100)).enumerate().map(user::last{});
   gf::zip(held.enumerate(), held.load(x).filter(user::to_float{})).map(user::last{}).store(x);
   gf::all_reduce(gf::warp_group<1>(0, 1), listed, op);
-  gf::all_reduce(cg::tiled_partition<64>(block), held, op);
+  const auto tile = cg::tiled_partition<64>(block);
+  gf::all_reduce(tile, gf::load<4>(tile, x, 100), op);
   gf::all_reduce(block, gf::zip(numbers, gf::items(x, 100)), gf::fuse(gf::moments{}, op));
   gf::store(block, listed, x);
   gf::reduce_by_key(cg::this_grid(), numbers.enumerate(), 9, gf::sum{}, user::sink{}, ws);

@@ -34,7 +34,7 @@
 #ifdef __CUDA_ARCH__
 #define GRIDFOLD_UNROLL _Pragma("unroll")
 #define GRIDFOLD_UNROLL_BY_4 _Pragma("unroll 4")
-#define GRIDFOLD_UNROLL_BY_STEP _Pragma("unroll (step)") // a constant that is in scope
+#define GRIDFOLD_UNROLL_BY_STEP _Pragma("unroll step") // a constant that is in scope
 #define GRIDFOLD_NO_UNROLL _Pragma("unroll 1")
 #else
 #define GRIDFOLD_UNROLL

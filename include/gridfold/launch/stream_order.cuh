@@ -43,8 +43,8 @@ class workspace_use {
   workspace_use(void* memory, size_t bytes) : ref_(memory, bytes) {}
 
   template <class Given, class = std::enable_if_t<std::is_convertible_v<const Given&, workspace_ref>>>
-  workspace_use(const Given& given)
-      : ref_(given), history_(history_of(given, 0)) {} // NOLINT(google-explicit-constructor)
+  workspace_use(const Given& given) // NOLINT(google-explicit-constructor)
+      : ref_(given), history_(history_of(given, 0)) {}
 
   [[nodiscard]] workspace_ref ref() const { return ref_; }
   [[nodiscard]] launch_history* history() const { return history_; }
