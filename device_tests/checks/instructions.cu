@@ -28,12 +28,12 @@ __global__ void block_range(const float* __restrict__ in, int n, float* x) {
 }
 
 // Items move as words: ptxas miscompiles a store of one byte of a bfloat16.
-// PTX convert_and_store: 2 st.v4.u32, 0 [.][ubs]8
+// PTX convert_and_store: 2 st.v4.u32, 0 (ld|st|cvt)[.a-z0-9]*[.][ubs]8
 __global__ void convert_and_store(const __nv_bfloat16* in, int n, __nv_bfloat16* out) {
   gf::load<16>(cg::this_thread_block(), in, n).map([](__nv_bfloat16 v) { return 2 * __bfloat162float(v); }).store(out);
 }
 
-// PTX short_runs: 0 [.][ubs]8
+// PTX short_runs: 0 (ld|st|cvt)[.a-z0-9]*[.][ubs]8
 __global__ void short_runs(const float* in, const __half* halves, int n, __nv_bfloat16* out, float* wider) {
   gf::load<1>(cg::this_thread_block(), in, n).store(out);
   gf::load<2>(cg::this_thread_block(), in, n).store(out + 4096);
@@ -91,7 +91,7 @@ __global__ void grid_started(double* x, gf::workspace_ref ws) {
 }
 
 #if __CUDA_ARCH__ == 900
-// PTX warp_double_sum: 2 mma.sync, 0 shfl.sync, 1 activemask
+// PTX warp_double_sum: 2 mma.sync, 0 shfl.sync, 1 match.all
 __global__ void warp_double_sum(double* x) { OWN = gf::all_reduce(WARP, OWN, gf::sum{}); }
 #endif
 

@@ -60,7 +60,7 @@ def main() -> int:
         origin = work / "origin"
         for part in ("include", "tools", "docs"):
             shutil.copytree(CHECKOUT / part, origin / part)
-        for part in ("CMakeLists.txt", "pyproject.toml", "README.md", ".gitignore"):
+        for part in ("CMakeLists.txt", "pyproject.toml", "README.md", "CHANGELOG.md", ".gitignore"):
             shutil.copy(CHECKOUT / part, origin)
         run(origin, "git", "init", "-q")
         run(origin, "git", "add", ".")
