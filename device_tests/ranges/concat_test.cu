@@ -153,7 +153,7 @@ TEST_F(ConcatDeathTest, BadCountsTrap) {
                                gf::items(data.data(), flat));
     gf::launch_reduce(items.enumerate().map(mix{}), gf::sum{}, data.data() + 50, ws).check();
   };
-  expect_trap([&] { launch(counts.data(), counts.data(), 8); }, "count is negative");
+  expect_trap([&] { launch(counts.data(), counts.data(), 8); }, "a count of concat is negative");
   expect_trap([&] { launch(counts.data() + 2, other_cut.data(), 9); }, "differ in their counts");
   expect_trap([&] { launch(other_cut.data(), other_cut.data(), 10); }, "differ in their counts");
 }

@@ -207,10 +207,10 @@ status launch_all_reduce(const ncclComm_t* comms, int count, const Items* items,
     });
     const ncclResult_t ended = ncclGroupEnd();
     GRIDFOLD_DETAIL_TRY(gathered);
-    return on_each([=](const call& own) {
-      GRIDFOLD_DETAIL_TRY(detail::when_enqueued(own.comm, ended, "ncclGroupEnd"));
-      return own.merge();
-    });
+    for (int k = 0; k < count; ++k) { // until then, a communicator that does not block refuses even to name its device
+      GRIDFOLD_DETAIL_TRY(detail::when_enqueued(comms[k], ended, "ncclGroupEnd"));
+    }
+    return on_each([](const call& own) { return own.merge(); });
   } else {
     return {};
   }

@@ -117,7 +117,6 @@ class parted_exchange {
   // barrier. But a double takes two loads, and acquires would make them one after the other.
   static constexpr bool has_doubles = parts_within<R, double>::count > 0;
   static constexpr bool barrier_beside = Order == ordering::barrier && (!Copied || has_doubles);
-  static constexpr bool rakes_first = count == 1 && barrier_beside; // a rake lets the fence start sooner
   static constexpr ordering first_order = barrier_beside ? ordering::relaxed : Order;
 
  public:
@@ -127,7 +126,7 @@ class parted_exchange {
   }
 
   GRIDFOLD_DEVICE static void start(grid_turn& turn, const R&, const state_t<R>& own) {
-    turn.read_if((When == waiting::at_once && rakes_first ? sends() : warp() <= count) ||
+    turn.read_if((When == waiting::later || count > 1 ? warp() <= count : sends()) ||
                  (Copied && barrier_beside && in_last_warp()));
     if constexpr (When == waiting::later) {
       if (barrier_beside && in_first_warp()) turn.expect_arrival(needs());
@@ -180,10 +179,10 @@ class parted_exchange {
   GRIDFOLD_DEVICE static void exchange_at_once(const Block& block, grid_turn& turn, const state_t<R>& own) {
     const auto wait_from = [&](added_word added) {
       turn.check();
-      if (rakes_first) turn.tell(needs());
+      if (count == 1) turn.tell(needs());
       leave_grid_totals(turn.current(needs()), first_part(), senders(), added);
     };
-    if constexpr (rakes_first) {
+    if constexpr (count == 1 && barrier_beside) { // a rake lets the fence start sooner
       each_type([&](auto parts) {
         using reducer = typename decltype(parts)::reducer;
         const auto total = detail::fold_after_barrier(block, reducer{}, detail::bit_cast<state_t<reducer>>(own));
@@ -192,7 +191,7 @@ class parted_exchange {
     } else {
       leave_warp_totals(block, own);
       if (sends()) wait_from(send_own_parts(turn));
-      turn.tell(needs(), count < senders() ? count : 0); // by a warp that has nothing to send, if any
+      if (count > 1) turn.tell(needs(), count < senders() ? count : 0); // by a warp that has nothing to send, if any
     }
   }
 
