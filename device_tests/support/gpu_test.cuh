@@ -45,6 +45,7 @@ void expect_trap(const Launch& launch, const std::string& words) {
   for (std::size_t at = 0; (at = line.find(".*", at)) != std::string::npos;) line.replace(at, 1, "[^\n]");
   testing::FLAGS_gtest_death_test_style = "threadsafe";
   const auto run = [&] {
+    std::fflush(stdout); // what GoogleTest has printed is no part of the message
     dup2(STDERR_FILENO, STDOUT_FILENO);
     launch();
     const cudaError_t code = cudaDeviceSynchronize();
