@@ -34,6 +34,7 @@ include(tools/cmake/nccl.cmake) # once CUDA is enabled, since it looks in the to
 
 if(GRIDFOLD_DEVELOPER)
   enable_testing()
+  add_subdirectory(device_tests/emulator)
   add_subdirectory(samples)
   include_directories(tools) # for tools/support, which the samples do not see
   gridfold_program(gridfold_with_gpu tools/support/with_gpu.cpp)

@@ -1,80 +1,79 @@
-include(GoogleTest)
+include(programs.cmake)
 
-# gridfold_gtest(PART LABEL [DYNAMIC] [GPU_ONLY] SOURCES...): the program gridfold_PART_tests. Its tests are listed when
-# CTest runs, so building needs no GPU.
-function(gridfold_gtest part label)
-  set(name gridfold_${part}_tests)
-  gridfold_program(${name} ${ARGN})
-  gridfold_part(${part} ${name})
-  target_link_libraries(${name} PRIVATE GTest::gtest_main Threads::Threads)
-  if(GRIDFOLD_QUICK AND "GPU_ONLY" IN_LIST ARGN)
-    gridfold_skipped_test(${part}.all ${not_linked})
-  else()
-    gtest_discover_tests(${name} TEST_PREFIX ${part}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-                         PROPERTIES LABELS ${label} TIMEOUT 300)
-  endif()
-endfunction()
+# These optimise only the tests' host code, which at -O3 takes longer to compile than it saves.
+set(CMAKE_CUDA_FLAGS_RELEASE "-O1 -DNDEBUG")
+set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
 
-# gridfold_sanitize(PART TOOL...). These runs are slow, so they are a configuration of their own.
-find_program(COMPUTE_SANITIZER compute-sanitizer HINTS ${CUDAToolkit_BIN_DIR})
-function(gridfold_sanitize part)
-  if(GRIDFOLD_QUICK)
-    return()
+# Child launches need relocatable code, so they have a build of their own. It has only the launchers, because the kernels
+# that mix every verb then outgrow static shared memory. The build with device debugging is made only on request.
+gridfold_program(gridfold_soak GPU_ONLY soak.cu)
+gridfold_program(gridfold_soak_dynamic DYNAMIC GPU_ONLY soak.cu)
+gridfold_program(gridfold_soak_debug EXCLUDE_FROM_ALL soak.cu)
+target_compile_options(gridfold_soak_debug PRIVATE -G)
+target_compile_definitions(gridfold_soak_dynamic PRIVATE GRIDFOLD_SOAK_LAUNCHERS_ALONE)
+foreach(soak gridfold_soak gridfold_soak_dynamic gridfold_soak_debug)
+  target_link_libraries(${soak} PRIVATE Threads::Threads)
+  if(TARGET gridfold::nccl)
+    target_link_libraries(${soak} PRIVATE gridfold::nccl)
+    target_compile_definitions(${soak} PRIVATE GRIDFOLD_SOAK_HAS_NCCL)
   endif()
-  foreach(tool IN LISTS ARGN)
-    set(left_out *DeathTest*)
-    if(tool STREQUAL racecheck) # it does not know the barrier of a tile of several warps, which spins on shared memory
-      string(APPEND left_out :Tile.*)
-    endif()
-    add_test(NAME ${part}.${tool} CONFIGURATIONS sanitize
-             COMMAND ${CMAKE_COMMAND} -E env GRIDFOLD_SHORT_TESTS=1 GRIDFOLD_REQUIRE_GPU=1 ${COMPUTE_SANITIZER} --tool ${tool}
-                     --error-exitcode 1 --report-api-errors no $<TARGET_FILE:gridfold_${part}_tests> --gtest_filter=-${left_out})
-    set_tests_properties(${part}.${tool} PROPERTIES LABELS sanitize)
-  endforeach()
-endfunction()
+endforeach()
+gridfold_gpu_test(soak.brief gridfold_soak)
+gridfold_gpu_test(soak.dynamic gridfold_soak_dynamic)
+set_tests_properties(soak.brief soak.dynamic PROPERTIES TIMEOUT 60)
+gridfold_part(soak gridfold_soak gridfold_soak_dynamic)
+
+# PTX for an older architecture runs its code on any newer card. sm_75 lacks redux.sync and the extrema of floats, and
+# sm_86 has those but no fast tensor cores for doubles.
+gridfold_older_tests(75 operators/numbers launch/reduce exchange/grid_parts launch/segments exchange/grid verbs/guards
+                     fold/block exchange/single_pass verbs/atomic verbs/top_k segments/segmented
+                     EMULATED fold/block exchange/grid verbs/atomic)
+gridfold_older_tests(86 operators/numbers exchange/grid fold/block fold/branches verbs/warp_group
+                     EMULATED fold/branches exchange/grid_parts)
 
 # Each file is a part.
-foreach(source operators/numbers operators/compound operators/exact_sum operators/fast_math verbs/conversions
-               operators/widening operators/long_sums operators/statistics operators/custom operators/partial operators/byte_states
-               fold/block fold/branches exchange/grid
-               exchange/grid_parts verbs/start verbs/across ranges/range
-               ranges/zip ranges/concat exchange/single_pass verbs/held verbs/warp_group verbs/top_k
-               verbs/each verbs/guards verbs/atomic segments/segmented segments/segment_plan segments/segment_ways
-               segments/bad_segments
-               keys/by_key launch/reduce launch/segments launch/dispatch launch/streams)
+foreach(source operators/numbers launch/reduce verbs/across verbs/held segments/bad_segments verbs/guards ranges/range
+               operators/custom operators/compound operators/exact_sum operators/fast_math verbs/conversions
+               operators/widening operators/long_sums operators/statistics operators/partial operators/byte_states
+               fold/block fold/branches exchange/grid exchange/grid_parts exchange/single_pass ranges/zip ranges/concat
+               verbs/start verbs/warp_group verbs/top_k verbs/each verbs/atomic
+               segments/segmented segments/segment_plan segments/segment_ways keys/by_key launch/segments launch/dispatch)
   get_filename_component(part ${source} NAME)
-  gridfold_gtest(${part} gpu GPU_ONLY ${source}_test.cu)
+  gridfold_kernel_tests(${part} ${source}_test.cu)
   gridfold_sanitize(${part} memcheck racecheck)
 endforeach()
 set_source_files_properties(operators/exact_sum_test.cu operators/fast_math_test.cu keys/by_key_test.cu
   PROPERTIES COMPILE_OPTIONS --use_fast_math)
 
-gridfold_gtest(debug_guards gpu GPU_ONLY verbs/debug_guards_test.cu)
+gridfold_kernel_tests(debug_guards verbs/debug_guards_test.cu FLAGS -D__CUDACC_DEBUG__)
 target_compile_options(gridfold_debug_guards_tests PRIVATE -G)
+
+gridfold_kernel_tests(dynamic launch/dynamic_test.cu DYNAMIC FLAGS -D__CUDACC_RDC__)
+gridfold_sanitize(dynamic memcheck)
+
+# Emulated streams never overlap.
+gridfold_gpu_tests(streams GPU_ONLY launch/streams_test.cu)
+gridfold_part(streams gridfold_streams_tests)
+gridfold_sanitize(streams memcheck racecheck)
+file(APPEND ${PROJECT_BINARY_DIR}/kernel_parts.txt "streams\n")
 
 set(pytorch_flags -D__CUDA_NO_HALF_CONVERSIONS__ -D__CUDA_NO_HALF_OPERATORS__ -D__CUDA_NO_HALF2_OPERATORS__
                   -D__CUDA_NO_BFLOAT16_CONVERSIONS__)
-gridfold_gtest(pytorch_flags gpu GPU_ONLY verbs/conversions_test.cu)
+gridfold_gpu_tests(pytorch_flags GPU_ONLY verbs/conversions_test.cu)
+gridfold_part(pytorch_flags gridfold_pytorch_flags_tests)
 target_compile_options(gridfold_pytorch_flags_tests PRIVATE ${pytorch_flags})
 
-# PTX for the oldest architecture runs the fallbacks on any newer card.
-if(GRIDFOLD_QUICK)
-  gridfold_skipped_test(sm75.all "a quick build leaves sm_75 to check.portable")
-  gridfold_part(sm75)
-else()
-  gridfold_gtest(sm75 gpu operators/numbers_test.cu fold/block_test.cu exchange/grid_test.cu exchange/grid_parts_test.cu
-    exchange/single_pass_test.cu verbs/atomic_test.cu verbs/top_k_test.cu verbs/guards_test.cu
-    segments/segmented_test.cu launch/reduce_test.cu
-    launch/segments_test.cu)
-  set_target_properties(gridfold_sm75_tests PROPERTIES CUDA_ARCHITECTURES 75-virtual)
-endif()
-
-gridfold_gtest(dynamic gpu DYNAMIC GPU_ONLY launch/dynamic_test.cu)
-gridfold_sanitize(dynamic memcheck)
+# These two are emulated with or without a GPU.
+gridfold_emulated_tests(emulator emulator/emulator_test.cu FLAGS -fsanitize=address,undefined -fno-sanitize-recover=all)
+gridfold_part(emulator gridfold_emulator_emulated)
+# A block is one thread to ThreadSanitizer, so it cannot keep a stack of the calls.
+gridfold_emulated_tests(races exchange/races_test.cu FLAGS -fsanitize=thread -g1
+  $<IF:$<CXX_COMPILER_ID:GNU>,--param=tsan-instrument-func-entry-exit=0,-fno-sanitize-thread-func-entry-exit>)
+gridfold_part(races gridfold_races_emulated)
 
 find_package(Eigen3 3.4 QUIET NO_MODULE)
 if(Eigen3_FOUND)
-  gridfold_gtest(eigen gpu operators/eigen_test.cu)
+  gridfold_host_tests(eigen operators/eigen_test.cu)
   gridfold_no_device_code(gridfold_eigen_tests)
   target_link_libraries(gridfold_eigen_tests PRIVATE Eigen3::Eigen)
   target_compile_options(gridfold_eigen_tests PRIVATE --expt-relaxed-constexpr -diag-suppress=20012) # for Eigen's headers
@@ -111,36 +110,13 @@ else()
   gridfold_part(nccl)
 endif()
 
-# Child launches need relocatable code, so they have a build of their own. It has only the launchers, because the kernels
-# that mix every verb then outgrow static shared memory. The build with device debugging is made only on request.
-gridfold_program(gridfold_soak GPU_ONLY soak.cu)
-gridfold_program(gridfold_soak_dynamic DYNAMIC GPU_ONLY soak.cu)
-gridfold_program(gridfold_soak_debug EXCLUDE_FROM_ALL soak.cu)
-target_compile_options(gridfold_soak_debug PRIVATE -G)
-target_compile_definitions(gridfold_soak_dynamic PRIVATE GRIDFOLD_SOAK_LAUNCHERS_ALONE)
-foreach(soak gridfold_soak gridfold_soak_dynamic gridfold_soak_debug)
-  target_link_libraries(${soak} PRIVATE Threads::Threads)
-  if(TARGET gridfold::nccl)
-    target_link_libraries(${soak} PRIVATE gridfold::nccl)
-    target_compile_definitions(${soak} PRIVATE GRIDFOLD_SOAK_HAS_NCCL)
-  endif()
-endforeach()
-gridfold_gpu_test(soak.brief gridfold_soak)
-gridfold_gpu_test(soak.dynamic gridfold_soak_dynamic)
-set_tests_properties(soak.brief soak.dynamic PROPERTIES TIMEOUT 60)
-gridfold_part(soak gridfold_soak gridfold_soak_dynamic)
-
-gridfold_gtest(host host operators/host_test.cpp operators/custom_test.cpp operators/partial_test.cpp
+gridfold_host_tests(host operators/host_test.cpp operators/custom_test.cpp operators/partial_test.cpp
   operators/ordered_key_test.cpp operators/widening_test.cpp ranges/chunks_test.cpp
   exchange/addends_test.cpp segments/merge_path_test.cpp launch/plan_test.cu)
 
-gridfold_gtest(protocol host exchange/protocol_test.cpp)
-target_compile_options(gridfold_protocol_tests PRIVATE -fsanitize=thread -g)
-target_link_options(gridfold_protocol_tests PRIVATE -fsanitize=thread)
-
 # The readers are compiled again here, so that the sanitizers see inside them.
 set(compare ${PROJECT_SOURCE_DIR}/tools/compare)
-gridfold_gtest(reader host tools/readers_test.cpp ${compare}/dataset.cpp ${compare}/npy.cpp
+gridfold_host_tests(reader tools/readers_test.cpp ${compare}/dataset.cpp ${compare}/npy.cpp
   ${PROJECT_SOURCE_DIR}/samples/support/matrix_market.cpp ${PROJECT_SOURCE_DIR}/samples/support/sparse.cpp)
 target_link_libraries(gridfold_reader_tests PRIVATE gridfold_compare_host)
 target_compile_options(gridfold_reader_tests PRIVATE -fsanitize=address,undefined -fno-sanitize-recover=all -O1 -g)

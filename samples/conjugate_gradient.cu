@@ -35,6 +35,10 @@ void solve(const support::linear_system& system, int max_steps) {
   support::expect(outcome.end == support::solver_end::converged,
                   "no convergence: the matrix is ill-conditioned or not positive definite, or --max-steps is too low");
   support::expect(residual <= 10 * tolerance, "rounding has led the solver astray: the matrix is too ill-conditioned");
+  if constexpr (support::is_emulated) {
+    std::printf("ran on:            %s, untimed\n", support::gpu().name);
+    return;
+  }
 
   const support::timing time = support::time_on(nullptr, launch, 3);
   std::printf("time per step:     %.2f us on %s\n", time.microseconds / outcome.steps, support::gpu().name);

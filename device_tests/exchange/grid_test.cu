@@ -60,7 +60,7 @@ TEST_F(Grid, OneWorkspaceAcrossShapes) {
   const gf::workspace ws;
   for (const auto& [blocks, threads] :
        {std::pair{500, 128}, {2, 32}, {8192, 32}, {3, 1}, {1, 64}, {170, 96}, {7, 1024}, {40, 45}}) {
-    run_rounds(rounds(1) > 1 ? std::min(blocks, 40) : blocks, threads, rounds(101), ws);
+    run_rounds(is_short_run() ? std::min(blocks, 40) : blocks, threads, rounds(101), ws);
   }
 }
 
@@ -146,6 +146,7 @@ TEST_F(Grid, DoubleSumOverTheWholeRange) { check_whole_range<double>(); }
 
 template <class T>
 void check_same_bits() {
+  use_large_card();
   const gf::workspace ws;
   for (const std::uint64_t seed : {0, 1, 2, 3}) {
     const auto items = make_items<exact_case<T>>(100, seed);
@@ -194,26 +195,31 @@ std::string exchange_of(int blocks, int threads = 32, std::size_t slots = 8192) 
 }
 
 TEST_F(Grid, EachExchangeOnBothSidesOfItsThresholds) {
-  if (rounds(1) > 1 || most_blocks(reduce_ones<double, gf::sum>, 32) < 2048)
-    GTEST_SKIP() << "needs 2048 blocks, at full speed";
+  use_large_card();
+  if (most_blocks(reduce_ones<double, gf::product, gf::relaxed_t>, 32) < 289) GTEST_SKIP() << "needs 289 blocks";
   EXPECT_EQ(exchange_of<float>(1), "none");
   EXPECT_EQ(exchange_of<float>(2, 64), "adding");
   EXPECT_EQ(exchange_of<float>(2), "adding, copies");
   EXPECT_EQ(exchange_of<float>(160, 64), "adding");
   EXPECT_EQ(exchange_of<float>(161, 64), "adding, copies");
-  EXPECT_EQ(exchange_of<float>(2047), "adding, copies");
-  EXPECT_EQ(exchange_of<float>(2048), "counted, copies");
-  EXPECT_EQ(exchange_of<int>(2048), "adding, copies");
-  EXPECT_EQ(exchange_of<long long>(2048), "adding, copies");
   EXPECT_EQ(exchange_of<double>(160), "adding");
-  EXPECT_EQ(exchange_of<double>(2047), "adding, copies");
-  EXPECT_EQ(exchange_of<double>(2048), "counted, copies");
   EXPECT_EQ((exchange_of<double, gf::product>(64, 64)), "tagged");
   EXPECT_EQ((exchange_of<double, gf::product>(65, 64)), "counted");
   EXPECT_EQ((exchange_of<double, gf::product, gf::relaxed_t>(288)), "tagged");
   EXPECT_EQ((exchange_of<double, gf::product, gf::relaxed_t>(289)), "counted, copies");
   EXPECT_EQ((exchange_of<float, gf::maximum>(160, 64)), "tagged");
   EXPECT_EQ((exchange_of<float, gf::maximum>(161, 64)), "counted, copies");
+}
+
+TEST_F(Grid, SumsOnBothSidesOfAFullCount) {
+  if (is_short_run() || most_blocks(reduce_ones<double, gf::sum>, 32) < 2048)
+    GTEST_SKIP() << "needs 2048 blocks, at full speed";
+  EXPECT_EQ(exchange_of<float>(2047), "adding, copies");
+  EXPECT_EQ(exchange_of<float>(2048), "counted, copies");
+  EXPECT_EQ(exchange_of<int>(2048), "adding, copies");
+  EXPECT_EQ(exchange_of<long long>(2048), "adding, copies");
+  EXPECT_EQ(exchange_of<double>(2047), "adding, copies");
+  EXPECT_EQ(exchange_of<double>(2048), "counted, copies");
 }
 
 TEST_F(Grid, WorkspaceWithNoRoomToSpare) {
@@ -227,7 +233,7 @@ using GridDeathTest = gpu_test;
 TEST_F(GridDeathTest, OrdinaryLaunchTraps) {
   const gf::workspace ws;
   const device_array<float> data(100000);
-  expect_trap([&] { sum_per_block<float><<<4, 64>>>(data.data(), data.data(), ws); },
+  expect_trap([&] { on_grid(sum_per_block<float>, 4, 64)(data.data(), data.data(), ws); },
               "launch_persistent.*single_pass_reduce");
 }
 
@@ -237,7 +243,7 @@ TEST_F(GridDeathTest, OversizedOrdinaryLaunchTrapsAfterACooperativeOne) {
   expect_trap(
       [&] {
         launch_together(sum_per_block<float>, 4, 64, 0, data.data(), data.data(), ws.ref());
-        sum_per_block<float><<<20000, 64>>>(data.data(), data.data(), ws);
+        on_grid(sum_per_block<float>, 20000, 64)(data.data(), data.data(), ws);
       },
       "launch_persistent.*single_pass_reduce");
 }
@@ -246,9 +252,9 @@ TEST_F(GridDeathTest, OversizedOrdinaryLaunchTrapsAfterACooperativeOne) {
 TEST_F(GridDeathTest, OrdinaryLaunchTrapsInEveryExchange) {
   const gf::workspace ws;
   const device_array<double> out(1000);
-  expect_trap([&] { reduce_ones<double, gf::sum><<<4, 32>>>(out.data(), ws); }, "launch_persistent");
-  expect_trap([&] { reduce_ones<double, gf::product><<<4, 32>>>(out.data(), ws); }, "launch_persistent");
-  expect_trap([&] { reduce_ones<double, gf::product><<<4, 64>>>(out.data(), ws); }, "launch_persistent");
+  expect_trap([&] { on_grid(reduce_ones<double, gf::sum>, 4, 32)(out.data(), ws); }, "launch_persistent");
+  expect_trap([&] { on_grid(reduce_ones<double, gf::product>, 4, 32)(out.data(), ws); }, "launch_persistent");
+  expect_trap([&] { on_grid(reduce_ones<double, gf::product>, 4, 64)(out.data(), ws); }, "launch_persistent");
 }
 
 TEST_F(GridDeathTest, SmallWorkspaceTraps) {

@@ -20,7 +20,7 @@ __global__ void one_pass(const typename Case::item* in, result_of<Case>* out, in
 
 template <class Case>
 void check_one_pass() {
-  const int many = rounds(1) > 1 ? 100 : 100 * most_blocks(one_pass<Case>, 3);
+  const int many = is_short_run() ? 100 : 100 * most_blocks(one_pass<Case>, 3);
   const gf::workspace ws(gf::workspace_bytes<decltype(Case::op()), typename Case::item>(std::max(many, 300)));
   uint64_t seed = 0;
   for (const auto& [blocks, threads] :
@@ -30,7 +30,7 @@ void check_one_pass() {
       const guarded in(items);
       const guarded<result_of<Case>> out(1);
       const device_array<int> filled(1);
-      one_pass<Case><<<blocks, threads>>>(in.data(), out.data(), filled.data(), ws);
+      on_grid(one_pass<Case>, blocks, threads)(in.data(), out.data(), filled.data(), ws);
       EXPECT_TRUE(check_slice<Case>(out.read()[0], items, 0, items.size())) << blocks.x << " blocks";
       EXPECT_EQ(filled.at(0), 1);
     }
@@ -50,8 +50,8 @@ TEST_F(SinglePass, SameBitsOnSeveralStreamsAtOnce) {
   const support::stream streams[4];
   const gf::workspace workspaces[4];
   for (std::size_t k = 0; k < std::size_t{4} * rounds(100); ++k) {
-    one_pass<sum_case<float>>
-        <<<700, 96, 0, streams[k % 4]>>>(in.data(), out.data() + k, filled.data(), workspaces[k % 4]);
+    on_grid(one_pass<sum_case<float>>, 700, 96, streams[k % 4])(in.data(), out.data() + k, filled.data(),
+                                                                workspaces[k % 4]);
   }
   const std::vector<float> found = out.read();
   EXPECT_EQ(found, std::vector<float>(found.size(), found[0]));
@@ -61,12 +61,12 @@ TEST_F(SinglePass, SameBitsOnSeveralStreamsAtOnce) {
 
 // One slot counts up to 65535 blocks of an exact sum.
 TEST_F(SinglePass, ExactSumOnBothSidesOfAFullCount) {
-  if (rounds(1) > 1) GTEST_SKIP() << "needs full speed";
+  if (is_short_run()) GTEST_SKIP() << "needs full speed";
   const gf::workspace ws(gf::workspace_bytes<gf::exact_sum, float>(65536));
   const device_array<float> in(std::vector<float>(65536, -3)), out(1);
   const device_array<int> filled(1);
   for (const int blocks : {65535, 65536}) {
-    one_pass<exact_case<float>><<<blocks, 1>>>(in.data(), out.data(), filled.data(), ws);
+    on_grid(one_pass<exact_case<float>>, blocks, 1)(in.data(), out.data(), filled.data(), ws);
     EXPECT_EQ(out.at(0), -3.0F * blocks);
   }
 }
@@ -75,7 +75,7 @@ TEST_F(SinglePassDeathTest, SmallWorkspaceTrapsWithTheSizeNeeded) {
   const gf::workspace ws(0); // it serves 32 blocks
   const device_array<float> data(10000);
   const std::string words = "workspace of " + std::to_string(ws.size() + 512) + " bytes";
-  expect_trap([&] { one_pass<sum_case<float>><<<33, 32>>>(data.data(), data.data(), nullptr, ws); }, words);
+  expect_trap([&] { on_grid(one_pass<sum_case<float>>, 33, 32)(data.data(), data.data(), nullptr, ws); }, words);
 }
 
 } // namespace

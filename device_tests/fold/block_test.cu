@@ -24,16 +24,16 @@ __global__ void sum_ranks(int* wrong) {
 
 TEST_F(Block, EverySizeFromOneKernel) {
   const device_array<int> wrong(1025);
-  const int step = rounds(1) > 1 ? 31 : 1;
-  for (int size = 1; size <= 1024; size += step) sum_ranks<<<1, size>>>(wrong.data());
+  const int step = is_short_run() ? 31 : 1;
+  for (int size = 1; size <= 1024; size += step) on_grid(sum_ranks, 1, size)(wrong.data());
   const std::vector<int> found = wrong.read();
   for (int size = 1; size <= 1024; size += step) EXPECT_EQ(found[size], size * 0x10000) << size << " threads";
 }
 
 TEST_F(Block, TwoAndThreeDimensions) {
   const device_array<int> wrong(1025);
-  sum_ranks<<<1, dim3(16, 16)>>>(wrong.data());
-  sum_ranks<<<1, dim3(3, 5, 7)>>>(wrong.data());
+  on_grid(sum_ranks, 1, dim3(16, 16))(wrong.data());
+  on_grid(sum_ranks, 1, dim3(3, 5, 7))(wrong.data());
   EXPECT_EQ(wrong.at(256), 256 * 0x10000);
   EXPECT_EQ(wrong.at(105), 105 * 0x10000);
 }
@@ -49,7 +49,7 @@ __global__ void divergent_lanes(int* out) {
 
 TEST_F(Block, DivergentLanes) {
   const device_array<int> out(32);
-  divergent_lanes<<<1, 32>>>(out.data());
+  on_grid(divergent_lanes, 1, 32)(out.data());
   for (const int lane : {1, 4, 9, 31}) EXPECT_EQ(out.at(lane), 4545);
 }
 
@@ -89,14 +89,14 @@ __global__ void __launch_bounds__(1024) block_rounds(int count, int* mail, int* 
 TEST_F(Block, BackToBackWithDelays) {
   for (const int threads : {1024, 256, 180, 8}) {
     const device_array<int> mail(threads), wrong(2);
-    block_rounds<<<1, threads>>>(rounds(20000), mail.data(), wrong.data());
+    on_grid(block_rounds, 1, threads)(rounds(20000), mail.data(), wrong.data());
     EXPECT_EQ(wrong.read(), (std::vector<int>{0, threads}));
   }
 }
 
 __global__ void __launch_bounds__(1024)
     cluster_rounds([[maybe_unused]] int count, [[maybe_unused]] int* mail, [[maybe_unused]] int* wrong) {
-#if __CUDA_ARCH__ >= 900
+#ifdef SUPPORT_HAS_CLUSTERS
   back_to_back(cg::this_cluster(), count, mail, wrong);
 #endif
 }
@@ -111,7 +111,7 @@ TEST_F(Cluster, BackToBackWithDelays) {
 }
 
 __global__ void sum_and_exit([[maybe_unused]] int* out) {
-#if __CUDA_ARCH__ >= 900
+#ifdef SUPPORT_HAS_CLUSTERS
   const auto cluster = cg::this_cluster();
   if (cluster.block_rank() == blockIdx.x / cluster.num_blocks() % cluster.num_blocks()) stall(20000);
   out[blockIdx.x * blockDim.x + threadIdx.x] =

@@ -33,7 +33,7 @@ TEST_F(Branches, ASumOfDoublesHasTheSameBits) {
   const guarded in(items);
   for (const unsigned lanes : {1U, 0xffffU, 0xaaaaaaaaU}) {
     const guarded<double> apart(items.size()), together(items.size()), sink(3 * items.size());
-    apart_and_together<<<warps, 32>>>(in.data(), lanes, apart.data(), together.data(), sink.data());
+    on_grid(apart_and_together, warps, 32)(in.data(), lanes, apart.data(), together.data(), sink.data());
     const std::vector<double> found = apart.read();
     EXPECT_EQ(found, together.read());
     EXPECT_TRUE(std::signbit(found[0]));

@@ -43,9 +43,9 @@ void check_by_key(const std::vector<int>& key_counts, const Run& run) {
   uint64_t seed = 0;
   for (const int key_count : key_counts) {
     const tight_for_keys<decltype(Case::op()), item> ws(key_count, seed % 2 == 0 ? 1 : 4); // with room to spread
-    for (int turn = 0; turn < (rounds(1) > 1 ? 1 : 5); ++turn, ++seed) {
+    for (int turn = 0; turn < (is_short_run() ? 1 : 5); ++turn, ++seed) {
       SCOPED_TRACE(testing::Message() << key_count << " keys, seed " << seed);
-      const int count = rounds(1) > 1 ? 3001 : 40001;
+      const int count = is_short_run() ? 3001 : 40001;
       const std::vector<Key> keys = make_keys<Key>(count, key_count, seed);
       const auto items = make_items<Case>(count, seed + seed / 5);
       const guarded device_keys(keys, seed % 2 * sizeof(Key));
@@ -177,7 +177,7 @@ void check_overflows(T value, int count_log2, int keys_log2) {
 }
 
 TEST_F(ByKey, CellsCarryForAnyCount) {
-  if (rounds(1) > 1) GTEST_SKIP() << "needs full speed";
+  if (is_short_run()) GTEST_SKIP() << "needs full speed";
   check_overflows(0x1.fffffep1F, 33, 1);
   check_overflows(0x1.fffffep1F, 27, 16);
   check_overflows(0x1.fffffffffffffp1, 28, 1);
@@ -197,7 +197,7 @@ __global__ void overflow_twice(float* sums, gf::workspace_ref ws) {
 TEST_F(ByKey, ACarryMayOverflowInItsTurn) {
   const guarded<float> sums(2);
   const gf::workspace ws;
-  overflow_twice<<<1, 2>>>(sums.data(), ws.ref());
+  on_grid(overflow_twice, 1, 2)(sums.data(), ws.ref());
   EXPECT_EQ(sums.read(), (std::vector<float>{0x1p-22F, -0x1p-22F}));
 }
 
@@ -268,6 +268,7 @@ __global__ void __launch_bounds__(1024) among_other_calls(int calls, int* sums, 
 }
 
 TEST_F(ByKey, FollowsOtherCallsAtOnce) {
+  use_large_card();
   const device_array<int> sums(8000), wrong(2);
   const gf::workspace ws;
   launch_together(among_other_calls, 40, 128, 0, rounds(300), sums.data(), wrong.data(), ws.ref());

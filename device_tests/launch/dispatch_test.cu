@@ -33,7 +33,7 @@ std::string array_job_of(int64_t count, gf::workspace_ref ws, const gf::launch_o
 }
 
 TEST_F(Dispatch, Arrays) {
-  if (rounds(1) > 1) GTEST_SKIP() << "needs full speed";
+  if (is_short_run() && !is_emulated) GTEST_SKIP() << "needs full speed";
   const gf::workspace ws, smallest(0);
   constexpr int64_t row = 256 * 4; // a chunk for each thread of a block
   EXPECT_EQ(array_job_of(1056 * 4 * row + 3, ws), "short_array_job");
@@ -88,6 +88,8 @@ TEST_F(Dispatch, Segments) {
   }
 }
 
+#ifndef GRIDFOLD_EMULATED // there no launch starts early
+
 // It lets the next kernel start at once, and writes long after.
 __global__ void trigger_then_write(float* data, int count, float value) {
 #if __CUDA_ARCH__ >= 900
@@ -107,7 +109,7 @@ TEST_F(Dispatch, EveryKernelWaitsForTheOneBeforeIt) {
   float value = 0;
   const auto expect_sum_of = [&](int summed, const auto& launch) {
     for (int run = 0; run < 2; ++run) { // loading the kernel holds the first back
-      trigger_then_write<<<1, 256, 0, stream>>>(data.data(), count, ++value);
+      on_grid(trigger_then_write, 1, 256, stream)(data.data(), count, ++value);
       ASSERT_OK(launch());
       EXPECT_EQ(out.at(0), summed * value);
     }
@@ -140,12 +142,14 @@ TEST_F(Dispatch, AnIdentityWaitsToo) {
   const gf::workspace ws;
   const support::stream stream;
   for (int run = 1; run <= 5; ++run) {
-    trigger_then_write<<<1, 256, 0, stream>>>(floor.data(), 1, static_cast<float>(run));
+    on_grid(trigger_then_write, 1, 256, stream)(floor.data(), 1, static_cast<float>(run));
     ASSERT_OK(gf::launch_reduce(gf::items(zeros.data(), 1000), gf::reducer(above_a_floor{floor.data()}), out.data(), ws,
                                 gf::launch_options{}.stream(stream)));
     EXPECT_EQ(out.at(0), run);
   }
 }
+
+#endif
 
 // Item i is 1, and notes the thread that reads it.
 struct note_reader {

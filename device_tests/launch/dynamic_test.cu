@@ -49,8 +49,8 @@ TEST_F(Child, SeesLateWritesAndReplaysInAGraph) {
   int launches = 0;
   for (const int value : {1000, 0, 1 << 22}) {
     const support::graph replay(stream, [&] {
-      ask_then_write<<<8, 1024, 0, stream>>>(items.data(), count.data(), value, out.data(), done.data(), ws);
-      nothing<<<1, 1, 0, stream>>>(); // a graph does not wait for the children of its last node
+      on_grid(ask_then_write, 8, 1024, stream)(items.data(), count.data(), value, out.data(), done.data(), ws);
+      on_grid(nothing, 1, 1, stream)(); // a graph does not wait for the children of its last node
     });
     for (int run = 0; run < 2; ++run) {
       replay.launch();
@@ -61,6 +61,8 @@ TEST_F(Child, SeesLateWritesAndReplaysInAGraph) {
   ASSERT_OK(gf::take_child_status(ws));
 }
 
+#ifndef GRIDFOLD_EMULATED // these test the driver
+
 // The host launchers' kernels may start before the kernel ahead of them has ended.
 TEST_F(Child, HostLaunchersWaitForIt) {
   const device_array<float> items(1000), out(1);
@@ -68,7 +70,7 @@ TEST_F(Child, HostLaunchersWaitForIt) {
   const gf::workspace ws;
   const support::stream stream;
   const auto work = [&] {
-    ask_then_write<<<8, 1024, 0, stream>>>(items.data(), count.data(), 1000, out.data(), done.data(), ws);
+    on_grid(ask_then_write, 8, 1024, stream)(items.data(), count.data(), 1000, out.data(), done.data(), ws);
     gf::launch_reduce(gf::items(done.data(), 1), gf::sum{}, seen.data(), ws,
                       gf::launch_options{}.stream(stream).dependent_launch(true))
         .check();
@@ -124,7 +126,7 @@ TEST_F(Child, AnEarlyLaunchDoesNotStartBesideTheChildren) {
       early.val.programmaticStreamSerializationAllowed = 1;
       const cudaLaunchConfig_t config{blocks, 256, 0, stream, &early, 1};
       support::check(cudaMemsetAsync(done.data(), 0, sizeof(int), stream));
-      parent_of_slow_child<<<1, 1, 0, stream>>>(tail, done.data());
+      on_grid(parent_of_slow_child, 1, 1, stream)(tail, done.data());
       support::check(cudaLaunchKernelEx(&config, look_before_waiting, done.data(), entered.data()));
     };
     for (int run = 0; run < 2; ++run) work();
@@ -134,6 +136,8 @@ TEST_F(Child, AnEarlyLaunchDoesNotStartBesideTheChildren) {
     EXPECT_EQ(entered.read(), (std::vector<int>{0, static_cast<int>(4 * blocks)})) << "in a graph, tail " << tail;
   }
 }
+
+#endif
 
 // Each caller makes two calls in a row, on ranges of its own.
 __global__ void many_callers(const float* items, const int* counts, float* out, int* done, int* refused,
@@ -151,7 +155,7 @@ void check_many_callers(int blocks, int threads, gf::workspace_ref ws, int accep
   const int calls = 2 * blocks * threads;
   const device_array<float> items(std::vector<float>(100000, 1)), out(calls);
   const device_array<int> counts(host_counts), done(1), refused(1);
-  many_callers<<<blocks, threads>>>(items.data(), counts.data(), out.data(), done.data(), refused.data(), ws);
+  on_grid(many_callers, blocks, threads)(items.data(), counts.data(), out.data(), done.data(), refused.data(), ws);
   const std::vector<float> found = out.read();
   int right = 0;
   for (int k = 0; k < calls; ++k) right += found[k] == static_cast<float>(host_counts[k % 128]) ? 1 : 0;
@@ -192,7 +196,8 @@ TEST_F(Child, WorkspacesShareTheProgramsBudget) {
   const device_array<int> count(1), done(1);
   const gf::workspace ws[3];
   for (int run = 1; run <= 2; ++run) {
-    on_three_workspaces<<<3, pool / 5>>>(data.data(), count.data(), data.data() + 1, done.data(), ws[0], ws[1], ws[2]);
+    on_grid(on_three_workspaces, 3, pool / 5)(data.data(), count.data(), data.data() + 1, done.data(), ws[0], ws[1],
+                                              ws[2]);
     EXPECT_EQ(done.at(0), run * pool / 2);
     std::string messages;
     for (const gf::workspace& each : ws) messages += gf::take_child_status(each).message();
@@ -217,7 +222,7 @@ struct chain_link {
     if (++*rounds_done < rounds) {
       launch();
     } else {
-      finish_chain<<<1, 1, 0, cudaStreamTailLaunch>>>(rounds_done);
+      gf::detail::tail_launch<finish_chain>(1, 1, 0, rounds_done);
     }
   }
 };
@@ -227,12 +232,12 @@ __global__ void start_chain(chain_link link) { link.launch(); }
 TEST_F(Child, LongChainEndsInTheUsersKernel) {
   const device_array<int> items(std::vector<int>(20000, 1)), state(2);
   const gf::workspace ws;
-  start_chain<<<1, 1>>>({items.data(), state.data(), state.data() + 1, rounds(12000), ws});
+  on_grid(start_chain, 1, 1)({items.data(), state.data(), state.data() + 1, rounds(12000), ws});
   EXPECT_EQ(state.at(1), -rounds(12000));
 }
 
 __global__ void bad_calls(const float* items, int* count, float* out, int* codes, gf::workspace_ref ws) {
-  __shared__ float shared[4];
+  auto& shared = shared_variable<float[4]>();
   float local[4] = {};
   codes[0] = child_sum(shared, count, out, count, ws).code();
   codes[1] = child_sum(items, count, local + *count, count, ws).code();
@@ -245,7 +250,7 @@ TEST_F(Child, BadPointersGetAStatus) {
   const guarded<float> out(1);
   const device_array<int> count(1), codes(5);
   const gf::workspace ws;
-  bad_calls<<<1, 1>>>(out.data(), count.data(), out.data(), codes.data(), ws);
+  on_grid(bad_calls, 1, 1)(out.data(), count.data(), out.data(), codes.data(), ws);
   EXPECT_EQ(codes.read(), (std::vector<int>{cudaErrorInvalidDevicePointer, cudaErrorInvalidDevicePointer,
                                             cudaErrorInvalidValue, cudaErrorInvalidValue, cudaErrorInvalidValue}));
   expect_error(gf::take_child_status(ws), cudaErrorInvalidDevicePointer, "shared or local");
@@ -259,7 +264,7 @@ struct multiply {
 
 __global__ void zipped_and_listed(const float* x, const float* const* list, const int* counts, float* out, int* codes,
                                   gf::workspace_ref ws) {
-  __shared__ float shared[4];
+  auto& shared = shared_variable<float[4]>();
   const auto dot = [&](const float* items, const float* const* pointers) {
     const auto both = gf::zip(gf::concat(pointers, counts, 2), gf::items(items, 4)).map(multiply{});
     return gf::launch_child_reduce(both, gf::sum{}, out, ws).code();
@@ -275,7 +280,7 @@ TEST_F(Child, TakesZipsAndListsUnlessAPartIsPrivate) {
   const device_array<const float*> list(std::vector<const float*>{x.data() + 3, x.data()});
   const device_array<int> counts(std::vector<int>{1, 3}), codes(3);
   const gf::workspace ws;
-  zipped_and_listed<<<1, 1>>>(x.data(), list.data(), counts.data(), out.data(), codes.data(), ws);
+  on_grid(zipped_and_listed, 1, 1)(x.data(), list.data(), counts.data(), out.data(), codes.data(), ws);
   EXPECT_EQ(codes.read(),
             (std::vector<int>{cudaSuccess, cudaErrorInvalidDevicePointer, cudaErrorInvalidDevicePointer}));
   EXPECT_EQ(out.at(0), 4 * 1 + 1 * 2 + 2 * 3 + 3 * 4);
@@ -292,10 +297,11 @@ __global__ void from_a_parameter(const __grid_constant__ four_floats items, int*
 
 __global__ void from_another_block([[maybe_unused]] int* count, [[maybe_unused]] float* out, [[maybe_unused]] int* code,
                                    [[maybe_unused]] gf::workspace_ref ws) {
-#if __CUDA_ARCH__ >= 900
-  __shared__ float shared[4];
+#ifdef SUPPORT_HAS_CLUSTERS
+  auto& shared = shared_variable<float[4]>();
   const auto cluster = cg::this_cluster();
   if (cluster.block_rank() == 0) *code = child_sum(cluster.map_shared_rank(shared, 1), count, out, count, ws).code();
+  cluster.sync();
 #endif
 }
 
@@ -303,7 +309,7 @@ TEST_F(Child, ItemsInAParameterAreRefused) {
   const guarded<float> out(1);
   const device_array<int> count(1), code(1);
   const gf::workspace ws;
-  from_a_parameter<<<1, 1>>>({}, count.data(), out.data(), code.data(), ws);
+  on_grid(from_a_parameter, 1, 1)({}, count.data(), out.data(), code.data(), ws);
   EXPECT_EQ(code.at(0), cudaErrorInvalidDevicePointer);
   EXPECT_TRUE(out.untouched());
 }
@@ -318,6 +324,7 @@ TEST_F(Child, ItemsInAnotherBlocksSharedMemoryAreRefused) {
   EXPECT_TRUE(out.untouched());
 }
 
+#ifndef GRIDFOLD_EMULATED // the driver refuses the launch
 __global__ void cooperative_only(int* out, gf::workspace_ref ws) {
   *out = gf::all_reduce(cg::this_grid(), 1, gf::sum{}, ws);
 }
@@ -331,6 +338,7 @@ TEST_F(Child, CooperativeParentIsRefusedButAnEarlierOneDoesNoHarm) {
   EXPECT_EQ(out.at(0), 64);
   check_many_callers(1, 1, ws, 2);
 }
+#endif
 
 template <class Case, class Range, class Segments>
 __global__ void ask_for_segments(Range range, Segments segments, result_of<Case>* out, gf::workspace_ref ws) {
@@ -339,8 +347,8 @@ __global__ void ask_for_segments(Range range, Segments segments, result_of<Case>
 
 TEST_F(Child, Segments) {
   const gf::workspace ws;
-  const auto launch = [&](const auto& range, const auto& segments, float* out, uint64_t) {
-    ask_for_segments<sum_case<float>><<<1, 1>>>(range, segments, out, ws);
+  const auto launch = [&](auto range, auto segments, float* out, uint64_t) {
+    on_grid(ask_for_segments<sum_case<float>, decltype(range), decltype(segments)>, 1, 1)(range, segments, out, ws);
   };
   check_offsets<sum_case<float>>(launch);
   check_spans<sum_case<float>>(launch);
@@ -365,7 +373,7 @@ TEST_F(Child, SegmentsWithAPlanAndAContinuation) {
     const guarded<int> sums(count), pairs(count / 2);
     const guarded seen(std::vector<int>{0});
     const gf::segment_plan plan(gf::fixed_length(700), 700 * count);
-    rows_then_pairs<<<1, 1>>>(in.data(), plan.ref(), count, sums.data(), pairs.data(), seen.data(), ws);
+    on_grid(rows_then_pairs, 1, 1)(in.data(), plan.ref(), count, sums.data(), pairs.data(), seen.data(), ws);
     EXPECT_EQ(seen.read()[0], 700 * count);
     EXPECT_EQ(pairs.read(), std::vector<int>(count / 2, 1400));
   }
@@ -382,7 +390,7 @@ void check_child() {
     const guarded in(items);
     const guarded<result_of<Case>> out(1);
     const gf::workspace ws;
-    ask<Case><<<1, 1>>>(in.data(), 100003, out.data(), ws);
+    on_grid(ask<Case>, 1, 1)(in.data(), 100003, out.data(), ws);
     EXPECT_TRUE(check_slice<Case>(out.read()[0], items, 0, 100003));
   }
 }
@@ -403,7 +411,7 @@ TEST_F(Child, SumsIntoAWiderOut) {
   const guarded in(std::vector<int>(3000, 1000000));
   const guarded<long long> out(5);
   const gf::workspace ws;
-  ask_for_wider<<<1, 1>>>(in.data(), out.data(), ws);
+  on_grid(ask_for_wider, 1, 1)(in.data(), out.data(), ws);
   EXPECT_EQ(out.read(), (std::vector<long long>{3000000000, 3000000000, 2500000000, 500000000, 3000000000}));
 }
 

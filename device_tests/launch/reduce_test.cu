@@ -16,8 +16,8 @@ void check_lengths() {
   const gf::workspace ws;
   std::vector<int64_t> counts = {0, 1, 5, 50257};
   constexpr int64_t one_round = int64_t{1056} * 256 * 64 / sizeof(item); // the most that the short kernel takes
-  if (rounds(1) == 1) counts.insert(counts.begin(), {one_round, one_round + 17, 4096});
-  for (int64_t edge = 512; edge <= (rounds(1) > 1 ? 1 << 13 : 1 << 23); edge *= edge < 8192 ? 2 : 4)
+  if (!is_short_run()) counts.insert(counts.begin(), {one_round, one_round + 17, 4096});
+  for (int64_t edge = 512; edge <= (is_short_run() ? 1 << 13 : 1 << 23); edge *= edge < 8192 ? 2 : 4)
     counts.insert(counts.end(), {edge - 1, edge + 5});
   uint64_t seed = 0;
   for (const int64_t count : counts) {
@@ -112,6 +112,7 @@ TEST_F(Launch, SmallestWorkspaceServesAnyAccumulator) {
 // Their kernel has smaller blocks, whatever is asked for.
 template <class Case, bool Atomic>
 void check_bulky() {
+  use_large_card();
   const gf::workspace ws;
   for (const int count : {1, 300, rounds(20000)}) {
     const auto items = make_items<Case>(count, count);
@@ -142,7 +143,7 @@ TEST_F(Launch, NarrowFloatsAccumulateInFloat) {
 
 TEST_F(Launch, PastThirtyTwoBits) {
   constexpr int64_t count = (int64_t{1} << 32) + 5;
-  if (support::gpu().totalGlobalMem < 2 * count || rounds(1) > 1) GTEST_SKIP() << "needs 4 GiB, at full speed";
+  if (support::gpu().totalGlobalMem < 2 * count || is_short_run()) GTEST_SKIP() << "needs 4 GiB, at full speed";
   const device_array<unsigned char> bytes(count);
   support::check(cudaMemset(bytes.data() + 4294967299, 1, 1));
   const device_array<gf::indexed<unsigned char>> out(1);
@@ -178,6 +179,7 @@ TEST_F(Launch, GraphReplaysWithTheCountOnTheDevice) {
   EXPECT_EQ(results.read(), expected);
 }
 
+#ifndef GRIDFOLD_EMULATED // there no launch starts early
 __global__ void nothing() {}
 
 TEST_F(Launch, DependentLaunchCanBeTurnedOff) {
@@ -207,6 +209,7 @@ TEST_F(Launch, WaitsForItsOwnKind) {
   chain.launch();
   EXPECT_EQ(data.at(0), 300);
 }
+#endif
 
 TEST_F(Launch, BadArgumentsLeaveOutAlone) {
   const device_array<float> data(100);
@@ -245,7 +248,7 @@ TEST_F(Launch, WorkspaceOfAnotherDevice) {
 }
 
 __global__ void count_threads(int* out, unsigned shared_bytes, gf::workspace_ref ws) {
-  extern __shared__ char dynamic[];
+  auto* dynamic = static_cast<char*>(gf::detail::dynamic_shared_memory());
   if (shared_bytes > 0 && threadIdx.x == 0) dynamic[shared_bytes - 1] = 1;
   if (const auto total = gf::reduce(cg::this_grid(), 1, gf::sum{}, ws)) *out = *total;
 }
@@ -265,6 +268,7 @@ TEST_F(Persistent, UsesTheShapeThatItPlans) {
   }
 }
 
+#ifndef GRIDFOLD_EMULATED // it has neither memory pools nor __cluster_dims__
 TEST_F(Persistent, WorkspaceAllocatedInsideACapture) {
   const device_array<int> ones(std::vector<int>(100000, 1));
   const guarded<int> out(2);
@@ -315,6 +319,7 @@ TEST_F(Persistent, ClustersOfAnyShape) {
   EXPECT_EQ(cudaGetLastError(), cudaSuccess);
 #endif
 }
+#endif
 
 TEST_F(Persistent, NamesTheLimit) {
   const gf::workspace ws;

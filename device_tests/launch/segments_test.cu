@@ -50,7 +50,7 @@ TEST_F(Segments, LongFixedArgMax) {
   const gf::workspace ws;
   uint64_t seed = 0;
   for (const int64_t length : {2049, 16384, 16385, 20000, 33333, 150000, 1 << 30}) {
-    const segmentation segments = fixed_segmentation(rounds(1) > 1 ? 100000 : 5000003, length);
+    const segmentation segments = fixed_segmentation(is_short_run() ? 100000 : 5000003, length);
     check_segments_with<arg_case<float>>(segments, ++seed, [&](auto in, int64_t count, auto out) {
       ASSERT_OK(gf::launch_segmented_reduce(gf::items(in, count), gf::fixed_length(length), gf::arg_max{}, out, ws));
     });
@@ -72,7 +72,7 @@ struct count_calls {
 TEST_F(Segments, GiantsPastThirtyTwoBitsAndTinyOnes) {
   for (const int count : {rounds(4000000), 3000}) {
     segmentation segments;
-    for (int s = 0; s < count; ++s) segments.add(s == 500 && rounds(1) == 1 ? (int64_t{1} << 32) + 7 : 1 + s % 8);
+    for (int s = 0; s < count; ++s) segments.add(s == 500 && !is_short_run() ? (int64_t{1} << 32) + 7 : 1 + s % 8);
     segments.add(0);
     const device_array<int64_t> offsets(segments.offsets<int64_t>()), totals(segments.count());
     const gf::workspace ws;
@@ -157,7 +157,7 @@ TEST_F(Columns, KeepOrder) {
 // Every byte is zero, but for a 1 near the end.
 TEST_F(Columns, AndFixedLengthsPastThirtyTwoBits) {
   constexpr int64_t pitch = 1 << 16, rows = pitch + 9, best_row = rows - 2;
-  if (support::gpu().totalGlobalMem < 2 * rows * pitch || rounds(1) > 1) GTEST_SKIP() << "needs 4 GiB, at full speed";
+  if (support::gpu().totalGlobalMem < 2 * rows * pitch || is_short_run()) GTEST_SKIP() << "needs 4 GiB, at full speed";
   const device_array<unsigned char> bytes(rows * pitch);
   support::check(cudaMemset(bytes.data() + best_row * pitch + 2, 1, 1));
   const gf::workspace ws;

@@ -54,7 +54,7 @@ TEST_F(ByteStates, SegmentsOfALauncher) {
 
 TEST_F(ByteStates, RangesOfABlockWithAnAlignedState) {
   check<sketch<96, 16>>([](const int* in, int, const int* offsets, int segments, auto* out, gf::workspace_ref) {
-    by_block<sketch<96, 16>><<<segments, 96>>>(in, offsets, out);
+    on_grid(by_block<sketch<96, 16>>, segments, 96)(in, offsets, out);
   });
 }
 

@@ -57,7 +57,7 @@ __global__ void reduce_assorted(assorted* out) {
 
 TEST_F(Compound, AssortedTypesInOneKernel) {
   const guarded<assorted> out(33);
-  reduce_assorted<<<1, 33>>>(out.data());
+  on_grid(reduce_assorted, 1, 33)(out.data());
   for (const assorted& found : out.read()) {
     EXPECT_TRUE(found.fused == cuda::std::make_tuple(528, -32.0, 0xf0));
     EXPECT_EQ(found.own_index.index, (int64_t{1} << 62) + 69);

@@ -97,7 +97,7 @@ TEST_F(Custom, ComplexDotProducts) {
   const guarded<complex> out(2);
   const auto products = gf::zip(gf::items(x.data(), 999), gf::items(y.data(), 999)).map(conjugate_times{});
   ASSERT_OK(gf::launch_reduce(products, gf::sum{}, out.data(), ws));
-  held_dot<<<1, 256>>>(x.data(), y.data(), 999, out.data() + 1);
+  on_grid(held_dot, 1, 256)(x.data(), y.data(), 999, out.data() + 1);
   for (const complex found : out.read()) EXPECT_TRUE(found == complex(11 * 999, -2 * 999));
 }
 
@@ -114,7 +114,7 @@ __global__ void add_atomically(targets* to) {
 
 TEST_F(Custom, Atomics) {
   const device_array<targets> to(1);
-  add_atomically<<<50, 64>>>(to.data());
+  on_grid(add_atomically, 50, 64)(to.data());
   EXPECT_TRUE(to.at(0).sum == complex(3200, -6400));
   EXPECT_EQ(to.at(0).weighted, 100U * 3 * 528);
 

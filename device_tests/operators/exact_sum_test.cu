@@ -17,7 +17,7 @@ void check_any_launch_and_order() {
   using Case = exact_case<T, Real>;
   const gf::workspace ws;
   for (uint64_t seed = 0; seed < 5; ++seed) {
-    auto items = make_items<Case>(rounds(1) > 1 ? 4097 : 300001, seed);
+    auto items = make_items<Case>(is_short_run() ? 4097 : 300001, seed);
     const Real first = launched<gf::exact_sum>(items, ws);
     ASSERT_TRUE(check_slice<Case>(first, items, 0, items.size())) << "seed " << seed;
     std::mt19937 random(seed);
@@ -52,7 +52,7 @@ struct heaviest {
 };
 
 TEST_F(Exact, PastThirtyTwoBits) {
-  if (rounds(1) > 1) GTEST_SKIP() << "needs full speed";
+  if (is_short_run()) GTEST_SKIP() << "needs full speed";
   const gf::workspace ws;
   const device_array<float> out(1);
   ASSERT_OK(gf::launch_reduce(gf::generate(int64_t{1} << 33, heaviest{}), gf::exact_sum{}, out.data(), ws,
@@ -73,7 +73,7 @@ TEST_F(Exact, ShardsAgree) {
         total += launched<gf::exact_sum_state>(
             std::vector<float>{items.begin() + 10001 * k / shards, items.begin() + 10001 * (k + 1) / shards}, ws);
       }
-      round_on_device<<<1, 1>>>(total, rounded.data());
+      on_grid(round_on_device, 1, 1)(total, rounded.data());
       EXPECT_TRUE(check_slice<exact_case<float>>(total.round(), items, 0, 10001)) << shards << " shards";
       EXPECT_TRUE(near(rounded.at(0), total.round()));
     }
@@ -102,7 +102,7 @@ TEST_F(Exact, BatchInvariance) {
   const device_array<float> in(items), out(9);
   for (const int threads : {256, 1024}) {
     for (const int batch : {1, 9}) {
-      sum_rows<<<batch, threads>>>(in.data(), out.data());
+      on_grid(sum_rows, batch, threads)(in.data(), out.data());
       EXPECT_TRUE(check_slice<exact_case<float>>(out.at(0), items, 0, 4096));
     }
   }

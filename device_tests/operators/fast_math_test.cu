@@ -42,7 +42,7 @@ TEST_F(FastMath, SubnormalsReachADouble) {
   ASSERT_OK(gf::launch_reduce(items, gf::exact_sum{}, out.data() + 2, ws));
   ASSERT_OK(gf::launch_reduce(items, gf::norm2{}, out.data() + 3, ws));
   ASSERT_OK(gf::launch_reduce(items, gf::maximum{}, out.data() + 4, ws));
-  store_both_ways<<<1, 2>>>(in.data(), out.data() + 5, narrow.data());
+  on_grid(store_both_ways, 1, 2)(in.data(), out.data() + 5, narrow.data());
   std::vector<double> expected = {7, 7, 7, 5, 4, 3, 4};
   for (double& each : expected) each *= 0x1p-140;
   EXPECT_EQ(out.read(), expected);

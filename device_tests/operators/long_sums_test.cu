@@ -11,7 +11,7 @@ class LongSums : public gpu_test {
  protected:
   void SetUp() override {
     gpu_test::SetUp();
-    if (!IsSkipped() && rounds(1) > 1) GTEST_SKIP() << "needs full speed";
+    if (!IsSkipped() && is_short_run() && !is_emulated) GTEST_SKIP() << "needs full speed";
   }
 };
 
@@ -20,7 +20,7 @@ struct tenth {
   __host__ __device__ float operator()(int64_t) const { return 0.1F; }
 };
 
-constexpr int64_t many = 1 << 28;
+constexpr int64_t many = is_emulated ? 1 << 20 : 1 << 28;
 
 device_array<float> tenths() {
   device_array<float> items(many);
@@ -54,7 +54,7 @@ struct first_result {
   }
 };
 
-constexpr int64_t many_for_a_warp = 1 << 22;
+constexpr int64_t many_for_a_warp = is_emulated ? 1 << 18 : 1 << 22;
 
 __global__ void by_one_warp(const float* in, float* out) {
   const auto warp = cg::tiled_partition<32>(cg::this_thread_block());
@@ -72,7 +72,7 @@ __global__ void by_one_warp(const float* in, float* out) {
 TEST_F(LongSums, OneWarpWithEveryKindOfOperator) {
   const auto in = tenths();
   const guarded<float> out(7);
-  by_one_warp<<<1, 32>>>(in.data(), out.data());
+  on_grid(by_one_warp, 1, 32)(in.data(), out.data());
   int call = 0;
   for (const float found : out.read()) EXPECT_TRUE(is_sum_of(many_for_a_warp, found)) << "call " << call++;
 }
@@ -98,10 +98,11 @@ __global__ void tenth_from_each(float* out, gf::workspace_ref ws) {
 }
 
 TEST_F(LongSums, AMillionBlocks) {
-  const gf::workspace ws(gf::workspace_bytes<gf::sum, float>(1 << 20));
+  constexpr int blocks = is_emulated ? 1 << 14 : 1 << 20;
+  const gf::workspace ws(gf::workspace_bytes<gf::sum, float>(blocks));
   const guarded<float> out(1);
-  tenth_from_each<<<1 << 20, 32>>>(out.data(), ws);
-  EXPECT_TRUE(is_sum_of(1 << 25, out.read()[0]));
+  on_grid(tenth_from_each, blocks, 32)(out.data(), ws);
+  EXPECT_TRUE(is_sum_of(32 * blocks, out.read()[0]));
 }
 
 TEST_F(LongSums, KeepInfinitiesAndNegativeZero) {

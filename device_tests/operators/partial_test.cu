@@ -42,7 +42,7 @@ TEST_F(Partial, FromEveryVerb) {
   const device_array<int> length(std::vector<int>{count});
   const guarded<best> out(verb_count + 1);
   launch_together(by_each_verb, blocks, 64, 0, in.data(), length.data(), out.data(), ws.ref());
-  in_a_single_pass<<<blocks, 77>>>(in.data(), out.data() + verb_count, ws);
+  on_grid(in_a_single_pass, blocks, 77)(in.data(), out.data() + verb_count, ws);
 
   const std::vector<best> found = out.read();
   maybe_items<float> negative;
@@ -73,7 +73,7 @@ TEST_F(Partial, TheHostsAreMergedAndReducedOnTheDevice) {
     EXPECT_TRUE(check_slice<arg_case<float>>(launched<gf::arg_max>(partials, ws), items, 0, 20000)) << shards;
     const device_array<best> in(partials);
     const guarded<gf::indexed<float>> out(1);
-    merge_in_turn<<<1, 1>>>(in.data(), static_cast<int>(partials.size()), out.data());
+    on_grid(merge_in_turn, 1, 1)(in.data(), static_cast<int>(partials.size()), out.data());
     EXPECT_TRUE(check_slice<arg_case<float>>(out.read()[0], items, 0, 20000)) << shards;
   }
 }

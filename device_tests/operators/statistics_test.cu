@@ -25,7 +25,7 @@ std::vector<gf::result_t<Op, T>> every_way(const std::vector<T>& items, gf::work
   const auto count = static_cast<int>(items.size());
   const guarded in(items, count % 3 * sizeof(T));
   const guarded<gf::result_t<Op, T>> out(ways);
-  in_kernel<Op><<<1, threads>>>(in.data(), count, out.data());
+  on_grid(in_kernel<Op, T>, 1, threads)(in.data(), count, out.data());
   gf::launch_reduce(gf::items(in.data(), count), Op{}, out.data() + 3, ws).check();
   gf::launch_column_reduce(gf::matrix(in.data(), count, 1), Op{}, out.data() + 4, ws, gf::launch_options{}.threads(32))
       .check();
@@ -146,16 +146,16 @@ void check_probabilities() {
   for (const T level : {T{0}, T{-1e9}, T{-3e38}}) {
     const auto items = one_among(1000, level, -std::numeric_limits<T>::infinity(), 5);
     const guarded row(items);
-    probabilities<<<1, 1000>>>(row.data());
+    on_grid(probabilities<T>, 1, 1000)(row.data());
     const auto found = row.read();
     for (int k = 0; k < 1000; ++k)
       ASSERT_NEAR(found[k], k == 5 ? 0 : 1 / 999.0, 4e-3 * std::numeric_limits<T>::epsilon());
   }
   const guarded masked(std::vector<T>(100, -std::numeric_limits<T>::infinity()));
-  probabilities<<<1, 100>>>(masked.data());
+  on_grid(probabilities<T>, 1, 100)(masked.data());
   EXPECT_EQ(masked.read(), std::vector<T>(100, 0));
   const guarded row(std::vector<T>{3, -17});
-  probabilities<<<1, 2>>>(row.data());
+  on_grid(probabilities<T>, 1, 2)(row.data());
   EXPECT_NEAR(row.read()[1] * (1 + std::exp(20.0)), 1, 30 * std::numeric_limits<T>::epsilon());
 }
 

@@ -31,7 +31,7 @@ TEST_F(Widening, IntsByEveryMethod) {
 
 TEST_F(Widening, OtherItemsAndOperators) {
   const gf::workspace ws;
-  const std::size_t bytes = rounds(1) > 1 ? 4096 : 4096 * 4096;
+  const std::size_t bytes = is_short_run() ? 4096 : 4096 * 4096;
   EXPECT_EQ(reduced_into<long long>(std::vector<unsigned char>(bytes, 200), gf::sum{}, ws), 200LL * bytes);
   EXPECT_EQ(reduced_into<long long>(std::vector<short>(100001, -32768), gf::sum{}, ws), -32768LL * 100001);
   EXPECT_EQ(reduced_into<long long>(std::vector<unsigned>(3, ~0U), gf::sum{}, ws), 3LL * ~0U);
@@ -181,6 +181,7 @@ __global__ void __launch_bounds__(256)
 
 // A long long takes two slots of the workspace for each block of an array, and four for each block of segments.
 TEST_F(Widening, SegmentsAndColumnsInATightWorkspace) {
+  use_large_card();
   const guarded in(std::vector<int>(60000, 1000000));
   const guarded offsets(std::vector<int>{0, 3000, 60000});
   const auto items = gf::items(static_cast<const int*>(in.data()), 60000);

@@ -38,7 +38,7 @@ class scattered {
 };
 
 std::vector<std::vector<int>> cuts() {
-  std::vector<int> many(rounds(1) > 1 ? 70 : 700);
+  std::vector<int> many(is_short_run() ? 70 : 700);
   for (std::size_t k = 0; k < many.size(); ++k)
     many[k] = static_cast<int>(support::hash(k) % (k % 50 == 7 ? 9000 : 40));
   return {{}, {0, 0}, {1}, {5, 0, 129, 70001, 3, 128, 0}, many};
@@ -116,7 +116,7 @@ TEST_F(Concat, ZipsWithListsAndArraysForEveryKindOfCall) {
 
   const guarded<int> stored(count), sums(3);
   const guarded<gf::indexed<int>> best(2);
-  store_and_rank<<<5, 256>>>(items, stored.data(), best.data());
+  on_grid(store_and_rank<decltype(items)>, 5, 256)(items, stored.data(), best.data());
   ASSERT_OK(gf::launch_reduce(items, gf::sum{}, sums.data(), ws));
   ASSERT_OK(gf::launch_segmented_reduce(items, gf::fixed_length(12000), gf::sum{}, sums.data() + 1, ws));
   EXPECT_EQ(stored.read(), expected);

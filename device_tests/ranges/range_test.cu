@@ -28,14 +28,14 @@ __global__ void best_of_rows(const T* rows, int width, int64_t* found) {
 
 template <class T>
 void check_every_position_can_win() {
-  const int width = rounds(1) > 1 ? 67 : 2501; // odd, so that the rows start at every address
+  const int width = is_short_run() ? 67 : 2501; // odd, so that the rows start at every address
   std::vector<T> rows(static_cast<std::size_t>(width) * width, static_cast<T>(0.0F));
   std::vector<int64_t> expected(width);
   for (int r = 0; r < width; ++r) rows[r * width + r] = static_cast<T>(1.0F), expected[r] = r;
   const guarded in(rows);
   for (const int threads : {32, 75}) {
     const guarded<int64_t> found(width);
-    best_of_rows<<<width, threads>>>(in.data(), width, found.data());
+    on_grid(best_of_rows<T>, width, threads)(in.data(), width, found.data());
     EXPECT_EQ(found.read(), expected);
   }
 }
@@ -77,7 +77,7 @@ TEST_F(Range, StagesRunOnceAndKeepPositions) {
     const guarded values(host, 4);
     const device_array<int> count(std::vector<int>{1000}), visits(1000);
     const device_array<int64_t> out(7);
-    staged<<<1, threads>>>(values.data(), count.data(), visits.data(), out.data());
+    on_grid(staged, 1, threads)(values.data(), count.data(), visits.data(), out.data());
     EXPECT_EQ(out.read(), (std::vector<int64_t>{500000, 1, -1, 999, 999000, 3251033249, 2839347008}));
     const std::vector<int> seen = visits.read();
     for (int i = 0; i < 1000; ++i) ASSERT_EQ(seen[i], 1 + i % 2) << i;
@@ -88,8 +88,9 @@ using RangeDeathTest = gpu_test;
 
 TEST_F(RangeDeathTest, NegativeCountTraps) {
   const device_array<float> data(1000);
-  expect_trap([&] { reduce_range<sum_case<float>><<<1, 32>>>(group_kind::block, data.data(), -1, data.data(), {}); },
-              "count is negative");
+  expect_trap(
+      [&] { on_grid(reduce_range<sum_case<float>>, 1, 32)(group_kind::block, data.data(), -1, data.data(), {}); },
+      "count is negative");
 }
 
 } // namespace

@@ -47,7 +47,7 @@ void check_pair() {
   const gf::workspace ws;
   int trial = 0;
   for (const int count : {0, 1, 2, 7, 8, 9, 15, 16, 17, 31, 33, 255, 1023, 4097, 70001}) {
-    for (int repeat = 0; repeat < (rounds(1) > 1 ? 1 : 6); ++repeat, ++trial) {
+    for (int repeat = 0; repeat < (is_short_run() ? 1 : 6); ++repeat, ++trial) {
       const std::size_t shift = trial % 16, other = trial % 2 == 0 ? shift : support::hash(trial) % 16;
       SCOPED_TRACE(testing::Message() << count << " items, shifts " << shift << " and " << other);
       const guarded a(numbers<A>(count, 1), shift * sizeof(A));
@@ -55,7 +55,7 @@ void check_pair() {
       const auto items = gf::zip(gf::items(a.data(), count), gf::items(b.data(), count)).enumerate().map(weigh{});
       const guarded<int> totals(2);
       const guarded<float> stored(count, (trial % 3 == 0 ? other : shift) * sizeof(float));
-      reduce_and_store<<<1, trial % 4 == 0 ? 5 : 96>>>(items, totals.data(), stored.data());
+      on_grid(reduce_and_store<decltype(items)>, 1, trial % 4 == 0 ? 5 : 96)(items, totals.data(), stored.data());
       ASSERT_OK(gf::launch_reduce(items, gf::sum{}, totals.data() + 1, ws));
       ASSERT_EQ(totals.read(), std::vector<int>(2, weighed(0, count)));
       const auto found = stored.read();
@@ -164,7 +164,7 @@ TEST_F(Zip, NestsDropsAndFeedsFuse) {
   const guarded<short> stored(count);
   const device_array<int> calls(1);
   const device_array<double> out(3);
-  nest_and_drop<<<1, 64>>>(in.data(), count, calls.data(), out.data(), stored.data());
+  on_grid(nest_and_drop, 1, 64)(in.data(), count, calls.data(), out.data(), stored.data());
   EXPECT_EQ(out.at(0), kept);
   EXPECT_NEAR(out.at(1), total / kept, 1e-11);
   EXPECT_EQ(out.at(2), 997);
@@ -193,7 +193,8 @@ TEST_F(ZipDeathTest, CountsThatDifferTrapInAKernel) {
   const device_array<float> x(100);
   const device_array<int> out(1);
   const auto items = gf::zip(gf::items(x.data(), 100), gf::items(x.data(), 99)).enumerate().map(weigh{});
-  expect_trap([&] { reduce_and_store<<<1, 32>>>(items, out.data(), x.data()); }, "differ in their counts");
+  expect_trap([&] { on_grid(reduce_and_store<decltype(items)>, 1, 32)(items, out.data(), x.data()); },
+              "differ in their counts");
 }
 
 struct doubled {

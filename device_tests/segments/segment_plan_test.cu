@@ -67,7 +67,7 @@ TEST_F(SegmentPlan, EvenSegmentsOfEveryTeamSize) {
     for (int s = 0; s < rounds(9001); ++s) segments.add(s % 11 == 3 ? 0 : support::uniform_length(s, most));
     const guarded offsets(segments.offsets<int>());
     const gf::segment_plan plan(gf::offsets(offsets.data(), segments.count()), segments.items);
-    ASSERT_TRUE(rounds(1) > 1 || plan.ref().even) << most;
+    ASSERT_TRUE(is_short_run() || plan.ref().even) << most;
     for (const int blocks : {0, 3})
       EXPECT_EQ(position_sums(plan.ref(), segments.items, segments.count(), gf::launch_options{}.blocks(blocks)),
                 position_sums(segments));
@@ -84,7 +84,9 @@ TEST_F(SegmentPlan, PastThirtyTwoBits) {
     const guarded offsets(segments.offsets<int64_t>()), lengths(segments.lengths);
     const guarded short_lengths(std::vector<int>(segments.lengths.begin(), segments.lengths.end()));
     const auto check = [&](const auto& form) {
-      const gf::segment_plan plan(form, segments.items);
+      gf::launch_options options;
+      if (is_short_run()) options.work_items(giant); // or the plan has tiles for all the items
+      const gf::segment_plan plan(form, segments.items, options);
       EXPECT_EQ(position_sums(plan.ref(), segments.items, 400), position_sums(segments));
     };
     check(gf::offsets(offsets.data(), 400));
@@ -182,7 +184,8 @@ __global__ void with_too_few_items(gf::segment_plan_ref plan, int64_t* out) {
 TEST_F(SegmentPlanDeathTest, AShorterRangeTraps) {
   const device_array<int64_t> out(5);
   const gf::segment_plan plan(gf::fixed_length(1), 5);
-  expect_trap([&] { with_too_few_items<<<1, 32>>>(plan.ref(), out.data()); }, "made for 5 items, but the range has 4");
+  expect_trap([&] { on_grid(with_too_few_items, 1, 32)(plan.ref(), out.data()); },
+              "made for 5 items, but the range has 4");
 }
 
 } // namespace

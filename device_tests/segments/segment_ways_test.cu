@@ -109,6 +109,7 @@ __global__ void __launch_bounds__(1024)
 }
 
 TEST_F(SegmentWays, RelaxedCallsFollowEachOtherAtOnce) {
+  use_large_card();
   segmentation segments;
   for (int s = 0; s < 60; ++s) segments.add(s % 20 == 3 ? 20000 : s * 9);
   const guarded offsets(segments.offsets<int>());
@@ -142,6 +143,7 @@ __global__ void calls_apart(Range range, Segments segments, int* out, gf::worksp
 }
 
 TEST_F(SegmentWays, SpansInAFunctionThatIsNotInlined) {
+  use_large_card();
   const gf::workspace ws;
   check_spans<int_sum>([&](auto range, auto segments, int* out, uint64_t seed) {
     launch_together(calls_apart<decltype(range), decltype(segments)>, 20, 13 + 20 * seed, 0, range, segments, out,
@@ -157,11 +159,12 @@ __global__ void __launch_bounds__(1024)
   stall(support::hash(blockIdx.x, seed) % 50000);
   gf::segmented_reduce(
       cg::this_grid(), gf::generate(items, [](int64_t i) { return static_cast<float>(support::uniform(i)); }), segments,
-      gf::sum{}, [&](int64_t s, float total) { trace = support::hash(trace + s, __float_as_uint(total)); }, ws);
+      gf::sum{}, [&](int64_t s, float total) { trace = support::hash(trace + s, gf::detail::to_bits(total)); }, ws);
   traces[cg::this_grid().thread_rank()] = trace;
 }
 
 TEST_F(SegmentWays, OutRunsOnTheSameThreadInTheSameOrder) {
+  use_large_card();
   const segmentation segments = segmentations()[4];
   const guarded offsets(segments.offsets<int>());
   const guarded lengths(std::vector<int>(segments.lengths.begin(), segments.lengths.end()));

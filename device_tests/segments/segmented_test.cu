@@ -38,7 +38,7 @@ __global__ void __launch_bounds__(1024)
 TEST_F(InKernelSegments, SeveralWarpsOfABlockAtOnce) {
   for (const int threads : {96, 1024}) {
     check_offsets<sum_case<float>>([&](const auto& range, const auto& segments, float* out, uint64_t) {
-      by_every_warp<<<2, threads>>>(range.source.first, range.count, segments.offsets.first, segments.count, out);
+      on_grid(by_every_warp, 2, threads)(range.source.first, range.count, segments.offsets.first, segments.count, out);
     });
   }
 }
@@ -83,7 +83,7 @@ __global__ void zero_length(float* data) {
 
 TEST_F(InKernelSegmentsDeathTest, ZeroLengthTraps) {
   const device_array<float> data(10);
-  expect_trap([&] { zero_length<<<1, 32>>>(data.data()); }, "fixed_length.0.: the length must be 1 or more");
+  expect_trap([&] { on_grid(zero_length, 1, 32)(data.data()); }, "fixed_length.0.: the length must be 1 or more");
 }
 
 } // namespace

@@ -29,8 +29,9 @@ namespace test {
 
 using support::device_array;
 
-// Under compute-sanitizer kernels are hundreds of times slower, so long loops are cut short.
-inline int rounds(int normal) { return std::getenv("GRIDFOLD_SHORT_TESTS") != nullptr ? normal / 1000 + 3 : normal; }
+// Under emulation and under compute-sanitizer, kernels are hundreds of times slower, so jobs are cut short.
+inline bool is_short_run() { return is_emulated || std::getenv("GRIDFOLD_SHORT_TESTS") != nullptr; }
+inline int rounds(int normal) { return is_short_run() ? normal / 1000 + 3 : normal; }
 
 inline void expect_error(const gf::status& status, cudaError_t code, const std::string& words) {
   EXPECT_EQ(status.code(), code) << status.message();
@@ -174,9 +175,25 @@ class tight_workspace {
 
 // Holds the thread for about this many cycles.
 __device__ inline void stall(unsigned cycles) {
+  if (cycles == 0) return;
   const long long start = clock64();
   while (clock64() - start < cycles) {
   }
+}
+
+// The block's one shared variable of this type. The emulator cannot declare one with __shared__.
+template <class T>
+__device__ T& shared_variable() {
+  return *static_cast<T*>(gf::detail::shared_bytes<T, sizeof(T)>());
+}
+
+// on_grid(kernel, blocks, threads)(arguments...) is an ordinary launch, which a host compiler can read too.
+template <class... Params>
+auto on_grid(void (*kernel)(Params...), dim3 blocks, dim3 threads, cudaStream_t stream = nullptr) {
+  return [=](Params... args) {
+    const cudaLaunchConfig_t config{blocks, threads, 0, stream, nullptr, 0};
+    support::check(cudaLaunchKernelEx(&config, kernel, args...), "a launch");
+  };
 }
 
 // Whether this build of the kernel has clusters.
@@ -201,9 +218,10 @@ void launch_together(void (*kernel)(Params...), dim3 blocks, dim3 threads, unsig
 // The largest cooperative grid.
 template <class Kernel>
 int most_blocks(Kernel kernel, int threads) {
-  int per_sm = 0;
+  int per_sm = 0, sms = 0;
   support::check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_sm, kernel, threads, 0));
-  return per_sm * support::gpu().multiProcessorCount;
+  support::check(cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, 0));
+  return per_sm * sms;
 }
 
 } // namespace test

@@ -21,7 +21,7 @@ template <class Kernel>
 std::vector<grid_shape> grid_shapes(Kernel kernel) {
   std::vector<grid_shape> shapes = {{1, 96}, {7, 45},   {3, 5},   {2, 32},  {33, 64},
                                     {5, 96}, {20, 256}, {3, 544}, {2, 1024}};
-  if (rounds(1) == 1)
+  if (!is_short_run())
     shapes.insert(shapes.end(), {{132, 128}, {160, 256}, {161, 160}, {288, 192}, {289, 64}, {8192, 32}});
   for (grid_shape& shape : shapes)
     shape.blocks = std::min<unsigned>(shape.blocks, most_blocks(kernel, static_cast<int>(shape.threads)));

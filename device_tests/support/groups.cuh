@@ -27,7 +27,7 @@ __device__ void with_group(group_kind kind, gf::workspace_ref workspace, const B
     case group_kind::block:
       return body(block);
     case group_kind::cluster:
-#if __CUDA_ARCH__ >= 900
+#ifdef SUPPORT_HAS_CLUSTERS
       body(cg::this_cluster());
 #endif
       return;
@@ -81,7 +81,7 @@ std::vector<group_launch> group_launches(Kernel kernel, uint64_t seed) {
     launches.push_back({kind, 1, pick(4, 300)});
     launches.push_back({kind, dim3(3, 2, 2), dim3(5, pick(5, 40))});
     launches.push_back({kind, fits(pick(6, 100), 1024), 32 * pick(7, 32)});
-    launches.push_back({kind, fits(rounds(1) > 1 ? 40 : 200 + pick(8, 300), 64), 64});
+    launches.push_back({kind, fits(is_short_run() ? 40 : 200 + pick(8, 300), 64), 64});
   }
   if (has_clusters(kernel)) {
     const unsigned size = pick(9, 8);
@@ -125,7 +125,7 @@ template <class Case, bool Optional = false>
 void check_values_on_all_groups() {
   const gf::workspace workspace;
   const auto kernel = reduce_values<Case, Optional>;
-  for (uint64_t seed = 0; seed < (rounds(1) > 1 ? 1U : 5U); ++seed) {
+  for (uint64_t seed = 0; seed < (is_short_run() ? 1U : 5U); ++seed) {
     for (const group_launch& launch : group_launches(kernel, seed)) {
       SCOPED_TRACE(testing::Message() << launch << ", seed " << seed);
       for (const auto& items : inputs_for<Case>(launch.size(), seed)) {
@@ -168,7 +168,7 @@ void check_ranges_on_all_groups() {
   const gf::workspace workspace;
   uint64_t seed = 0;
   for (const int64_t count : {0, 1, 2, 3, 15, 16, 17, 33, 127, 129, 511, 1025, 4095, 4097, 20011, 70001}) {
-    if (rounds(1) > 1 && count % 4 != 1) continue;
+    if (is_short_run() && count % 4 != 1) continue;
     for (const auto& items : inputs_for<Case>(count, ++seed)) {
       const maybe_items<item> expected(items.begin(), items.end());
       std::size_t shift = seed * alignof(item);

@@ -11,8 +11,9 @@ struct launcher {
 
   template <class Range, class Kind, class Out>
   void operator()(const Range& range, const Kind& segments, Out out, uint64_t seed) const {
-    const gf::launch_options shapes[] = {
-        {}, gf::launch_options{}.threads(96).blocks(5), gf::launch_options{}.threads(1024).blocks(300)};
+    const auto of = [](int blocks, int threads) { return gf::launch_options{}.blocks(blocks).threads(threads); };
+    const auto wide_or_long = seed % 2 == 0 ? of(3, 1024) : of(70, 32);
+    const gf::launch_options shapes[] = {{}, of(5, 96), is_short_run() ? wide_or_long : of(300, 1024)};
     ASSERT_OK(gf::launch_segmented_reduce(range, segments, Case::op(), out, ws, shapes[seed % 3]));
   }
 };
@@ -22,7 +23,7 @@ template <class Case, class Range, class Segments>
 __global__ void __launch_bounds__(1024)
     by_group(int kind, Range range, Segments segments, int64_t count, result_of<Case>* out, gf::workspace_ref ws) {
   const auto run = [&](const auto& group) {
-#pragma unroll 1
+    GRIDFOLD_NO_UNROLL
     for (int pass = 0; pass < 2; ++pass) {
       gf::segmented_reduce(group, range, segments, Case::op(), out, ws);
       if (pass == 1) break;
@@ -50,11 +51,19 @@ struct on_group {
 
 template <class Case, class Check>
 void on_every_group(const Check& check) {
+  use_large_card();
   const gf::workspace ws;
-  for (const auto& [kind, blocks, threads] :
-       {std::tuple{0, 1, 32}, {1, 1, 256}, {1, 1, 77}, {1, 1, 5}, {2, 1, 64}, {2, 30, 1024}, {2, 100, 45}, {2, 9, 3}}) {
+  const int large = is_short_run() ? 2 : 30;
+  for (const auto& [kind, blocks, threads] : {std::tuple{0, 1, 32},
+                                              {1, 1, 256},
+                                              {1, 1, 77},
+                                              {1, 1, 5},
+                                              {2, 1, 64},
+                                              {2, large, 1024},
+                                              {2, 100, 45},
+                                              {2, 9, 3}}) {
     SCOPED_TRACE(testing::Message() << "group " << kind << ", " << blocks << " blocks of " << threads);
-    if (rounds(1) == 1 || threads >= 32) check(on_group<Case>{kind, blocks, threads, ws});
+    if (!is_short_run() || threads >= 32) check(on_group<Case>{kind, blocks, threads, ws});
   }
 }
 

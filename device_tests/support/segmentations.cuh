@@ -33,7 +33,7 @@ struct segmentation {
 };
 
 inline std::vector<segmentation> segmentations() {
-  const int64_t scale = rounds(1) > 1 ? 300 : 6000;
+  const int64_t scale = is_short_run() ? 300 : 6000;
   std::vector<segmentation> all(11);
   all[1].add(0);
   for (const int length : {1, 0, 100000, 65}) all[2].add(length);
@@ -52,11 +52,11 @@ inline std::vector<segmentation> segmentations() {
 
 // Long on average, so that the host launcher gives each segment a block and splits the huge ones.
 inline std::vector<segmentation> long_segmentations() {
-  std::vector<segmentation> all(rounds(1) > 1 ? 3 : 7);
+  std::vector<segmentation> all(is_short_run() ? 3 : 7);
   for (const int length : {0, 4097, 1, 9000, 0}) all[0].add(length);
   for (const int length : {70001, 0, 0, 66000, 5, 70000}) all[1].add(length); // giants side by side, first and last
   all[2].add(131072);
-  if (rounds(1) > 1) return all;
+  if (is_short_run()) return all;
   for (int64_t s = 0; s < 2500; ++s) { // too many for the split blocks to read all offsets
     all[3].add(support::uniform_length(s, 4000) - 1);
     all[4].add(s % 1200 == 7 ? 1500000 + s : s % 3);
@@ -131,7 +131,7 @@ void check_spans(const Run& run) {
 }
 
 template <class Case, class Run>
-void check_fixed(const Run& run, int most_items = rounds(1) > 1 ? 30000 : 1 << 30) {
+void check_fixed(const Run& run, int most_items = is_short_run() ? 30000 : 1 << 30) {
   uint64_t seed = 0;
   for (const auto& [items, length] : {std::pair{0, 3},
                                       {1000, 1},

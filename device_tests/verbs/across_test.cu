@@ -51,7 +51,7 @@ __device__ void reduce_rows(const Group& group, const matrix_job<Case>& job) {
 
 template <class Case, form Form, bool All>
 __global__ void __launch_bounds__(1024) across([[maybe_unused]] bool on_cluster, matrix_job<Case> job) {
-#if __CUDA_ARCH__ >= 900
+#ifdef SUPPORT_HAS_CLUSTERS
   if (on_cluster) return reduce_rows<Case, Form, All>(cg::this_cluster(), job);
 #endif
   reduce_rows<Case, Form, All>(cg::this_grid(), job);
@@ -99,7 +99,7 @@ void check() {
         std::vector<char>(gf::workspace_bytes<decltype(Case::op()), typename Case::item>(shape.blocks)));
     const gf::workspace_ref least(memory.data(), memory.read().size());
     for (const int length : {0, 1, 30, 287, 288, 1001}) {
-      if (std::size_t{shape.blocks} * length > (rounds(1) > 1 ? 4000 : 100000)) continue;
+      if (std::size_t{shape.blocks} * length > (is_short_run() ? 4000 : 100000)) continue;
       for (const gf::workspace_ref ws : {roomy.ref(), least})
         ASSERT_NO_FATAL_FAILURE((check_launch<Case, Form, All>(shape, 0, fitted(length, shape.threads), ws)));
     }
@@ -126,7 +126,7 @@ TEST_F(Across, MomentsToOne) { check<moments_case<double>, form::held, false>();
 template <class... Relaxed>
 __global__ void __launch_bounds__(1024)
     across_rounds(int count, int* mail, long long* totals, int* wrong, gf::workspace_ref ws) {
-  __shared__ int own[400];
+  auto& own = shared_variable<int[400]>();
   const auto grid = cg::this_grid();
   const auto block = cg::this_thread_block();
   const auto blocks = static_cast<int>(gridDim.x), self = static_cast<int>(blockIdx.x);
@@ -198,6 +198,7 @@ TEST_F(Across, FirstThreadHoldsNothingAndComesLate) {
 
 // Each window is a turn, and a block's record counts those.
 TEST_F(Across, SizedWorkspaceTakesOneRound) {
+  use_large_card();
   using job = sum_case<float>;
   for (const int length : {1001, 1025}) {
     const gf::workspace ws(gf::across_workspace_bytes<gf::sum, float>(20, 1001));
@@ -211,7 +212,7 @@ TEST_F(Across, SizedWorkspaceTakesOneRound) {
 
 __global__ void uneven(int first_length, int length, [[maybe_unused]] bool on_cluster, float* x, gf::workspace_ref ws) {
   const auto items = gf::items(x, blockIdx.x == 0 ? first_length : length);
-#if __CUDA_ARCH__ >= 900
+#ifdef SUPPORT_HAS_CLUSTERS
   if (on_cluster) return gf::reduce_across(cg::this_cluster(), items, gf::sum{}, x);
 #endif
   gf::all_reduce_across(cg::this_grid(), items, gf::sum{}, x, ws, gf::relaxed);
@@ -233,7 +234,7 @@ TEST_F(AcrossDeathTest, OtherMisuse) {
   const gf::workspace ws;
   const tight_workspace tiny(32);
   const device_array<float> x(1000);
-  expect_trap([&] { uneven<<<3, 64>>>(5, 5, false, x.data(), ws); }, "launch_persistent");
+  expect_trap([&] { on_grid(uneven, 3, 64)(5, 5, false, x.data(), ws); }, "launch_persistent");
   expect_trap([&] { launch_together(uneven, 3, 64, 0, 5, 5, false, x.data(), gf::workspace_ref()); },
               "workspace_bytes");
   expect_trap([&] { launch_together(uneven, 9, 64, 0, 1000, 1000, false, x.data(), tiny.ref()); }, "workspace_bytes");

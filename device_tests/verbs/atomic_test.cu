@@ -22,9 +22,9 @@ void check_every_triple() {
   std::vector<T> triples;
   for (int k = 0; k < 1000; ++k) triples.insert(triples.end(), {values[k / 100], values[k / 10 % 10], values[k % 10]});
   const device_array<T> data(triples);
-  const int step = rounds(1) > 1 ? 111 : 3;
+  const int step = is_short_run() ? 111 : 3;
   for (int k = 0; k < 3000; k += step)
-    one_by_one<T, decltype(Case::op())><<<1, 1>>>(data.data() + k + 1, 2, data.data() + k);
+    on_grid(one_by_one<T, decltype(Case::op())>, 1, 1)(data.data() + k + 1, 2, data.data() + k);
   const std::vector<T> found = data.read();
   for (int k = 0; k < 3000; k += step) ASSERT_TRUE(check_slice<Case>(found[k], triples, k, 3)) << "triple " << k / 3;
 }
@@ -37,7 +37,7 @@ TEST_F(Atomic, MaximumNumber) { check_every_triple<extremum_case<float, gf::maxi
 
 TEST_F(Atomic, SumKeepsSubnormals) {
   const device_array<float> data(std::vector<float>{1e-45F, 3e-45F, 1e-44F});
-  one_by_one<float, gf::sum><<<1, 1>>>(data.data() + 1, 2, data.data());
+  on_grid(one_by_one<float, gf::sum>, 1, 1)(data.data() + 1, 2, data.data());
   EXPECT_EQ(data.at(0), 1e-45F + 3e-45F + 1e-44F);
 }
 
@@ -71,13 +71,13 @@ __global__ void contend(targets* to, float odd_one) {
   gf::atomic_reduce(warp, float3{1, 2, -3}, gf::sum{}, &to->vector);
   gf::atomic_reduce(block, cuda::std::array<int, 2>{1, 2}, gf::sum{},
                     cuda::std::array<int*, 2>{&to->second, &to->first});
-#if __CUDA_ARCH__ >= 900
+#ifdef SUPPORT_HAS_CLUSTERS
   gf::atomic_reduce(cg::this_cluster(), 1, gf::sum{}, &to->by_cluster);
 #else
   gf::atomic_reduce(block, 1, gf::sum{}, &to->by_cluster);
 #endif
 
-  __shared__ int shared;
+  auto& shared = shared_variable<int>();
   if (threadIdx.x == 0) shared = 0;
   block.sync();
   gf::atomic_reduce(warp, 1, gf::sum{}, &shared);
@@ -91,7 +91,7 @@ TEST_F(Atomic, ManyGroupsAtOnce) {
     if (has_clusters(contend)) {
       launch_together(contend, 64, 256, 4, to.data(), odd_one);
     } else {
-      contend<<<64, 256>>>(to.data(), odd_one);
+      on_grid(contend, 64, 256)(to.data(), odd_one);
     }
     const targets found = to.at(0);
     EXPECT_TRUE(near(found.peak, odd_one));

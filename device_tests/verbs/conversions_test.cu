@@ -63,12 +63,12 @@ void check_store() {
   }());
   const std::vector<To> blank(arrays * pitch, from_float<To>(96));
   const guarded out(blank);
-  for (int shift = 0; shift < (rounds(1) > 1 ? 2 : vector); ++shift) {
+  for (int shift = 0; shift < (is_short_run() ? 2 : vector); ++shift) {
     const int lengths[] = {shift, vector + 1, 2 * vector - 1, 180 * N, 192 * N - vector, 192 * N - 1, 192 * N};
-    for (int k = 0; k < (rounds(1) > 1 ? 2 : 14); ++k) {
+    for (int k = 0; k < (is_short_run() ? 2 : 14); ++k) {
       const int count = lengths[(k + 3) % 7], start = k < 7 ? shift : (shift + k) % band;
       support::check(cudaMemcpy(out.data(), blank.data(), blank.size() * sizeof(To), cudaMemcpyHostToDevice));
-      load_and_store<N><<<1, 192>>>(in.data() + shift, count, out.data() + start, pitch);
+      on_grid(load_and_store<N, From, To>, 1, 192)(in.data() + shift, count, out.data() + start, pitch);
       const auto found = out.read();
       for (int i = 0; i < arrays * pitch; ++i) {
         const int position = i % pitch - start;
@@ -111,7 +111,7 @@ template <class To, class From>
 float stored(From value) {
   const guarded in(std::vector<From>{value});
   const guarded<To> out(1);
-  store_one<<<1, 1>>>(in.data(), out.data());
+  on_grid(store_one<From, To>, 1, 1)(in.data(), out.data());
   return to_float(out.read()[0]);
 }
 

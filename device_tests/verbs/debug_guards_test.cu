@@ -19,7 +19,7 @@ __global__ void two_warps(int rounds, unsigned* out) {
 
 TEST_F(DebugGuards, WarpGroupsOnTwoBarriersWork) {
   const guarded<unsigned> out(64);
-  two_warps<2><<<1, 64>>>(100, out.data());
+  on_grid(two_warps<2>, 1, 64)(100, out.data());
   const std::vector<unsigned> found = out.read();
   EXPECT_EQ(found.front(), 31U);
   EXPECT_EQ(found.back(), 63U);
@@ -29,7 +29,7 @@ TEST_F(DebugGuardsDeathTest, WarpGroupsOnOneBarrier) {
   expect_trap(
       [] {
         const device_array<unsigned> out(64);
-        two_warps<1><<<1, 64>>>(10000, out.data());
+        on_grid(two_warps<1>, 1, 64)(10000, out.data());
       },
       "shares its barrier");
 }
@@ -42,7 +42,7 @@ TEST_F(DebugGuardsDeathTest, ShortTile) {
   expect_trap(
       [] {
         const device_array<float> out(1);
-        short_tile<<<1, 48>>>(out.data());
+        on_grid(short_tile, 1, 48)(out.data());
       },
       "tile of 32 threads.*block of 48");
 }
@@ -71,7 +71,7 @@ __global__ void parted_lanes(bool by_cluster, unsigned* wrong) {
 
 TEST_F(DebugGuards, BarriersWaitForEveryLane) {
   const device_array<unsigned> wrong(std::vector<unsigned>{0, 0});
-  parted_lanes<<<4, 256>>>(false, wrong.data());
+  on_grid(parted_lanes, 4, 256)(false, wrong.data());
   if (has_clusters(parted_lanes)) launch_together(parted_lanes, 4, 256, 2, true, wrong.data() + 1);
   EXPECT_EQ(wrong.read(), (std::vector<unsigned>{0, 0}));
 }

@@ -29,6 +29,7 @@ __global__ void __launch_bounds__(1024)
 
 template <class Case, int N>
 void check() {
+  use_large_card();
   const gf::workspace ws;
   for (const auto& [kind, blocks, threads] : {std::tuple{by::tile, 1, 8},
                                               {by::block, 1, 256},
@@ -66,7 +67,7 @@ __global__ void four_ones(float* out, int64_t* positions) {
 TEST_F(Each, OfACArray) {
   const device_array<float> out(2);
   const device_array<int64_t> positions(1);
-  four_ones<<<1, 256>>>(out.data(), positions.data());
+  on_grid(four_ones, 1, 256)(out.data(), positions.data());
   EXPECT_EQ(out.read(), std::vector<float>(2, 1024));
   EXPECT_EQ(positions.at(0), 1024);
 }

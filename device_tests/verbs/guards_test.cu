@@ -29,8 +29,8 @@ enum class misuse : unsigned char {
 };
 
 __global__ void __launch_bounds__(128) commit(misuse how, float* x, int four, gf::workspace_ref ws) {
-  __shared__ cg::block_tile_memory<128> memory;
-  __shared__ __align__(16) float shared[64];
+  auto& memory = shared_variable<cg::block_tile_memory<128>>();
+  auto& shared = shared_variable<float[64]>();
   const auto block = cg::this_thread_block(memory);
   const auto grid = cg::this_grid();
   const auto row = gf::items(x, 64);
@@ -141,14 +141,14 @@ TEST_F(GuardsDeathTest, ALargeTileNeedsItsMemoryBelowSm80) {
   cudaFuncAttributes attributes{};
   support::check(cudaFuncGetAttributes(&attributes, without_tile_memory));
   const device_array<float> x(1);
-  const auto launch = [&] { without_tile_memory<<<1, 64>>>(x.data()); };
+  const auto launch = [&] { on_grid(without_tile_memory, 1, 64)(x.data()); };
   if (attributes.ptxVersion < 80) return expect_trap(launch, "block_tile_memory");
   launch();
   EXPECT_EQ(x.at(0), 64);
 }
 
 __global__ void one_owner(float* out, int four, gf::workspace_ref ws) {
-  __shared__ float shared[64];
+  auto& shared = shared_variable<float[64]>();
   const auto block = cg::this_thread_block();
   const float own[4] = {1, 2, 3, 4};
   shared[threadIdx.x] = 1;
@@ -166,7 +166,7 @@ TEST_F(Guards, ALoneThreadOrBlockMayReduceItsOwnMemory) {
 
 __global__ void mapped_from_one_block([[maybe_unused]] float* out) {
 #ifdef SUPPORT_HAS_CLUSTERS
-  __shared__ float shared[64];
+  auto& shared = shared_variable<float[64]>();
   const auto cluster = cg::this_cluster();
   shared[threadIdx.x] = static_cast<float>(cluster.block_rank());
   cluster.sync();

@@ -25,7 +25,7 @@ std::vector<int> edge_counts(int threads, int n) {
   std::vector<int> counts;
   for (const int near : {0, 32 * n, threads * n / 3, threads * n}) {
     for (const int step : {-17, -9, -7, -2, -1, 0, 1, 3, 8, 15}) {
-      if (near + step >= 0 && near + step <= threads * n && (rounds(1) == 1 || step % 7 == 0))
+      if (near + step >= 0 && near + step <= threads * n && (!is_short_run() || step % 7 == 0))
         counts.push_back(near + step);
     }
   }
@@ -43,7 +43,7 @@ void check_held() {
         SCOPED_TRACE(testing::Message() << count << " items from byte " << shift << ", " << threads << " threads");
         const guarded<item> in(items, shift), copy(items.size(), seed % 3 == 0 ? alignof(item) : shift);
         const guarded<result_of<Case>> out(threads);
-        hold<Case, N><<<1, threads>>>(in.data(), count, out.data(), copy.data());
+        on_grid(hold<Case, N>, 1, threads)(in.data(), count, out.data(), copy.data());
         const auto found = out.read();
         ASSERT_TRUE(check_slice<Case>(found.front(), items, 0, count));
         ASSERT_TRUE(check_slice<Case>(found.back(), items, 0, count));
@@ -75,7 +75,7 @@ __global__ void __launch_bounds__(1024) hold_on_group(group_kind kind, const typ
 
 TEST_F(Held, KeepsOrderOnEveryGroup) {
   const gf::workspace workspace;
-  for (uint64_t seed = 0; seed < (rounds(1) > 1 ? 1U : 8U); ++seed) {
+  for (uint64_t seed = 0; seed < (is_short_run() ? 1U : 8U); ++seed) {
     for (const group_launch& launch : group_launches(hold_on_group<order_case>, seed)) {
       if (launch.kind == group_kind::relaxed_grid) continue;
       const auto groups = launch.groups();
@@ -147,7 +147,7 @@ void check_zip() {
       const guarded<B> in_b(b, other * sizeof(B));
       const guarded<int> products(count, other * sizeof(int));
       const device_array<zip_results> out(1);
-      zip_and_filter<<<1, threads>>>(in_a.data(), in_b.data(), count, products.data(), out.data());
+      on_grid(zip_and_filter<A, B>, 1, threads)(in_a.data(), in_b.data(), count, products.data(), out.data());
       const zip_results found = out.at(0);
       ASSERT_EQ(products.read(), expected);
       ASSERT_EQ(found.total, wanted.total);
@@ -180,7 +180,7 @@ TEST_F(Held, AssignmentCopiesItemsAndPositionsOn1024Threads) {
   const guarded in(items);
   const guarded<bfloat16> last_row(width - 1);
   const guarded<float> sums(width);
-  add_rows<<<1, 1024>>>(in.data(), rows, width, last_row.data(), sums.data());
+  on_grid(add_rows, 1, 1024)(in.data(), rows, width, last_row.data(), sums.data());
   const auto found = sums.read();
   const auto copied = last_row.read();
   for (int k = 0; k < width; ++k) {
@@ -202,7 +202,7 @@ __global__ void map_to_optionals(const int* in, int count, int* out) {
 
 TEST_F(Held, MapsSeeOptionals) {
   const device_array<int> in(std::vector<int>{1, 2, 3, 4, 5, 6, 7}), out(2);
-  map_to_optionals<<<1, 32>>>(in.data(), 7, out.data());
+  on_grid(map_to_optionals, 1, 32)(in.data(), 7, out.data());
   EXPECT_EQ(out.read(), (std::vector<int>{12, 412}));
 }
 
@@ -215,7 +215,7 @@ __global__ void zip_two_loads(float* a, const float* b, int a_count, int b_count
 
 TEST_F(Held, ZipsLoadsThatAreAlike) {
   const guarded a(std::vector<float>(100, 1), 4), b(std::vector<float>(100, 2), 20);
-  zip_two_loads<<<1, 32>>>(a.data(), b.data(), 100, 100);
+  on_grid(zip_two_loads, 1, 32)(a.data(), b.data(), 100, 100);
   EXPECT_EQ(a.read(), std::vector<float>(100, 3));
 }
 
@@ -233,7 +233,7 @@ TEST_F(Held, AlignedRows) {
     const auto b = make_items<sum_case<float>>(count, summable + 2);
     const guarded in_a(a, 16);
     const guarded<float> in_b(b), sums(count), total(1);
-    add_aligned<<<1, 70>>>(in_a.data(), in_b.data(), count, sums.data(), total.data());
+    on_grid(add_aligned, 1, 70)(in_a.data(), in_b.data(), count, sums.data(), total.data());
     std::vector<float> expected(count);
     for (int k = 0; k < count; ++k) expected[k] = float(a[k]) + b[k];
     EXPECT_EQ(sums.read(), expected);
@@ -246,7 +246,8 @@ using HeldDeathTest = gpu_test;
 TEST_F(HeldDeathTest, TooManyToHoldTraps) {
   const device_array<float> data(1000);
   for (const int count : {193, -1})
-    expect_trap([&] { hold<sum_case<float>, 6><<<1, 32>>>(data.data(), count, data.data(), data.data()); }, "Raise N");
+    expect_trap([&] { on_grid(hold<sum_case<float>, 6>, 1, 32)(data.data(), count, data.data(), data.data()); },
+                "Raise N");
 }
 
 TEST_F(HeldDeathTest, ABrokenPromiseOfAlignmentTraps) {
@@ -254,15 +255,17 @@ TEST_F(HeldDeathTest, ABrokenPromiseOfAlignmentTraps) {
   const device_array<float> b(200);
   for (const auto wrong : {int3{1, 0, 0}, int3{0, 1, 0}, int3{0, 0, 1}}) {
     expect_trap(
-        [&] { add_aligned<<<1, 32>>>(a.data() + wrong.x, b.data(), 64 + wrong.y, b.data() + 100 + wrong.z, b.data()); },
+        [&] {
+          on_grid(add_aligned, 1, 32)(a.data() + wrong.x, b.data(), 64 + wrong.y, b.data() + 100 + wrong.z, b.data());
+        },
         "gridfold::aligned");
   }
 }
 
 TEST_F(HeldDeathTest, ZipOfOtherLayoutsTraps) {
   const device_array<float> data(1000);
-  expect_trap([&] { zip_two_loads<<<1, 32>>>(data.data(), data.data() + 500, 100, 99); }, "first.load");
-  expect_trap([&] { zip_two_loads<<<1, 32>>>(data.data(), data.data() + 501, 100, 100); }, "first.load");
+  expect_trap([&] { on_grid(zip_two_loads, 1, 32)(data.data(), data.data() + 500, 100, 99); }, "first.load");
+  expect_trap([&] { on_grid(zip_two_loads, 1, 32)(data.data(), data.data() + 501, 100, 100); }, "first.load");
 }
 
 } // namespace

@@ -93,7 +93,7 @@ struct from_indexed : from_range<T> {
 template <where Where, class From, class T>
 __global__ void __launch_bounds__(1024) find(const T* in, int count, int k, gf::indexed<T>* out, int* calls) {
   const auto run = [&](const auto& group) {
-#pragma unroll 1
+    GRIDFOLD_NO_UNROLL
     for (int fewer = count > 0 ? 1 : 0; fewer >= 0; --fewer) {
       if constexpr (wants_smallest<From>) {
         gf::top_k(group, From::input(group, in, count - fewer, calls), k, out, gf::smallest);
@@ -151,7 +151,7 @@ void check_once(const std::vector<T>& items, int k, support::cluster_shape shape
   if constexpr (Where == where::cluster) {
     support::launch_clusters(find<Where, From, T>, 1, shape, nullptr, in.data(), count, k, out.data(), calls.data());
   } else {
-    find<Where, From><<<1, shape.threads>>>(in.data(), count, k, out.data(), calls.data());
+    on_grid(find<Where, From, T>, 1, shape.threads)(in.data(), count, k, out.data(), calls.data());
   }
   const auto found = out.read();
   for (std::size_t place = 0; place < found.size(); ++place) {
@@ -171,14 +171,14 @@ void check_top_k() {
   if (Where == where::cluster && !has_clusters(find<Where, From, T>)) GTEST_SKIP() << "clusters need sm_90";
   const unsigned sizes[] = {1, 32, 45, 256, 1000, 1024};
   const int most = Where == where::warp ? 32 : 256;
-  for (int trial = 0; trial < (rounds(1) > 1 ? 6 : 120); ++trial) {
+  for (int trial = 0; trial < (is_short_run() ? 6 : 120); ++trial) {
     const auto dice = [&](int salt, int sides) { return static_cast<int>(support::hash(trial, salt) % sides); };
     const support::cluster_shape shape{Where == where::cluster ? 1U + dice(0, 8) : 1U,
                                        Where == where::warp ? 32 : sizes[dice(1, 6)]};
     const int ks[] = {1, 8, 32, most, 1 + dice(2, most)};
     const int k = ks[dice(3, 5)];
     const int64_t threads = int64_t{shape.blocks} * shape.threads;
-    const int64_t room = std::min({threads * From::capacity, threads * 300, int64_t{rounds(1) > 1 ? 5000 : 70000}});
+    const int64_t room = std::min({threads * From::capacity, threads * 300, int64_t{is_short_run() ? 5000 : 70000}});
     const int64_t counts[] = {dice(4, k + 2), room, room - dice(5, 9), dice(6, static_cast<int>(room) + 1)};
     const auto count = static_cast<int>(std::clamp<int64_t>(counts[dice(7, 4)], 0, room));
     const int kind = trial % kinds_of_data;
@@ -219,11 +219,13 @@ using TopKDeathTest = gpu_test;
 TEST_F(TopKDeathTest, AKOutsideItsRangeTraps) {
   const device_array<float> in(100);
   const device_array<gf::indexed<float>> out(300);
-  expect_trap([&] { find<where::warp, from_range<float>><<<1, 32>>>(in.data(), 100, 33, out.data(), nullptr); },
-              "k from 1.*not 33");
+  expect_trap(
+      [&] { on_grid(find<where::warp, from_range<float>, float>, 1, 32)(in.data(), 100, 33, out.data(), nullptr); },
+      "k from 1.*not 33");
   for (const int k : {0, 257})
-    expect_trap([&] { find<where::block, from_values<float>><<<1, 64>>>(in.data(), 50, k, out.data(), nullptr); },
-                "k from 1");
+    expect_trap(
+        [&] { on_grid(find<where::block, from_values<float>, float>, 1, 64)(in.data(), 50, k, out.data(), nullptr); },
+        "k from 1");
 }
 
 } // namespace

@@ -14,7 +14,7 @@ constexpr int held_items = 4;
 template <class Case, class Group>
 __device__ void reduce_three_ways(const Group& group, const typename Case::item* in, int count, result_of<Case>* out) {
   const auto size = static_cast<int>(group.num_threads());
-#pragma unroll 1
+  GRIDFOLD_NO_UNROLL
   for (int fewer = 3; fewer >= 0; --fewer) { // calls follow each other at once
     out[0] = gf::all_reduce(group, gf::items(in, count - fewer), Case::op());
     out[1] = gf::all_reduce(group, gf::load<held_items>(group, in + 1, held_items * size - 1 - fewer), Case::op());
@@ -52,7 +52,7 @@ void check_two_groups() {
     for (const auto& items : inputs_for<Case>(10000, first_warps)) {
       const guarded in(items);
       const guarded<result_of<Case>> out(3 * 512);
-      two_groups<Case><<<1, first_warps == 3 ? dim3(16, 8, 4) : dim3(512)>>>(in.data(), first_warps, out.data());
+      on_grid(two_groups<Case>, 1, first_warps == 3 ? dim3(16, 8, 4) : dim3(512))(in.data(), first_warps, out.data());
       const auto found = out.read();
       check_group<Case>(found, items, 32, 32 * first_warps, 0, 2000);
       check_group<Case>(found, items, 32 * (first_warps + 2), 32 * (14 - first_warps), 2000, 8000);
@@ -70,7 +70,7 @@ TEST_F(WarpGroup, ExactSum) { check_two_groups<exact_case<float>>(); }
 // Tile t takes 3000 items from 100 t.
 template <class Case, int Size>
 __global__ void __launch_bounds__(1024) tiles(const typename Case::item* in, result_of<Case>* out) {
-  __shared__ cg::block_tile_memory<1024> memory;
+  auto& memory = shared_variable<cg::block_tile_memory<1024>>();
   const auto tile = cg::tiled_partition<Size>(cg::this_thread_block(memory));
   reduce_three_ways<Case>(tile, in + 100 * tile.meta_group_rank(), 3000, out + 3 * rank_in_block());
 }
@@ -80,7 +80,7 @@ void check_tiles() {
   for (const auto& items : inputs_for<Case>(5000, Size + 3)) {
     const guarded in(items);
     const guarded<result_of<Case>> out(3 * 1024);
-    tiles<Case, Size><<<1, 1024>>>(in.data(), out.data());
+    on_grid(tiles<Case, Size>, 1, 1024)(in.data(), out.data());
     const auto found = out.read();
     for (int tile = 0; tile < 1024 / Size; ++tile) check_group<Case>(found, items, tile * Size, Size, 100 * tile, 3000);
   }
@@ -108,7 +108,7 @@ __device__ void other_verbs(const Group& group, int* copy, int* totals) {
 }
 
 __global__ void __launch_bounds__(256) other_verbs_on_both(int* copies, int* totals) {
-  __shared__ cg::block_tile_memory<256> memory;
+  auto& memory = shared_variable<cg::block_tile_memory<256>>();
   const auto tile = cg::tiled_partition<128>(cg::this_thread_block(memory));
   if (threadIdx.x < 128) other_verbs(tile, copies, totals);
   if (const gf::warp_group<2> group(5, 3); group.is_member()) other_verbs(group, copies + 2000, totals + 3);
@@ -116,7 +116,7 @@ __global__ void __launch_bounds__(256) other_verbs_on_both(int* copies, int* tot
 
 TEST_F(Tile, AndWarpGroupsServeTheOtherVerbs) {
   const device_array<int> copies(4000), totals(6);
-  other_verbs_on_both<<<1, 256>>>(copies.data(), totals.data());
+  on_grid(other_verbs_on_both, 1, 256)(copies.data(), totals.data());
   EXPECT_EQ(totals.read(), (std::vector<int>{499500, 127, 128 * 129 / 2, 499500, 95, 96 * 97 / 2}));
 }
 
@@ -129,12 +129,12 @@ using WarpGroupDeathTest = gpu_test;
 TEST_F(WarpGroupDeathTest, RunsOutsideTheBlockTrap) {
   const device_array<int> out(1);
   for (const auto run : {int2{1, 2}, int2{-1, 2}, int2{0, 0}}) // the third warp is not whole
-    expect_trap([&] { count_members<<<1, 90>>>(run.x, run.y, out.data()); }, "within the whole warps");
+    expect_trap([&] { on_grid(count_members, 1, 90)(run.x, run.y, out.data()); }, "within the whole warps");
 }
 
 TEST_F(WarpGroupDeathTest, StrangersTrap) {
   const device_array<int> out(1);
-  expect_trap([&] { count_members<<<1, 96>>>(1, 2, out.data()); }, "that it is not in");
+  expect_trap([&] { on_grid(count_members, 1, 96)(1, 2, out.data()); }, "that it is not in");
 }
 
 } // namespace

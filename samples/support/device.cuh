@@ -13,6 +13,12 @@
 
 namespace support {
 
+#ifdef GRIDFOLD_EMULATED
+inline constexpr bool is_emulated = true;
+#else
+inline constexpr bool is_emulated = false;
+#endif
+
 inline void check(cudaError_t code, const char* doing = "a CUDA call") {
   if (code != cudaSuccess) throw std::runtime_error(std::string(doing) + " failed: " + cudaGetErrorString(code));
 }

@@ -1,4 +1,4 @@
-add_library(gridfold_bench_main OBJECT main.cpp report.cpp)
+add_library(gridfold_bench_main OBJECT ${unrunnable} main.cpp report.cpp)
 target_link_libraries(gridfold_bench_main PUBLIC gridfold_support)
 
 gridfold_program(gridfold-bench GPU_ONLY in_kernel.cu cluster.cu grid.cu grid_shapes.cu across.cu arrays.cu array_types.cu methods.cu
@@ -17,3 +17,5 @@ endif()
 # The device runtime can slow other kernels, so its suite is a program of its own.
 gridfold_program(gridfold-bench-dynamic DYNAMIC GPU_ONLY child.cu)
 target_link_libraries(gridfold-bench-dynamic PRIVATE gridfold_bench_main)
+
+gridfold_part(bench gridfold-bench gridfold-bench-dynamic) # it has no tests, but must build

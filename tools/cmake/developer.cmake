@@ -26,18 +26,26 @@ find_package(MPI QUIET COMPONENTS CXX)
 
 set(GRIDFOLD_CCCL_INCLUDE_DIR "" CACHE PATH "A folder with cub/, cuda/ and thrust/ to use instead of the toolkit's")
 option(GRIDFOLD_WARNINGS_AS_ERRORS "Fail on any compiler warning" OFF)
-option(GRIDFOLD_QUICK "Check the kernels of the tests and tools without making code for them, and skip the repeats" OFF)
-if(GRIDFOLD_QUICK) # these flags optimise only the host code
-  set(CMAKE_CUDA_FLAGS_RELEASE -DNDEBUG)
-  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
+option(GRIDFOLD_EMULATE "Build the tests' kernels and the solver for the emulator, and no program for a GPU" OFF)
+set(GRIDFOLD_EMULATED_FLAGS "" CACHE STRING "More flags for the emulated tests, such as a sanitizer's")
+
+# An emulated build leaves out the programs that need a GPU, unless it is to find their warnings.
+set(unrunnable "")
+if(GRIDFOLD_EMULATE AND NOT GRIDFOLD_WARNINGS_AS_ERRORS)
+  set(unrunnable EXCLUDE_FROM_ALL)
 endif()
+
+# A few processes can share a GPU; many only queue for it.
+cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
+set_property(GLOBAL PROPERTY JOB_POOLS compilers=${cores} runs=6 checks=2)
+set(CMAKE_JOB_POOL_COMPILE compilers)
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 add_library(gridfold_settings INTERFACE)
-target_link_libraries(gridfold_settings INTERFACE gridfold::gridfold CUDA::cudart_static)
+target_link_libraries(gridfold_settings INTERFACE gridfold::gridfold CUDA::toolkit)
 target_compile_options(gridfold_settings INTERFACE
   $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wshadow>
   $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra --extended-lambda>)
@@ -56,26 +64,26 @@ else()
 endif()
 target_compile_options(gridfold_settings INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:SHELL:-isystem ${cccl_dir}>")
 
-# gridfold_no_device_code(TARGET): a quick build checks the target's kernels, and makes no code for them.
+# gridfold_no_device_code(TARGET): an emulated build checks the target's kernels, and makes no code for them.
 function(gridfold_no_device_code target)
-  if(GRIDFOLD_QUICK)
+  if(GRIDFOLD_EMULATE)
     target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-fdevice-syntax-only>)
   endif()
 endfunction()
 
 # gridfold_program(NAME [DYNAMIC] [GPU_ONLY] SOURCES...): an executable with the support code. DYNAMIC links the device
-# runtime. A GPU_ONLY program does nothing without a GPU, so a quick build stops after nvcc's device pass, which parses
-# the host code too and takes a third of the time.
+# runtime. A GPU_ONLY program does nothing without a GPU, so an emulated build goes no further than nvcc's device pass,
+# which parses the host code too.
 function(gridfold_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "DYNAMIC;GPU_ONLY" "" "")
-  if(arg_GPU_ONLY AND GRIDFOLD_QUICK)
-    add_library(${name} OBJECT ${arg_UNPARSED_ARGUMENTS})
+  if(arg_GPU_ONLY AND GRIDFOLD_EMULATE)
+    add_library(${name} OBJECT ${unrunnable} ${arg_UNPARSED_ARGUMENTS})
     set_target_properties(${name} PROPERTIES CUDA_PTX_COMPILATION ON CUDA_ARCHITECTURES 90-virtual)
     gridfold_no_device_code(${name})
   else()
     add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
   endif()
-  target_link_libraries(${name} PRIVATE gridfold_support)
+  target_link_libraries(${name} PRIVATE gridfold_support CUDA::cudart_static)
   if(arg_DYNAMIC)
     target_link_libraries(${name} PRIVATE gridfold::dynamic)
     set_target_properties(${name} PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
@@ -84,8 +92,8 @@ endfunction()
 
 # gridfold_gpu_test(NAME COMMAND...): a test that exits with 77 where it cannot run.
 function(gridfold_gpu_test name)
-  if(GRIDFOLD_QUICK)
-    gridfold_skipped_test(${name} "a quick build uses no GPU")
+  if(GRIDFOLD_EMULATE)
+    gridfold_skipped_test(${name} "it needs a GPU")
     return()
   endif()
   add_test(NAME ${name} COMMAND ${ARGN})
@@ -104,6 +112,10 @@ endfunction()
 function(gridfold_mpi_test name label ranks program)
   set(run ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:${program}> ${ARGN})
   if(label STREQUAL "gpu")
+    if(GRIDFOLD_EMULATE)
+      gridfold_skipped_test(${name} "it needs a GPU")
+      return()
+    endif()
     list(PREPEND run $<TARGET_FILE:gridfold_with_gpu>)
   endif()
   add_test(NAME ${name} COMMAND ${run})
@@ -119,14 +131,21 @@ function(gridfold_skipped_test name reason)
   set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
 endfunction()
 
-set(not_linked "a quick build does not link this program")
-
-# gridfold_part(NAME TARGETS...): the tests whose names start with "NAME." need these targets. tools/test reads the list.
+# gridfold_part(NAME TARGETS...): the tests whose names start with "NAME." need these targets. tools/test reads the
+# list, and builds run_NAME, which runs them. A part without targets only runs compilers.
 file(WRITE ${PROJECT_BINARY_DIR}/parts.txt "")
 function(gridfold_part name)
-  add_custom_target(part_${name})
+  set(pool checks)
   if(ARGN)
-    add_dependencies(part_${name} ${ARGN})
+    set(pool runs)
   endif()
+  add_custom_target(run_${name} ${PROJECT_SOURCE_DIR}/tools/cmake/run_part ${CMAKE_CTEST_COMMAND} ${PROJECT_BINARY_DIR} ${name}
+                    JOB_POOL ${pool} COMMENT "Running ${name}" VERBATIM)
+  foreach(target IN LISTS ARGN)
+    get_target_property(is_left_out ${target} EXCLUDE_FROM_ALL)
+    if(NOT is_left_out)
+      add_dependencies(run_${name} ${target})
+    endif()
+  endforeach()
   file(APPEND ${PROJECT_BINARY_DIR}/parts.txt "${name}\n")
 endfunction()

@@ -60,5 +60,13 @@ configure() {
   }
 }
 
-# Whether the programs that were built find a GPU.
-has_gpu() { "$build/bin/gridfold_with_gpu" 2>/dev/null; }
+# configure_for_this_machine [CMAKE OPTION...]: sets has_gpu, and without a GPU configures for the emulator.
+configure_for_this_machine() {
+  local emulate=ON
+  has_gpu=false
+  configure "$@"
+  cmake --build "$build" --target gridfold_with_gpu
+  # shellcheck disable=SC2034 # for the scripts that source this
+  if "$build/bin/gridfold_with_gpu" 2>/dev/null; then has_gpu=true emulate=OFF; fi
+  grep -qx "GRIDFOLD_EMULATE:BOOL=$emulate" "$build/CMakeCache.txt" || configure -DGRIDFOLD_EMULATE=$emulate
+}

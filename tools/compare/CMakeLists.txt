@@ -5,9 +5,9 @@ target_link_libraries(gridfold_compare_host PUBLIC gridfold_support)
 add_library(gridfold_compare_main OBJECT child_program.cpp main.cpp measure.cpp)
 target_link_libraries(gridfold_compare_main PUBLIC gridfold_compare_host)
 
-# gridfold_compare_methods(TARGET SOURCE TYPE...): compiles the source for each type, or in a quick build for those that the tests name.
+# gridfold_compare_methods(TARGET SOURCE TYPE...): compiles the source for each type, or in an emulated build for those that the tests name.
 function(gridfold_compare_methods target source)
-  if(GRIDFOLD_QUICK)
+  if(GRIDFOLD_EMULATE)
     list(FILTER ARGN INCLUDE REGEX "^(double|float|int8)$")
   endif()
   foreach(COMPARED_NAME IN LISTS ARGN)
@@ -31,7 +31,9 @@ gridfold_compare_methods(gridfold_compare_launched whole double float half int8 
 gridfold_compare_methods(gridfold-compare-child child double float int32)
 target_link_libraries(gridfold-compare PRIVATE gridfold_compare_launched gridfold_compare_main gridfold_compare_host)
 target_link_libraries(gridfold-compare-child PRIVATE gridfold_compare_main gridfold_compare_host)
-add_dependencies(gridfold-compare gridfold-compare-child)
+if(NOT GRIDFOLD_EMULATE)
+  add_dependencies(gridfold-compare gridfold-compare-child)
+endif()
 
 # For tools/demo, which needs only sums of floats and doubles, and should not wait for the rest to compile.
 gridfold_program(demo_compare GPU_ONLY role.cpp)

@@ -16,7 +16,8 @@ __global__ void fill_kernel(T* data, std::size_t count, Make make) {
 // data[i] = make(i), on the device.
 template <class T, class Make>
 void fill(T* data, std::size_t count, Make make) {
-  fill_kernel<<<1024, 256>>>(data, count, make);
+  const cudaLaunchConfig_t config{1024, 256, 0, nullptr, nullptr, 0};
+  check(cudaLaunchKernelEx(&config, fill_kernel<T, Make>, data, count, make), "a launch");
   finish();
 }
 

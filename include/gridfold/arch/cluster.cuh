@@ -6,6 +6,9 @@
 
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900
 #define GRIDFOLD_DETAIL_HAS_CLUSTERS
+#endif
+
+#if defined(__CUDACC__) && defined(GRIDFOLD_DETAIL_HAS_CLUSTERS)
 
 namespace gridfold::detail {
 

@@ -1,6 +1,7 @@
 // Float operations whose meaning no compiler flag or optimisation changes.
 #pragma once
 
+#include <gridfold/arch/target.cuh>
 #include <gridfold/core/numbers.cuh>
 
 #ifndef __CUDACC_RTC__
@@ -89,11 +90,7 @@ GRIDFOLD_HOST_DEVICE bool compare(T a, T b) {
 enum class wanted : unsigned char { smallest, largest };
 enum class nans : unsigned char { win, lose };
 
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-inline constexpr bool has_float_extrema = true;
-#else
-inline constexpr bool has_float_extrema = false;
-#endif
+inline constexpr bool has_float_extrema = GRIDFOLD_DETAIL_ARCH >= 800;
 
 #ifdef __CUDACC__
 // One instruction, where has_float_extrema. -0 ranks below +0.

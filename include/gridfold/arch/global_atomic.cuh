@@ -1,25 +1,16 @@
 // Atomic access to a word of the workspace.
 //
-// For a host compiler this is cuda::atomic_ref, so that the protocols run on host threads under ThreadSanitizer.
-// On the GPU it is the same operations as single instructions: atomic_ref tests each address for local memory
+// These are the operations of cuda::atomic_ref, as single instructions. atomic_ref tests each address for local memory
 // first, and those branches make a grid reduction half as slow again.
 #pragma once
 
 #include <gridfold/core/config.cuh>
-
-#ifndef __CUDACC__
-#include <cuda/atomic>
-
-#include <thread>
-#endif
 
 namespace gridfold::detail {
 
 enum class memory_order : unsigned char { relaxed, acquire, release, acq_rel };
 
 #ifdef __CUDACC__
-
-#define GRIDFOLD_DETAIL_PROTOCOL __device__ __forceinline__
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are string literals
 #define GRIDFOLD_DETAIL_LOAD(how)                                                              \
@@ -113,57 +104,6 @@ class global_atomic {
 #undef GRIDFOLD_DETAIL_LOAD
 #undef GRIDFOLD_DETAIL_STORE
 #undef GRIDFOLD_DETAIL_ADD
-
-#else
-
-#define GRIDFOLD_DETAIL_PROTOCOL inline
-
-template <class T>
-class global_atomic {
- public:
-  explicit global_atomic(T& word) : word_(word) {}
-
-  template <memory_order Order = memory_order::relaxed>
-  [[nodiscard]] T load() const {
-    std::this_thread::yield(); // loads poll, and there may be fewer cores than threads
-    return word_.load(standard(Order));
-  }
-  [[nodiscard]] T load_cached() const { return load(); }
-
-  template <memory_order Order = memory_order::relaxed>
-  void store(T value) const {
-    word_.store(value, standard(Order));
-  }
-  void store_cached(T value) const { store(value); }
-
-  template <memory_order Order = memory_order::relaxed>
-  T fetch_add(T value) const { // NOLINT(modernize-use-nodiscard)
-    return word_.fetch_add(value, standard(Order));
-  }
-  void raise_to(T value) const {
-    update([=](T seen) { return max_of(seen, value); });
-  }
-  [[nodiscard]] T fetch_cycle(T last) const {
-    return update([=](T seen) { return seen >= last ? 0 : seen + 1; });
-  }
-
- private:
-  static constexpr cuda::memory_order standard(memory_order order) {
-    constexpr cuda::memory_order orders[] = {cuda::memory_order_relaxed, cuda::memory_order_acquire,
-                                             cuda::memory_order_release, cuda::memory_order_acq_rel};
-    return orders[static_cast<int>(order)];
-  }
-
-  template <class Next>
-  T update(const Next& next) const { // NOLINT(modernize-use-nodiscard)
-    T seen = load();
-    while (!word_.compare_exchange_weak(seen, next(seen), cuda::memory_order_relaxed)) {
-    }
-    return seen;
-  }
-
-  cuda::atomic_ref<T, cuda::thread_scope_device> word_;
-};
 
 #endif
 

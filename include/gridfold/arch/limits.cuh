@@ -1,13 +1,14 @@
 // What the card, and the architecture that is compiled for, allow.
 #pragma once
 
+#include <gridfold/arch/target.cuh>
 #include <gridfold/core/config.cuh>
 
 namespace gridfold::detail {
 
 // Launch bounds may ask for this many threads on an SM. Older SMs hold no more, and a caller's function that is
 // compiled apart may need the 64 registers that 1024 threads leave it.
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800 && !defined(__CUDACC_RDC__)
+#if GRIDFOLD_DETAIL_ARCH >= 800 && !defined(__CUDACC_RDC__)
 inline constexpr int max_bound_threads = 1536;
 #else
 inline constexpr int max_bound_threads = 1024;

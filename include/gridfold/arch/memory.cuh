@@ -1,4 +1,4 @@
-// Wide loads and stores, and what kind of memory a pointer is in.
+// Shared memory, wide loads and stores, and what kind of memory a pointer is in.
 #pragma once
 
 #include <gridfold/core/config.cuh>
@@ -6,6 +6,18 @@
 namespace gridfold::detail {
 
 #ifdef __CUDACC__
+
+// Calls with the same tag and size share these bytes, whatever type they keep there.
+template <class Tag, size_t Bytes>
+GRIDFOLD_DEVICE void* shared_bytes() {
+  __shared__ uint4 memory[(Bytes + 15) / 16];
+  return memory;
+}
+
+GRIDFOLD_DEVICE void* dynamic_shared_memory() {
+  extern __shared__ uint4 gridfold_dynamic_shared[];
+  return gridfold_dynamic_shared;
+}
 
 // A coherent load. The compiler may neither turn it into ld.nc nor move it above a barrier, as it does with plain
 // loads through a const __restrict__ pointer.

@@ -8,12 +8,10 @@
 namespace gridfold::detail {
 
 // The other architectures have slow FP64, or no such instruction.
-#if defined(__CUDA_ARCH__) && (__CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000)
-inline constexpr bool has_fast_double_tensors = true;
-#else
-inline constexpr bool has_fast_double_tensors = false;
-#endif
+inline constexpr bool has_fast_double_tensors =
+    GRIDFOLD_DETAIL_ARCH == 800 || GRIDFOLD_DETAIL_ARCH == 900 || GRIDFOLD_DETAIL_ARCH == 1000;
 
+#ifdef __CUDACC__
 // Lane l gives element (l / 4, l % 4) of an 8 x 4 matrix, and (l % 4, l / 4) of a 4 x 8 one. It gets elements
 // 2 * (l % 4) and the next of row l / 4 of their product.
 template <class Double>
@@ -25,6 +23,17 @@ GRIDFOLD_DEVICE pack<Double, 2> matrix_product(Double left, Double right) {
                : "d"(left), "d"(right), "d"(-0.0));
   return product;
 }
+
+// Every lane of a warp: whether they have all come to the same copy of this code. Each copy declares a variable, whose
+// address tells it from the others. Where ptxas knows that the lanes are together, it removes the test.
+GRIDFOLD_DEVICE bool is_warp_in_one_copy() {
+  uint64_t copy = 0;
+  asm volatile("{ .global .b8 gridfold_copy; mov.u64 %0, gridfold_copy; }" : "=l"(copy));
+  int same = 0;
+  __match_all_sync(all_lanes, static_cast<uint32_t>(copy), &same);
+  return same != 0;
+}
+#endif
 
 // Gives lane l the sum of the eight lanes from 8 * (l % 4). So each four lanes hold the warp's sum between them.
 template <class Double>
@@ -52,16 +61,6 @@ GRIDFOLD_COLD Double sum_of_parted_warp(Double value) {
   };
   const Double eighth = sum_of_four(value, lane_id() & ~3U, 1);
   return sum_of_four(unfused_add(eighth, shuffle_xor(all_lanes, eighth, 4)), 0, 8);
-}
-
-// Every lane of a warp: whether they have all come to the same copy of this code. Each copy declares a variable, whose
-// address tells it from the others. Where ptxas knows that the lanes are together, it removes the test.
-GRIDFOLD_DEVICE bool is_warp_in_one_copy() {
-  uint64_t copy = 0;
-  asm volatile("{ .global .b8 gridfold_copy; mov.u64 %0, gridfold_copy; }" : "=l"(copy));
-  int same = 0;
-  __match_all_sync(all_lanes, static_cast<uint32_t>(copy), &same);
-  return same != 0;
 }
 
 // Gives every lane the warp's sum. A product needs all the lanes at the very same instruction.

@@ -1,12 +1,14 @@
 // Sets of lanes, and the warp instructions that move values among them.
 #pragma once
 
+#include <gridfold/arch/target.cuh>
 #include <gridfold/core/bits.cuh>
 
 namespace gridfold::detail {
 
 inline constexpr unsigned all_lanes = ~0U;
 
+#ifdef __CUDACC__
 GRIDFOLD_DEVICE unsigned lane_id() {
   unsigned lane = 0;
   asm("mov.u32 %0, %%laneid;" : "=r"(lane));
@@ -37,6 +39,7 @@ GRIDFOLD_DEVICE void named_barrier(unsigned threads) {
   asm volatile("barrier.sync %0, %1;" ::"n"(Barrier), "r"(threads) : "memory");
 #endif
 }
+#endif
 
 // An aligned run of Size lanes, Size being a power of two.
 template <int Size>
@@ -105,18 +108,14 @@ GRIDFOLD_DEVICE T shuffle_down(unsigned mask, const T& value, unsigned distance)
   return move_words(value, [=](uint32_t word) { return __shfl_down_sync(mask, word, distance); });
 }
 
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-inline constexpr bool has_redux = true;
-#else
-inline constexpr bool has_redux = false;
-#endif
+inline constexpr bool has_redux = GRIDFOLD_DETAIL_ARCH >= 800;
 
 enum class redux_op : unsigned char { add, bit_and, bit_or, bit_xor, unsigned_max };
 
 // One redux.sync.
 template <redux_op Kind>
 GRIDFOLD_DEVICE uint32_t redux([[maybe_unused]] unsigned mask, [[maybe_unused]] uint32_t word) {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+#if GRIDFOLD_DETAIL_ARCH >= 800
   if constexpr (Kind == redux_op::add) {
     return __reduce_add_sync(mask, word);
   } else if constexpr (Kind == redux_op::bit_and) {

@@ -44,31 +44,30 @@ struct turn_records {
 
   uint32_t own = 0, of_own_group = 0;
 
-  GRIDFOLD_DETAIL_PROTOCOL static global_atomic<uint32_t> of_block(workspace_layout layout, unsigned block) {
+  GRIDFOLD_DEVICE static global_atomic<uint32_t> of_block(workspace_layout layout, unsigned block) {
     return global_atomic(block_record(layout, block));
   }
 
-  GRIDFOLD_DETAIL_PROTOCOL static global_atomic<uint32_t> of_group(workspace_layout layout, unsigned block) {
+  GRIDFOLD_DEVICE static global_atomic<uint32_t> of_group(workspace_layout layout, unsigned block) {
     return global_atomic(epoch_of(layout).group_turns[block / group]);
   }
 
-  GRIDFOLD_DETAIL_PROTOCOL static void advance_absent(workspace_layout layout, unsigned blocks, unsigned number,
-                                                      unsigned next) {
+  GRIDFOLD_DEVICE static void advance_absent(workspace_layout layout, unsigned blocks, unsigned number, unsigned next) {
     const unsigned block = number < group ? (blocks - 1) / group * group + number : (number - group) * group;
     uint32_t& record = number < group ? block_record(layout, block) : epoch_of(layout).group_turns[number - group];
     if (block >= blocks) global_atomic(record).store_cached(next);
   }
 
-  GRIDFOLD_DETAIL_PROTOCOL void read(workspace_layout layout, unsigned block) {
+  GRIDFOLD_DEVICE void read(workspace_layout layout, unsigned block) {
     own = of_block(layout, block).load_cached();
     of_own_group = of_group(layout, block).load_cached();
   }
 
-  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL bool has_started() const { return (own & turn_number::started) != 0; }
-  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL unsigned turn() const { return max_of(own, of_own_group); }
+  [[nodiscard]] GRIDFOLD_DEVICE bool has_started() const { return (own & turn_number::started) != 0; }
+  [[nodiscard]] GRIDFOLD_DEVICE unsigned turn() const { return max_of(own, of_own_group); }
 
  private:
-  GRIDFOLD_DETAIL_PROTOCOL static uint32_t& block_record(workspace_layout layout, unsigned block) {
+  GRIDFOLD_DEVICE static uint32_t& block_record(workspace_layout layout, unsigned block) {
     return epoch_of(layout).block_turns[block % epoch_words::record_rows][block / epoch_words::record_rows];
   }
 };

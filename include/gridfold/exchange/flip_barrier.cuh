@@ -19,20 +19,20 @@ struct flip_barrier {
   global_atomic<uint32_t> arrivals;
   uint32_t share;
 
-  GRIDFOLD_DETAIL_PROTOCOL flip_barrier(uint32_t& counter, unsigned block, unsigned blocks)
+  GRIDFOLD_DEVICE flip_barrier(uint32_t& counter, unsigned block, unsigned blocks)
       : arrivals(counter), share(block == 0 ? top_bit<uint32_t> + 1 - blocks : 1) {}
 
-  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL uint32_t arrive() const { return arrivals.fetch_add<arriving<When>>(share); }
+  [[nodiscard]] GRIDFOLD_DEVICE uint32_t arrive() const { return arrivals.fetch_add<arriving<When>>(share); }
 
   // Waiting for the add to return keeps polls from queueing ahead of it, and the last block need not poll at all.
-  GRIDFOLD_DETAIL_PROTOCOL void wait(uint32_t before) const {
+  GRIDFOLD_DEVICE void wait(uint32_t before) const {
     for (uint32_t seen = When == waiting::at_once ? before + share : before; (seen ^ before) >> 31 == 0;) {
       seen = arrivals.load<memory_order::acquire>();
     }
   }
 };
 
-GRIDFOLD_DETAIL_PROTOCOL void wait_for_all_blocks(workspace_layout layout, unsigned block, unsigned blocks) {
+GRIDFOLD_DEVICE void wait_for_all_blocks(workspace_layout layout, unsigned block, unsigned blocks) {
   const flip_barrier<waiting::at_once> barrier(layout.header().barrier[0], block, blocks);
   barrier.wait(barrier.arrive());
 }

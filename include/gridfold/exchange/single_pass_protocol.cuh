@@ -10,14 +10,14 @@
 namespace gridfold::detail {
 
 // One thread per block. Gives the number of blocks that entered before. The counter is zero again after the last.
-GRIDFOLD_DETAIL_PROTOCOL unsigned take_ticket(uint32_t& counter, unsigned blocks) {
+GRIDFOLD_DEVICE unsigned take_ticket(uint32_t& counter, unsigned blocks) {
   return global_atomic(counter).fetch_cycle(blocks - 1);
 }
 
 // Room for `count` values, a clean slot for each word, from slot `first`. All are zero again once they are taken.
 class partial_slots {
  public:
-  GRIDFOLD_DETAIL_PROTOCOL partial_slots(workspace_layout layout, size_t first, unsigned count)
+  GRIDFOLD_DEVICE partial_slots(workspace_layout layout, size_t first, unsigned count)
       : layout_(layout), first_(first), count_(count) {}
 
   // The marks of a word. The flag means what the caller likes.
@@ -26,7 +26,7 @@ class partial_slots {
 
   // Each word carries its own ready mark, so no fence is needed.
   template <int Words>
-  GRIDFOLD_DETAIL_PROTOCOL void leave(unsigned index, const pack<uint32_t, Words>& value, word marks = ready) const {
+  GRIDFOLD_DEVICE void leave(unsigned index, const pack<uint32_t, Words>& value, word marks = ready) const {
     GRIDFOLD_UNROLL
     for (int k = 0; k < Words; ++k) {
       slot(index, k).raise_to(marks | value[k]); // as in tagged_values::post, an atomic lands sooner than a store
@@ -35,13 +35,13 @@ class partial_slots {
 
   // A first look at a value, which does not wait.
   template <int Words>
-  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL pack<word, Words> peek(unsigned index) const {
+  [[nodiscard]] GRIDFOLD_DEVICE pack<word, Words> peek(unsigned index) const {
     return make_pack<Words>([&](int k) { return slot(index, k).load(); });
   }
 
   // The collector, once for each value, with what peek() gave.
   template <int Words>
-  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL pack<uint32_t, Words> take(unsigned index, pack<word, Words> seen) const {
+  [[nodiscard]] GRIDFOLD_DEVICE pack<uint32_t, Words> take(unsigned index, pack<word, Words> seen) const {
     for (;; seen = peek<Words>(index)) {
       word marks = ready;
       GRIDFOLD_UNROLL
@@ -57,7 +57,7 @@ class partial_slots {
   }
 
  private:
-  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL global_atomic<word> slot(unsigned index, int k) const {
+  [[nodiscard]] GRIDFOLD_DEVICE global_atomic<word> slot(unsigned index, int k) const {
     return global_atomic(layout_.clean(first_ + size_t{count_} * k + index));
   }
 
@@ -70,10 +70,10 @@ class partial_slots {
 // gate, and the last to leave reads the total. One thread of each block makes the calls.
 class cell_gate {
  public:
-  GRIDFOLD_DETAIL_PROTOCOL explicit cell_gate(workspace_layout layout) : header_(layout.header()) {}
+  GRIDFOLD_DEVICE explicit cell_gate(workspace_layout layout) : header_(layout.header()) {}
 
   template <class Fill>
-  GRIDFOLD_DETAIL_PROTOCOL void arrive(unsigned blocks, const Fill& fill) const {
+  GRIDFOLD_DEVICE void arrive(unsigned blocks, const Fill& fill) const {
     if (take_ticket(header_.ticket[0], blocks) != 0) return;
     fill();
     remaining().store<memory_order::release>(blocks);
@@ -81,7 +81,7 @@ class cell_gate {
 
   // True in the last block, which then sees every block's update. The gate is shut again by then.
   template <class Update>
-  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL bool pass(const Update& update) const {
+  [[nodiscard]] GRIDFOLD_DEVICE bool pass(const Update& update) const {
     while (remaining().load<memory_order::acquire>() == 0) {
     }
     update();
@@ -89,9 +89,7 @@ class cell_gate {
   }
 
  private:
-  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL global_atomic<uint32_t> remaining() const {
-    return global_atomic(header_.gate[0]);
-  }
+  [[nodiscard]] GRIDFOLD_DEVICE global_atomic<uint32_t> remaining() const { return global_atomic(header_.gate[0]); }
 
   workspace_header& header_;
 };
@@ -100,14 +98,14 @@ class cell_gate {
 // are running. One thread of each block makes the calls.
 class task_gate {
  public:
-  GRIDFOLD_DETAIL_PROTOCOL explicit task_gate(workspace_layout layout) : header_(layout.header()) {}
+  GRIDFOLD_DEVICE explicit task_gate(workspace_layout layout) : header_(layout.header()) {}
 
   // A task's number, or one past them all.
-  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL unsigned claim() const { return global_atomic(header_.gate[0]).fetch_add(1); }
-  GRIDFOLD_DETAIL_PROTOCOL void finish() const { global_atomic(header_.gate[1]).fetch_add<memory_order::acq_rel>(1); }
+  [[nodiscard]] GRIDFOLD_DEVICE unsigned claim() const { return global_atomic(header_.gate[0]).fetch_add(1); }
+  GRIDFOLD_DEVICE void finish() const { global_atomic(header_.gate[1]).fetch_add<memory_order::acq_rel>(1); }
 
   // Waits until the results of all are visible. The last block to pass leaves the gate as it was found.
-  GRIDFOLD_DETAIL_PROTOCOL void pass(unsigned tasks, unsigned blocks) const {
+  GRIDFOLD_DEVICE void pass(unsigned tasks, unsigned blocks) const {
     while (global_atomic(header_.gate[1]).load<memory_order::acquire>() != tasks) {
     }
     if (global_atomic(header_.gate[2]).fetch_add<memory_order::acq_rel>(1) != blocks - 1) return;
@@ -126,15 +124,15 @@ class counted_sums {
  public:
   static constexpr unsigned max_blocks = 0xffff;
 
-  GRIDFOLD_DETAIL_PROTOCOL counted_sums(workspace_layout layout, unsigned words, unsigned blocks)
+  GRIDFOLD_DEVICE counted_sums(workspace_layout layout, unsigned words, unsigned blocks)
       : layout_(layout), words_(words), blocks_(blocks) {}
 
-  GRIDFOLD_DETAIL_PROTOCOL void add(unsigned block, unsigned k, uint32_t value) const {
+  GRIDFOLD_DEVICE void add(unsigned block, unsigned k, uint32_t value) const {
     slot(block, k).fetch_add(word{value} * (max_blocks + 1) + 1);
   }
 
   // The collector, once for each word.
-  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL word take(unsigned k) const {
+  [[nodiscard]] GRIDFOLD_DEVICE word take(unsigned k) const {
     word total = 0;
     GRIDFOLD_NO_UNROLL
     for (unsigned first = 0; first < blocks_; first += max_blocks) {
@@ -147,7 +145,7 @@ class counted_sums {
   }
 
  private:
-  [[nodiscard]] GRIDFOLD_DETAIL_PROTOCOL global_atomic<word> slot(unsigned block, unsigned k) const {
+  [[nodiscard]] GRIDFOLD_DEVICE global_atomic<word> slot(unsigned block, unsigned k) const {
     return global_atomic(layout_.clean(block / max_blocks * words_ + k));
   }
 

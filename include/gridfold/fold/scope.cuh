@@ -8,17 +8,11 @@
 // is guarded by the barriers of the functions that use it.
 #pragma once
 
+#include <gridfold/arch/memory.cuh>
 #include <gridfold/arch/warp.cuh>
 #include <gridfold/core/contracts.cuh>
 
 namespace gridfold::detail {
-
-// Calls with the same tag and size share these bytes, whatever type they keep there.
-template <class Tag, size_t Bytes>
-GRIDFOLD_DEVICE void* shared_bytes() {
-  __shared__ uint4 memory[(Bytes + 15) / 16];
-  return memory;
-}
 
 // A whole block, of any size and shape.
 struct block_scope {

@@ -6,6 +6,7 @@
 
 #include <gridfold/arch/limits.cuh>
 #include <gridfold/arch/memory.cuh>
+#include <gridfold/arch/tail_launch.cuh>
 #include <gridfold/launch/array.cuh>
 #include <gridfold/launch/child_errors.cuh>
 #include <gridfold/launch/segments.cuh>
@@ -211,9 +212,8 @@ GRIDFOLD_DEVICE fault launch_child(const Job& job, workspace_ref workspace, cons
 
   GRIDFOLD_DETAIL_TRY(account.reserve());
   const size_t shared_bytes = Job::needs.warp_shared_bytes * (shape.threads / warp_size);
-  cudaGetLastError(); // an older error of this thread must not be taken for this launch's
-  child_kernel<<<shape.blocks, shape.threads, shared_bytes, cudaStreamTailLaunch>>>(job, workspace);
-  const cudaError_t code = cudaGetLastError();
+  const cudaError_t code =
+      detail::tail_launch<child_kernel<Job>>(shape.blocks, shape.threads, shared_bytes, job, workspace);
   if (code == cudaSuccess) return {};
   account.release();
   return account.refuse(child_error::runtime, code);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gridfold/arch/limits.cuh>
+#include <gridfold/arch/memory.cuh>
 #include <gridfold/launch/arguments.cuh>
 #include <gridfold/launch/workspace.cuh>
 #include <gridfold/verbs/input.cuh>
@@ -27,11 +28,6 @@ GRIDFOLD_DEVICE void assume_plain_launch() {
   __builtin_assume(own_block.y == 0);
   __builtin_assume(own_block.z == 0);
   if constexpr (Threads > 0) __builtin_assume(block.x == Threads);
-}
-
-GRIDFOLD_DEVICE void* dynamic_shared_memory() {
-  extern __shared__ uint4 gridfold_dynamic_shared[];
-  return gridfold_dynamic_shared;
 }
 
 template <class R>

@@ -74,7 +74,7 @@ using destination_t = typename destination<Out>::type;
 template <class Out, class Result>
 using handed_t = cuda::std::conditional_t<conversion<destination_t<Out>, Result>::applies, destination_t<Out>, Result>;
 
-#ifdef __CUDACC__
+#ifdef GRIDFOLD_DEVICE
 template <class Out, class Result>
 GRIDFOLD_DEVICE decltype(auto) handed(const Result& result) {
   check_not_truncated<destination_t<Out>, Result>();

@@ -89,7 +89,7 @@ template <class T>
 struct binder<cuda::maximum<T>> : extremum_binder<T, wanted::largest> {};
 #endif
 
-#ifdef __CUDACC__
+#ifdef GRIDFOLD_DEVICE
 template <class T>
 struct binder<cooperative_groups::plus<T>> : standard_binder<T, family::sum> {};
 template <class T>

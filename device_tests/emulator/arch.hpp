@@ -1,0 +1,174 @@
+// What include/gridfold/arch/ leaves to a CUDA compiler, in the order of its files. Each has its contract there.
+#pragma once
+
+#include "groups.hpp"
+#include "launch.hpp"
+
+#include <gridfold/arch/floats.cuh>
+#include <gridfold/arch/global_atomic.cuh>
+#include <gridfold/core/bits.cuh>
+
+#define GRIDFOLD_DETAIL_HAS_CLUSTER_GROUP
+
+namespace gridfold::detail {
+
+// cluster.cuh
+
+inline void cluster_arrive_relaxed() { emulator::cluster_arrive(); }
+inline void cluster_fence() { emulator::fence(); }
+inline void cluster_wait() { emulator::cluster_wait(); }
+
+// While it is open, its word counts the bytes that have landed.
+struct mailbox {
+  uint64_t* barrier;
+
+  void open() const { __atomic_store_n(barrier, 0, __ATOMIC_RELAXED); }
+  void close() const { __atomic_store_n(barrier, shut, __ATOMIC_RELAXED); }
+
+  void send(unsigned block, const void* destination, uint32_t word) const {
+    emulator::before_write();
+    std::memcpy(emulator::in_block(destination, block), &word, sizeof word);
+    if (__atomic_fetch_add(static_cast<uint64_t*>(emulator::in_block(barrier, block)), sizeof word, __ATOMIC_RELEASE) >=
+        shut)
+      emulator::fault("sending to a mailbox that is not open");
+  }
+
+  void wait(unsigned bytes) const {
+    while (__atomic_load_n(barrier, __ATOMIC_ACQUIRE) != bytes) emulator::before_poll();
+  }
+
+  static constexpr uint64_t shut = uint64_t{1} << 32; // poison is more
+};
+
+// dependent_launch.cuh
+
+inline void await_earlier_kernels(bool = false) {}
+
+// floats.cuh
+
+template <wanted Wanted, nans Nans>
+float native_extremum(float a, float b) {
+  if (std::isnan(a) != std::isnan(b) && Nans == nans::lose) return std::isnan(a) ? b : a;
+  if (std::isnan(a) || std::isnan(b)) return detail::bit_cast<float>(0x7fffffffU);
+  const bool is_less = a == b ? std::signbit(a) : a < b;
+  return is_less == (Wanted == wanted::smallest) ? a : b;
+}
+
+// global_atomic.cuh
+
+template <class T>
+class global_atomic {
+ public:
+  explicit global_atomic(T& word) : word_(&word) {}
+
+  template <memory_order Order = memory_order::relaxed>
+  [[nodiscard]] T load() const {
+    emulator::before_poll();
+    return __atomic_load_n(word_, builtin<Order>);
+  }
+  [[nodiscard]] T load_cached() const { return __atomic_load_n(word_, __ATOMIC_RELAXED); }
+  void prefetch() const {}
+
+  template <memory_order Order = memory_order::relaxed>
+  void store(T value) const {
+    emulator::before_write();
+    __atomic_store_n(word_, value, builtin<Order>);
+  }
+  void store_cached(T value) const { store(value); }
+
+  template <memory_order Order = memory_order::relaxed>
+  T fetch_add(T value) const { // NOLINT(modernize-use-nodiscard)
+    emulator::before_write();
+    return __atomic_fetch_add(word_, value, builtin<Order>);
+  }
+  void raise_to(T value) const { atomicMax(word_, value); }
+  [[nodiscard]] T fetch_cycle(T last) const {
+    return emulator::update(word_, [=](T old) { return old >= last ? 0 : old + 1; });
+  }
+
+ private:
+  template <memory_order Order>
+  static constexpr int builtin =
+      std::array{__ATOMIC_RELAXED, __ATOMIC_ACQUIRE, __ATOMIC_RELEASE, __ATOMIC_ACQ_REL}[static_cast<int>(Order)];
+
+  T* word_;
+};
+
+// limits.cuh
+
+inline unsigned sm_count() { return emulator::sms; }
+
+// memory.cuh
+
+template <class Tag, size_t Bytes>
+void* shared_bytes() {
+  static char key;
+  return emulator::shared_buffer(&key, (Bytes + 15) / 16 * 16);
+}
+
+inline void* dynamic_shared_memory() { return emulator::shared_buffer(nullptr, emulator::own_launch().shared_bytes); }
+
+inline void require_vector_address(const void* address) {
+  if (reinterpret_cast<std::uintptr_t>(address) % sizeof(uint4) != 0)
+    emulator::fault("a misaligned access of 16 bytes");
+}
+inline void load_vector(const void* address, uint32_t* words) {
+  require_vector_address(address);
+  std::memcpy(words, address, sizeof(uint4));
+}
+inline void store_vector(void* address, uint4 words) {
+  require_vector_address(address);
+  std::memcpy(address, &words, sizeof words);
+}
+inline void prefetch(const void*) {}
+
+inline bool is_any_blocks_shared(const void* pointer) { return emulator::owner_of_shared(pointer) >= 0; }
+inline bool is_private(const void* pointer) { return is_any_blocks_shared(pointer) || __isLocal(pointer) != 0; }
+
+// tail_launch.cuh
+
+template <auto Kernel, class... Args>
+cudaError_t tail_launch(int blocks, int threads, size_t shared_bytes, const Args&... args) {
+  emulator::launch_after_grid({dim3(blocks), dim3(threads), shared_bytes, 1, false, emulator::bound(Kernel, args...)});
+  return cudaSuccess;
+}
+
+// tensor.cuh
+
+template <class Double>
+pack<Double, 2> matrix_product(Double left, Double right) {
+  return detail::bit_cast<pack<Double, 2>>(emulator::matrix_product(left, right));
+}
+
+// There is one copy of all code here. A quarter of the grids say otherwise, so that both ways run.
+inline bool is_warp_in_one_copy() { return emulator::dice_of_grid() % 4 != 0; }
+
+// toolkit.cuh
+
+namespace cg = cooperative_groups;
+
+inline unsigned mask_of(const cg::coalesced_group& group) { return group.mask(); }
+
+template <class Tile>
+bool has_barrier(const Tile&) {
+  return true;
+}
+
+template <class Tile, class Last>
+void sync_tile_after(const Tile& tile, const Last& last) {
+  if (emulator::tile_barrier(Tile::size()).last / warp_size == emulator::rank_in_block() / warp_size) last();
+  tile.sync();
+}
+
+// warp.cuh
+
+inline unsigned lane_id() { return emulator::rank_in_block() % warp_size; }
+inline unsigned opaque(unsigned value) { return value; }
+inline void rejoin_warp() { __syncwarp(); }
+
+template <int Barrier>
+void named_barrier(unsigned threads) {
+  emulator::named_barrier(Barrier, threads);
+}
+
+} // namespace gridfold::detail

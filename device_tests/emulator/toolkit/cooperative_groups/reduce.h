@@ -1,0 +1,2 @@
+// Stands in for the toolkit's header.
+#include <emulator/groups.hpp>
