@@ -38,8 +38,6 @@ if(GRIDFOLD_DEVELOPER)
   add_subdirectory(samples)
   include_directories(tools) # for tools/support, which the samples do not see
   gridfold_program(gridfold_with_gpu tools/support/with_gpu.cpp)
-  add_subdirectory(tools/bench)
-  add_subdirectory(tools/compare)
 
   find_package(GTest QUIET)
   if(GTest_FOUND)
@@ -49,4 +47,8 @@ if(GRIDFOLD_DEVELOPER)
     set(GRIDFOLD_HAS_TESTS OFF CACHE INTERNAL "")
     message(WARNING "GoogleTest was not found, so only the samples are tested. tools/test installs it.")
   endif()
+
+  # These come last, so that they compile while the tests use the GPU.
+  add_subdirectory(tools/compare)
+  add_subdirectory(tools/bench)
 endif()

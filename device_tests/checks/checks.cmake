@@ -142,4 +142,3 @@ gridfold_output_test(cli.compare.file_too_large 1 "huge.npy: the file is too lar
 gridfold_part(check)
 gridfold_part(header)
 gridfold_part(manual gridfold_snippets)
-gridfold_part(cli conjugate_gradient gridfold-compare gridfold-compare-child demo_compare)

@@ -40,3 +40,5 @@ gridfold_program(demo_compare GPU_ONLY role.cpp)
 gridfold_compare_methods(demo_compare whole double float)
 target_compile_definitions(demo_compare PRIVATE COMPARED_SUM_ALONE)
 target_link_libraries(demo_compare PRIVATE gridfold_compare_main gridfold_compare_host)
+
+gridfold_part(cli conjugate_gradient gridfold-compare gridfold-compare-child demo_compare)
