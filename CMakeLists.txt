@@ -51,4 +51,7 @@ if(GRIDFOLD_DEVELOPER)
   # These come last, so that they compile while the tests use the GPU.
   add_subdirectory(tools/compare)
   add_subdirectory(tools/bench)
+  if(GRIDFOLD_WARNINGS_AS_ERRORS) # no test runs these, so they are built only for their warnings
+    gridfold_part(tools gridfold-compare gridfold-bench gridfold-bench-dynamic)
+  endif()
 endif()

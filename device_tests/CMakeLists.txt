@@ -6,9 +6,10 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
 
 # Child launches need relocatable code, so they have a build of their own. It has only the launchers, because the kernels
 # that mix every verb then outgrow static shared memory. The build with device debugging is made only on request.
-gridfold_program(gridfold_soak GPU_ONLY soak.cu)
+set(soak_sources soak/grid_verbs.cu soak/block_verbs.cu soak.cu)
+gridfold_program(gridfold_soak GPU_ONLY ${soak_sources})
 gridfold_program(gridfold_soak_dynamic DYNAMIC GPU_ONLY soak.cu)
-gridfold_program(gridfold_soak_debug EXCLUDE_FROM_ALL soak.cu)
+gridfold_program(gridfold_soak_debug EXCLUDE_FROM_ALL ${soak_sources})
 target_compile_options(gridfold_soak_debug PRIVATE -G)
 target_compile_definitions(gridfold_soak_dynamic PRIVATE GRIDFOLD_SOAK_LAUNCHERS_ALONE)
 foreach(soak gridfold_soak gridfold_soak_dynamic gridfold_soak_debug)
@@ -25,19 +26,18 @@ gridfold_part(soak gridfold_soak gridfold_soak_dynamic)
 
 # PTX for an older architecture runs its code on any newer card. sm_75 lacks redux.sync and the extrema of floats, and
 # sm_86 has those but no fast tensor cores for doubles.
-gridfold_older_tests(75 operators/numbers launch/reduce exchange/grid_parts launch/segments exchange/grid verbs/guards
-                     fold/block exchange/single_pass verbs/atomic verbs/top_k segments/segmented
-                     EMULATED fold/block exchange/grid verbs/atomic)
-gridfold_older_tests(86 operators/numbers exchange/grid fold/block fold/branches verbs/warp_group
-                     EMULATED fold/branches exchange/grid_parts)
+gridfold_older_tests(75 launch/reduce fold/block+verbs/atomic+operators/numbers verbs/guards+exchange/single_pass+exchange/grid
+                     verbs/top_k+exchange/grid_parts segments/segmented+launch/segments
+                     EMULATED fold/block+exchange/grid+verbs/atomic)
+gridfold_older_tests(86 fold/block+fold/branches+operators/numbers exchange/grid EMULATED fold/branches+exchange/grid_parts)
 
-# Each file is a part.
-foreach(source operators/numbers launch/reduce verbs/across verbs/held segments/bad_segments verbs/guards ranges/range
-               operators/custom operators/compound operators/exact_sum operators/fast_math verbs/conversions
-               operators/widening operators/long_sums operators/statistics operators/partial operators/byte_states
-               fold/block fold/branches exchange/grid exchange/grid_parts exchange/single_pass ranges/zip ranges/concat
-               verbs/start verbs/warp_group verbs/top_k verbs/each verbs/atomic
-               segments/segmented segments/segment_plan segments/segment_ways keys/by_key launch/segments launch/dispatch)
+# Each file is a part. Those that take longest to compile and run come first.
+foreach(source operators/custom launch/reduce operators/compound verbs/conversions operators/numbers verbs/across verbs/held
+               segments/bad_segments verbs/guards verbs/top_k verbs/start exchange/grid exchange/grid_parts ranges/concat
+               verbs/warp_group launch/segments keys/by_key operators/widening ranges/range operators/exact_sum ranges/zip
+               segments/segmented segments/segment_plan segments/segment_ways operators/byte_states verbs/each
+               operators/partial operators/fast_math operators/statistics operators/long_sums launch/dispatch
+               verbs/atomic fold/block fold/branches exchange/single_pass)
   get_filename_component(part ${source} NAME)
   gridfold_kernel_tests(${part} ${source}_test.cu)
   gridfold_sanitize(${part} memcheck racecheck)

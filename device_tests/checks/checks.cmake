@@ -44,7 +44,7 @@ foreach(target sm_75 sm_80 sm_86 sm_89 sm_90 sm_100 sm_120)
 endforeach()
 
 # Every call again, in surroundings that users' code brings with it.
-set(portable ${strict_nvcc} -arch=sm_90 -rdc=true ${compile_only} ${here}/checks/portable.cu)
+set(portable ${strict_nvcc} -arch=sm_90 -rdc=true -c -fdevice-syntax-only ${here}/checks/portable.cu)
 add_test(NAME check.pytorch_flags COMMAND ${portable} ${pytorch_flags} -o pytorch_flags.o)
 add_test(NAME check.pytorch_sample COMMAND ${strict_nvcc} -arch=sm_90 ${pytorch_flags} -I${PROJECT_SOURCE_DIR}/samples
          -c ${PROJECT_SOURCE_DIR}/samples/torch_rms_norm.cu -o pytorch_sample.o)
@@ -119,7 +119,7 @@ gridfold_output_test(cli.solver.indefinite${how} 1 "not positive definite: step"
 gridfold_output_test(cli.solver.out_of_steps${how} 1 "no convergence" ${solver} --poisson 20 --max-steps 3)
 gridfold_output_test(cli.solver.missing_file 1 "cannot read nowhere.mtx" ${solver} nowhere.mtx)
 
-set(tool $<TARGET_FILE:gridfold-compare>)
+set(tool $<TARGET_FILE:tested_compare>)
 gridfold_output_test(cli.compare.help 0 "--segments" ${tool} --help)
 gridfold_output_test(cli.compare.unknown_flag 1 "unknown option --fast" ${tool} --fast)
 gridfold_output_test(cli.compare.bad_size 1 "--size takes a whole number" ${tool} --size 1e6)

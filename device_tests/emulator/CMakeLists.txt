@@ -1,7 +1,7 @@
 # Device code reuses shared memory under several types, and gets its warnings from nvcc.
 add_library(gridfold_device_dialect INTERFACE)
 target_compile_options(gridfold_device_dialect INTERFACE -fno-strict-aliasing -ffp-contract=off
-  -Wno-unknown-pragmas -Wno-sign-compare -Wno-dangling-else -Wno-shadow)
+  -Wno-unknown-pragmas -Wno-sign-compare -Wno-dangling-else -Wno-shadow -Wno-format-security)
 
 # The emulator stands in for the CUDA runtime. It is optimised in every build, and no sanitizer looks inside it.
 add_library(gridfold_emulator OBJECT barriers.cpp fiber.cpp runtime.cpp scheduler.cpp shared_memory.cpp warp_instructions.cpp)

@@ -23,11 +23,15 @@ void check_lengths() {
   for (const int64_t count : counts) {
     for (const auto& items : inputs_for<Case>(count, ++seed)) {
       const guarded in(items, seed * alignof(item) % 32);
+      std::vector<result_of<Case>> checked; // the reference takes far longer than the kernel
       each_method<Atomic>([&](auto method) {
         const guarded<result_of<Case>> out(1);
         const auto options = gf::launch_options{}.threads(seed % 3 == 0 ? 100 : 0);
         ASSERT_OK(gf::launch_reduce<method.value>(gf::items(in.data(), count), Case::op(), out.data(), ws, options));
-        ASSERT_TRUE(check_slice<Case>(out.read()[0], items, 0, count)) << count << " items";
+        const auto found = out.read();
+        if (!checked.empty() && same_bytes(found[0], checked[0])) return;
+        ASSERT_TRUE(check_slice<Case>(found[0], items, 0, count)) << count << " items";
+        checked = found;
       });
     }
   }

@@ -33,6 +33,11 @@ using support::device_array;
 inline bool is_short_run() { return is_emulated || std::getenv("GRIDFOLD_SHORT_TESTS") != nullptr; }
 inline int rounds(int normal) { return is_short_run() ? normal / 1000 + 3 : normal; }
 
+template <class T>
+bool same_bytes(const T& a, const T& b) {
+  return std::memcmp(static_cast<const void*>(&a), static_cast<const void*>(&b), sizeof a) == 0;
+}
+
 inline void expect_error(const gf::status& status, cudaError_t code, const std::string& words) {
   EXPECT_EQ(status.code(), code) << status.message();
   EXPECT_NE(std::string(status.message()).find(words), std::string::npos) << status.message();

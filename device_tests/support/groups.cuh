@@ -114,8 +114,7 @@ void check_members(const std::vector<result_of<Case>>& results, const std::vecto
   ASSERT_TRUE(Case::check(first, items));
   int checked = 0;
   for (const unsigned thread : members) {
-    if (std::memcmp(static_cast<const void*>(&results[thread]), static_cast<const void*>(&first), sizeof first) == 0)
-      continue;
+    if (same_bytes(results[thread], first)) continue;
     ASSERT_FALSE(std::is_arithmetic_v<result_of<Case>>) << "thread " << thread << " has other bits";
     if (++checked < 8) ASSERT_TRUE(Case::check(results[thread], items)) << "in thread " << thread;
   }

@@ -17,5 +17,3 @@ endif()
 # The device runtime can slow other kernels, so its suite is a program of its own.
 gridfold_program(gridfold-bench-dynamic DYNAMIC GPU_ONLY child.cu)
 target_link_libraries(gridfold-bench-dynamic PRIVATE gridfold_bench_main)
-
-gridfold_part(bench gridfold-bench gridfold-bench-dynamic) # it has no tests, but must build
