@@ -317,6 +317,8 @@ TEST_F(ByKeyDeathTest, ASmallWorkspaceTrapsWithTheSize) {
   const auto pairs = gf::zip(gf::items(keys.data(), 1), gf::items(values.data(), 1));
   expect_trap([&] { by_grid<keyed_sum_case<float>>{}(pairs, 1000, values.data(), ws, 0); },
               std::to_string(gf::keyed_workspace_bytes<gf::sum, float>(1000)).c_str());
+  expect_trap([&] { by_grid<keyed_sum_case<float>>{}(pairs, -1, values.data(), ws, 0); },
+              "the key count, -1, is outside");
 }
 
 } // namespace

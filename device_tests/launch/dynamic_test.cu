@@ -258,6 +258,20 @@ TEST_F(Child, BadPointersGetAStatus) {
   EXPECT_EQ(count.at(0), 0);
 }
 
+__global__ void without_items(const int* count, float* out, gf::workspace_ref ws) {
+  static_cast<void>(child_sum(nullptr, count, out, nullptr, ws));
+}
+
+TEST_F(Child, TheHostLearnsOfABadArgument) {
+  const guarded<float> out(1);
+  const device_array<int> count(1);
+  const gf::workspace ws;
+  on_grid(without_items, 1, 3)(count.data(), out.data(), ws);
+  expect_error(gf::take_child_status(ws), cudaErrorInvalidValue,
+               "3 child launches failed. The first: a child launch had a null pointer");
+  EXPECT_TRUE(out.untouched());
+}
+
 struct multiply {
   __device__ float operator()(float a, float b) const { return a * b; }
 };

@@ -188,5 +188,9 @@ TEST_F(SegmentPlanDeathTest, AShorterRangeTraps) {
               "made for 5 items, but the range has 4");
 }
 
+TEST_F(SegmentPlanDeathTest, ANullPlanTraps) {
+  expect_trap([&] { on_grid(with_too_few_items, 1, 32)({}, nullptr); }, "plan is null, or has been moved from");
+}
+
 } // namespace
 } // namespace test

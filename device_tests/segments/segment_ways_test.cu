@@ -116,7 +116,7 @@ TEST_F(SegmentWays, RelaxedCallsFollowEachOtherAtOnce) {
   const auto rows = gf::offsets(offsets.data(), 60);
   const gf::segment_plan plan(rows, segments.items);
   const gf::workspace ws;
-  const int calls = rounds(700);
+  const int calls = std::max(rounds(700), 8); // enough for each kind of call
   const auto check = [&](const auto& form) {
     for (const auto& [blocks, threads] : {std::pair{1, 64}, {70, 96}, {5, 1000}}) {
       const device_array<int> tallies(2);

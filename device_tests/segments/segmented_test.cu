@@ -86,5 +86,14 @@ TEST_F(InKernelSegmentsDeathTest, ZeroLengthTraps) {
   expect_trap([&] { on_grid(zero_length, 1, 32)(data.data()); }, "fixed_length.0.: the length must be 1 or more");
 }
 
+TEST_F(InKernelSegmentsDeathTest, ANegativeCountTraps) {
+  const device_array<float> data(10);
+  const device_array<int> offsets(1);
+  const on_group<sum_case<float>> by_a_warp{0, 1, 32, {}};
+  const auto items = gf::items(static_cast<const float*>(data.data()), int64_t{5});
+  expect_trap([&] { by_a_warp(items, gf::offsets(offsets.data(), int64_t{-2}), data.data() + 5, 0); },
+              "segment count is negative: -2");
+}
+
 } // namespace
 } // namespace test

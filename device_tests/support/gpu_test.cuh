@@ -56,7 +56,7 @@ void expect_trap(const Launch& launch, const std::string& words) {
     launch();
     const cudaError_t code = cudaDeviceSynchronize();
     std::fflush(stdout);
-    std::_Exit(code == cudaSuccess ? 0 : 3);
+    (is_emulated ? std::exit : std::_Exit)(code == cudaSuccess ? 0 : 3); // only the first records coverage
   };
   EXPECT_EXIT(run(), testing::ExitedWithCode(3), words.empty() ? "^$" : "^" + line + "\n$");
 }

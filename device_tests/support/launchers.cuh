@@ -32,7 +32,9 @@ void check_columns(gf::workspace_ref ws) {
     const int pitch = columns + static_cast<int>(++seed % 2) * 3;
     for (const auto& items : inputs_for<Case>(static_cast<std::size_t>(rows) * pitch, seed)) {
       const guarded in(items);
-      for (const auto& options : {gf::launch_options{}, gf::launch_options{}.threads(50).max_blocks(9)}) {
+      // The emulated card is too small for the totals to be collected in two steps, unless it is asked for more blocks.
+      const auto narrow = is_emulated ? gf::launch_options{}.blocks(40) : gf::launch_options{}.max_blocks(9);
+      for (const auto& options : {gf::launch_options{}, gf::launch_options(narrow).threads(50)}) {
         const guarded<result_of<Case>> out(columns);
         ASSERT_OK(
             gf::launch_column_reduce(gf::matrix(in.data(), rows, columns, pitch), Case::op(), out.data(), ws, options));
