@@ -38,6 +38,7 @@ if(GRIDFOLD_DEVELOPER)
   add_subdirectory(samples)
   include_directories(tools) # for tools/support, which the samples do not see
   gridfold_program(gridfold_with_gpu tools/support/with_gpu.cpp)
+  add_subdirectory(tools/compare)
 
   find_package(GTest QUIET)
   if(GTest_FOUND)
@@ -48,8 +49,7 @@ if(GRIDFOLD_DEVELOPER)
     message(WARNING "GoogleTest was not found, so only the samples are tested. tools/test installs it.")
   endif()
 
-  # These come last, so that they compile while the tests use the GPU.
-  add_subdirectory(tools/compare)
+  # This comes last, so that it compiles while the tests use the GPU.
   add_subdirectory(tools/bench)
   if(GRIDFOLD_WARNINGS_AS_ERRORS) # no test runs these, so they are built only for their warnings
     gridfold_part(tools gridfold-compare gridfold-bench gridfold-bench-dynamic)

@@ -29,7 +29,13 @@ gridfold_part(soak gridfold_soak gridfold_soak_dynamic)
 gridfold_older_tests(75 launch/reduce fold/block+verbs/atomic+operators/numbers verbs/guards+exchange/single_pass+exchange/grid
                      verbs/top_k+exchange/grid_parts segments/segmented+launch/segments
                      EMULATED fold/block+exchange/grid+verbs/atomic)
-gridfold_older_tests(86 fold/block+fold/branches+operators/numbers exchange/grid EMULATED fold/branches+exchange/grid_parts)
+gridfold_older_tests(86 fold/block+fold/branches+exchange/grid EMULATED fold/branches+exchange/grid_parts)
+
+set(pytorch_flags -D__CUDA_NO_HALF_CONVERSIONS__ -D__CUDA_NO_HALF_OPERATORS__ -D__CUDA_NO_HALF2_OPERATORS__
+                  -D__CUDA_NO_BFLOAT16_CONVERSIONS__)
+gridfold_gpu_tests(pytorch_flags GPU_ONLY verbs/conversions_test.cu)
+gridfold_part(pytorch_flags gridfold_pytorch_flags_tests)
+target_compile_options(gridfold_pytorch_flags_tests PRIVATE ${pytorch_flags})
 
 # Each file is a part. Those that take longest to compile and run come first.
 foreach(source operators/custom launch/reduce operators/compound verbs/conversions operators/numbers verbs/across verbs/held
@@ -57,11 +63,11 @@ gridfold_part(streams gridfold_streams_tests)
 gridfold_sanitize(streams memcheck racecheck)
 file(APPEND ${PROJECT_BINARY_DIR}/kernel_parts.txt "streams\n")
 
-set(pytorch_flags -D__CUDA_NO_HALF_CONVERSIONS__ -D__CUDA_NO_HALF_OPERATORS__ -D__CUDA_NO_HALF2_OPERATORS__
-                  -D__CUDA_NO_BFLOAT16_CONVERSIONS__)
-gridfold_gpu_tests(pytorch_flags GPU_ONLY verbs/conversions_test.cu)
-gridfold_part(pytorch_flags gridfold_pytorch_flags_tests)
-target_compile_options(gridfold_pytorch_flags_tests PRIVATE ${pytorch_flags})
+if(GRIDFOLD_EMULATE)
+  gridfold_emulated_tests(operands operators/operands_test.cu)
+  gridfold_part(operands gridfold_operands_emulated)
+  file(APPEND ${PROJECT_BINARY_DIR}/kernel_parts.txt "operands\n")
+endif()
 
 # These two are emulated with or without a GPU.
 gridfold_emulated_tests(emulator emulator/emulator_test.cu FLAGS -fsanitize=address,undefined -fno-sanitize-recover=all)

@@ -52,16 +52,10 @@ add_test(NAME check.windows_macros COMMAND ${portable} --pre-include ${here}/che
 add_test(NAME check.name_lookup COMMAND ${CMAKE_COMMAND} "-DCOMPILE=${nvcc};-arch=sm_90;-rdc=true"
          -DINCLUDE=${PROJECT_SOURCE_DIR}/include -DWORK=${CMAKE_CURRENT_BINARY_DIR}/name_lookup -P ${here}/checks/name_lookup.cmake)
 
-file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include/gridfold ${PROJECT_SOURCE_DIR}/include/*.cuh)
-list(REMOVE_ITEM headers nccl.cuh) # it needs NCCL, and its sample includes it first
-foreach(header IN LISTS headers)
-  string(MAKE_C_IDENTIFIER ${header} name)
-  file(CONFIGURE OUTPUT headers/${name}.cu CONTENT "#include <gridfold/${header}>\n")
-  if(GRIDFOLD_EMULATE AND header MATCHES "/")
-    gridfold_skipped_test(header.${name} "an emulated build compiles only the public headers alone")
-  else()
-    add_test(NAME header.${name} COMMAND ${strict_nvcc} -arch=sm_90 -rdc=true -ptx headers/${name}.cu -o headers/${name}.ptx)
-  endif()
+# Each public header alone. tools/lint does so for the others, and nccl.cuh's sample includes that first.
+foreach(name device dynamic gridfold host)
+  file(CONFIGURE OUTPUT headers/${name}.cu CONTENT "#include <gridfold/${name}.cuh>\n")
+  add_test(NAME header.${name} COMMAND ${strict_nvcc} -arch=sm_90 -rdc=true -ptx headers/${name}.cu -o headers/${name}.ptx)
 endforeach()
 
 # gridfold_mistakes(NAME FLAG...): a test for each wrong call in compile_fail/NAME.cu, and one that the rest compiles.

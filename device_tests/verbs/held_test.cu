@@ -47,9 +47,7 @@ void check_held() {
         const auto found = out.read();
         ASSERT_TRUE(check_slice<Case>(found.front(), items, 0, count));
         ASSERT_TRUE(check_slice<Case>(found.back(), items, 0, count));
-        ASSERT_EQ(std::memcmp(static_cast<const void*>(copy.read().data()), static_cast<const void*>(items.data()),
-                              count * sizeof(item)),
-                  0);
+        ASSERT_TRUE(std::equal(items.begin(), items.end(), copy.read().begin(), same_bytes<item>));
       }
     }
   }

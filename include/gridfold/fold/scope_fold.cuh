@@ -187,7 +187,9 @@ GRIDFOLD_DEVICE void rake(const Scope& scope, const R& reducer, state_t<R> state
   const unsigned count = scope.size() / threads_per_slot; // a multiple of 4, so a run is all real or all padding
   state = detail::fold_tree<capacity / (4 * warp_size)>(reducer, [&](int k) {
     const unsigned first = 4 * (rank + k * warp_size);
-    return select(first < count, detail::fold_slots<4>(reducer, slots + first, 0, 4), reducer.identity());
+    // A user's combine may follow a pointer in its state, so it must not see the padding.
+    const unsigned read = R::kind == family::custom && first >= count ? 0 : first;
+    return select(first < count, detail::fold_slots<4>(reducer, slots + read, 0, 4), reducer.identity());
   });
   if constexpr (Left == 1) {
     in_first_warp(detail::warp_fold(full_warp{}, reducer, state));

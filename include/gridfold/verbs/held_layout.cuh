@@ -108,11 +108,11 @@ class held_layout {
     }
   }
 
-  // For a k that is only known at run time.
+  // For a k that is only known at run time. A lane without an item may pass -1, so the product is unsigned.
   [[nodiscard]] GRIDFOLD_DEVICE Index position(unsigned k) const {
     const auto within = static_cast<int>(k % Run);
     const bool is_edge = Run > 1 && k + Run >= N && edges_ != 0;
-    return is_edge ? unpack(edges_).position(within) : run_position(static_cast<int>(k / Run)) + within;
+    return is_edge ? unpack(edges_).position(within) : position_ + static_cast<int>(k / Run * stride_) + within;
   }
 
  private:
