@@ -22,7 +22,10 @@ inline void cluster_wait() { emulator::cluster_wait(); }
 struct mailbox {
   uint64_t* barrier;
 
-  void open() const { __atomic_store_n(barrier, 0, __ATOMIC_RELAXED); }
+  void open() const {
+    emulator::before_poll(); // late, so that a send which nothing holds back comes first
+    __atomic_store_n(barrier, 0, __ATOMIC_RELAXED);
+  }
   void close() const { __atomic_store_n(barrier, shut, __ATOMIC_RELAXED); }
 
   void send(unsigned block, const void* destination, uint32_t word) const {
@@ -111,6 +114,8 @@ inline void* dynamic_shared_memory() { return emulator::shared_buffer(nullptr, e
 inline void require_vector_address(const void* address) {
   if (reinterpret_cast<std::uintptr_t>(address) % sizeof(uint4) != 0)
     emulator::fault("a misaligned access of 16 bytes");
+  if (emulator::leaves_its_array(address, sizeof(uint4)))
+    emulator::fault("an access of 16 bytes that leaves its array");
 }
 inline void load_vector(const void* address, uint32_t* words) {
   require_vector_address(address);

@@ -29,6 +29,10 @@ inline constexpr unsigned char poison = 0x7b;
 // Goes back to the usual card, forgets any fault, and starts the order of the warps again.
 void reset(std::uint64_t seed);
 
+// Tells where the array lies in the device allocation around it. Otherwise it is the whole allocation.
+void confine_array(const void* first, std::size_t bytes);
+bool leaves_its_array(const void* address, std::size_t bytes);
+
 struct grid_launch {
   dim3 blocks, threads;
   std::size_t shared_bytes = 0;

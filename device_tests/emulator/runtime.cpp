@@ -22,7 +22,12 @@ namespace {
 constexpr int default_shared_bytes = 48 << 10;
 constexpr int most_shared_bytes = 227 << 10;
 
-std::map<const void*, emulator::allocation, std::greater<>> allocations;
+struct device_memory {
+  emulator::allocation whole;
+  const unsigned char *first, *end; // of its array
+};
+
+std::map<const void*, device_memory, std::greater<>> allocations;
 std::map<const void*, int> raised_shared_limits;
 std::map<cudaStream_t, CUgraph_st> captures;
 std::string first_fault; // as on a GPU, it fails all that follows
@@ -39,6 +44,11 @@ cudaError_t on_stream(cudaStream_t stream, std::function<void()> work, cudaKerne
     work();
   }
   return before;
+}
+
+device_memory* memory_around(const void* address) {
+  const auto below = allocations.lower_bound(address);
+  return below != allocations.end() && below->second.whole.holds(address) ? &below->second : nullptr;
 }
 
 int shared_limit_of(const void* kernel) {
@@ -60,6 +70,18 @@ void reset(std::uint64_t seed) {
   first_fault.clear();
   last_error = cudaSuccess;
   seed_scheduler(seed);
+}
+
+void confine_array(const void* first, std::size_t bytes) {
+  device_memory& around = *memory_around(first);
+  around.first = static_cast<const unsigned char*>(first);
+  around.end = around.first + bytes;
+}
+
+bool leaves_its_array(const void* address, std::size_t bytes) {
+  const device_memory* around = memory_around(address);
+  return around != nullptr &&
+         (address < around->first || static_cast<const unsigned char*>(address) + bytes > around->end);
 }
 
 cudaError_t attributes_of(cudaFuncAttributes* attributes, kernel_facts kernel) {
@@ -168,22 +190,22 @@ cudaError_t cudaOccupancyMaxActiveClusters(int*, const void*, const cudaLaunchCo
 
 cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
   emulator::allocation made(bytes);
-  *memory = made.data();
-  allocations.emplace(*memory, std::move(made));
+  unsigned char* first = made.data();
+  allocations.emplace(first, device_memory{std::move(made), first, first + bytes});
+  *memory = first;
   return outcome();
 }
 
 cudaError_t cudaFree(void* memory) {
   const auto freed = allocations.extract(memory);
   if (!freed) return memory == nullptr ? cudaSuccess : refuse(cudaErrorInvalidValue);
-  if (!freed.mapped().has_clean_bands()) first_fault = "a write outside an allocation";
+  if (!freed.mapped().whole.has_clean_bands()) first_fault = "a write outside an allocation";
   return outcome();
 }
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* address) {
-  const auto below = allocations.lower_bound(address);
   *attributes = {};
-  if (below != allocations.end() && below->second.holds(address)) attributes->type = cudaMemoryTypeDevice;
+  if (memory_around(address) != nullptr) attributes->type = cudaMemoryTypeDevice;
   return cudaSuccess;
 }
 

@@ -68,7 +68,11 @@ class guarded {
   static constexpr unsigned char poison = 0x7b; // a huge positive number in every type
 
   explicit guarded(std::size_t count, std::size_t shift = 0)
-      : count_(count), start_(band + shift), bytes_(start_ + count * sizeof(T) + band, poison) {}
+      : count_(count), start_(band + shift), bytes_(start_ + count * sizeof(T) + band, poison) {
+#ifdef GRIDFOLD_EMULATED
+    emulator::confine_array(data(), count * sizeof(T));
+#endif
+  }
 
   explicit guarded(const std::vector<T>& values, std::size_t shift = 0) : guarded(values.size(), shift) {
     support::check(cudaMemcpy(data(), values.data(), count_ * sizeof(T), cudaMemcpyHostToDevice));
