@@ -58,23 +58,28 @@ foreach(name device dynamic gridfold host)
   add_test(NAME header.${name} COMMAND ${strict_nvcc} -arch=sm_90 -rdc=true -ptx headers/${name}.cu -o headers/${name}.ptx)
 endforeach()
 
-# gridfold_mistakes(NAME FLAG...): a test for each wrong call in compile_fail/NAME.cu, and one that the rest compiles.
-function(gridfold_mistakes name)
+# gridfold_mistakes(NAME BATCHES FLAG...): tests of the wrong calls in compile_fail/NAME.cu, and one that the rest
+# compiles. Neighbours often fail in the same template, which reports only once, so they go to different batches.
+function(gridfold_mistakes name batches)
   set(source ${here}/compile_fail/${name}.cu)
-  set(compile ${nvcc} -arch=sm_90 ${ARGN} -ptx ${source})
+  set(compile ${nvcc} -arch=sm_90 ${ARGN} -ptx)
   file(STRINGS ${source} mistakes REGEX "MISTAKE == ")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
   gridfold_part(${name})
-  add_test(NAME ${name}.none COMMAND ${compile} -o ${name}.ptx)
+  add_test(NAME ${name}.none COMMAND ${compile} ${source} -o ${name}.ptx)
   foreach(line IN LISTS mistakes)
-    string(REGEX MATCH "== ([0-9]+) +// (.*)" _ "${line}")
-    add_test(NAME ${name}.${CMAKE_MATCH_1} COMMAND ${CMAKE_COMMAND} "-DWORDS=${CMAKE_MATCH_2}"
-             "-DCOMPILE=${compile};-DMISTAKE=${CMAKE_MATCH_1};-o;${name}${CMAKE_MATCH_1}.ptx"
-             -P ${here}/compile_fail/expect_error.cmake)
+    string(REGEX MATCH "== ([0-9]+)" _ "${line}")
+    math(EXPR batch "${CMAKE_MATCH_1} % ${batches} + 1")
+    list(APPEND batch_${batch} ${CMAKE_MATCH_1})
+  endforeach()
+  foreach(batch RANGE 1 ${batches})
+    add_test(NAME ${name}.${batch} COMMAND ${CMAKE_COMMAND} "-DCOMPILE=${compile}" -DSOURCE=${source} "-DMISTAKES=${batch_${batch}}"
+             -DWORK=${name}_${batch} -P ${here}/compile_fail/expect_errors.cmake)
   endforeach()
 endfunction()
-gridfold_mistakes(mistakes)
-gridfold_mistakes(child_mistakes -rdc=true)
+gridfold_mistakes(mistakes 11)
+gridfold_mistakes(child_mistakes 1 -rdc=true)
+gridfold_mistakes(linkage_mistakes 1)
 
 # Every call, for the oldest and newest architectures that this toolkit knows, as C++17 and C++20.
 add_test(NAME check.portable COMMAND ${CMAKE_COMMAND} -DNVCC=${CMAKE_CUDA_COMPILER}

@@ -224,7 +224,3 @@ gf::status launch(float* x, gf::workspace_ref ws) {
   return gf::launch_persistent(kernel, {}, x, 1, ws);
 #endif
 }
-
-#if MISTAKE == 30 // -rdc=true
-#include <gridfold/dynamic.cuh>
-#endif

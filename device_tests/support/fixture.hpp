@@ -28,9 +28,8 @@ inline void use_large_card() { emulator::sms = emulator::most_sms; }
 
 class gpu_test : public testing::Test {
  protected:
-  // A process that waits for the GPU leaves its core to the compilers.
   void SetUp() override {
-    if (support::has_gpu()) return support::check(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync));
+    if (support::has_gpu()) return;
     if (std::getenv("GRIDFOLD_REQUIRE_GPU") != nullptr) FAIL() << "GRIDFOLD_REQUIRE_GPU is set, and there is no GPU";
     GTEST_SKIP() << "no GPU";
   }

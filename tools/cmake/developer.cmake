@@ -37,8 +37,11 @@ endif()
 
 # A few processes can share a GPU; many only queue for it.
 cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
-set_property(GLOBAL PROPERTY JOB_POOLS compilers=${cores} runs=6 checks=2)
+set_property(GLOBAL PROPERTY JOB_POOLS compilers=${cores} runs=8 checks=2)
 set(CMAKE_JOB_POOL_COMPILE compilers)
+
+# The compilers give way to the tests: one that loses its core within the driver holds up all the others.
+list(PREPEND CMAKE_CUDA_COMPILER_LAUNCHER nice)
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -136,10 +139,12 @@ endfunction()
 file(WRITE ${PROJECT_BINARY_DIR}/parts.txt "")
 function(gridfold_part name)
   set(pool checks)
+  set(priority nice)
   if(ARGN)
     set(pool runs)
+    set(priority "")
   endif()
-  add_custom_target(run_${name} ${PROJECT_SOURCE_DIR}/tools/cmake/run_part ${CMAKE_CTEST_COMMAND} ${PROJECT_BINARY_DIR} ${name}
+  add_custom_target(run_${name} ${priority} ${PROJECT_SOURCE_DIR}/tools/cmake/run_part ${CMAKE_CTEST_COMMAND} ${PROJECT_BINARY_DIR} ${name}
                     JOB_POOL ${pool} COMMENT "Running ${name}" VERBATIM)
   foreach(target IN LISTS ARGN)
     get_target_property(is_left_out ${target} EXCLUDE_FROM_ALL)

@@ -1,0 +1,57 @@
+# Each of the MISTAKES of SOURCE must make COMPILE fail with a short report, whose one error has the mistake's words.
+#
+# The headers take nearly all the time, so the mistakes are first compiled together, each in a namespace. Only if that
+# does not give one such error for each are they compiled alone, which decides.
+cmake_minimum_required(VERSION 3.25)
+file(READ ${SOURCE} source)
+
+# try(FILE NUMBERS FLAG...): sets `problem`, or clears it.
+function(try file numbers)
+  execute_process(COMMAND ${COMPILE} ${ARGN} ${file} -o ${WORK}.ptx RESULT_VARIABLE failed OUTPUT_VARIABLE output ERROR_VARIABLE output)
+  string(REGEX REPLACE "[][;]" "," plain "${output}") # these would upset the list of reports
+  string(REPLACE "error:" ";" reports "${plain}")
+  list(POP_FRONT reports lead)
+  string(REGEX REPLACE "[^\n]" "" lead "${lead}")
+  foreach(number IN LISTS numbers)
+    string(REGEX MATCH "MISTAKE == ${number} +// ([^\n]*)" _ "${source}")
+    set(words "${CMAKE_MATCH_1}")
+    set(found -1)
+    set(place 0)
+    foreach(report IN LISTS reports)
+      string(REGEX MATCH "^[^\n]*" error "${report}")
+      string(REGEX REPLACE "[^\n]" "" lines "${lead}${report}")
+      string(LENGTH "${lines}" line_count)
+      string(FIND "${error}" "${words}" at)
+      # nvcc prints a question mark for some characters, such as a backtick.
+      if(found EQUAL -1 AND at GREATER -1 AND line_count LESS_EQUAL 30 AND NOT error MATCHES "[?]")
+        set(found ${place})
+      endif()
+      math(EXPR place "${place} + 1")
+    endforeach()
+    if(found EQUAL -1)
+      break()
+    endif()
+    list(REMOVE_AT reports ${found})
+  endforeach()
+  set(problem "" PARENT_SCOPE)
+  if(NOT failed OR found EQUAL -1 OR NOT reports STREQUAL "")
+    set(problem "Expected one short error with '${words}', and got:\n${output}" PARENT_SCOPE)
+  endif()
+endfunction()
+
+string(REGEX MATCH "#include <[^>]*>\n" together "${source}")
+foreach(number IN LISTS MISTAKES)
+  string(APPEND together "#define MISTAKE ${number}\nnamespace mistake_${number} {\n#include \"${SOURCE}\"\n}\n#undef MISTAKE\n")
+endforeach()
+file(WRITE ${WORK}.cu "${together}")
+try(${WORK}.cu "${MISTAKES}")
+
+if(problem)
+  message("Compiling each alone, since together: ${problem}")
+  foreach(number IN LISTS MISTAKES)
+    try(${SOURCE} ${number} -DMISTAKE=${number})
+    if(problem)
+      message(SEND_ERROR "Mistake ${number}: ${problem}")
+    endif()
+  endforeach()
+endif()
