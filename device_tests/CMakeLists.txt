@@ -59,14 +59,12 @@ gridfold_sanitize(dynamic memcheck)
 
 # Emulated streams never overlap.
 gridfold_gpu_tests(streams GPU_ONLY launch/streams_test.cu)
-gridfold_part(streams gridfold_streams_tests)
+gridfold_kernel_part(streams gridfold_streams_tests)
 gridfold_sanitize(streams memcheck racecheck)
-file(APPEND ${PROJECT_BINARY_DIR}/kernel_parts.txt "streams\n")
 
 if(GRIDFOLD_EMULATE)
   gridfold_emulated_tests(operands operators/operands_test.cu)
-  gridfold_part(operands gridfold_operands_emulated)
-  file(APPEND ${PROJECT_BINARY_DIR}/kernel_parts.txt "operands\n")
+  gridfold_kernel_part(operands gridfold_operands_emulated)
 endif()
 
 # These two are emulated with or without a GPU.

@@ -68,9 +68,17 @@ function(gridfold_emulated_tests name)
   set_tests_properties(${name}.emulated PROPERTIES LABELS emulated TIMEOUT 900)
 endfunction()
 
+# gridfold_kernel_part(NAME TARGETS...): a part that tools/test also runs for --sanitize and --coverage.
+file(WRITE ${PROJECT_BINARY_DIR}/kernel_parts.txt "")
+add_custom_target(run_kernel_parts)
+function(gridfold_kernel_part name)
+  gridfold_part(${name} ${ARGN})
+  add_dependencies(run_kernel_parts run_${name})
+  file(APPEND ${PROJECT_BINARY_DIR}/kernel_parts.txt "${name}\n")
+endfunction()
+
 # gridfold_kernel_tests(PART SOURCE [DYNAMIC] [FLAGS FLAG...]): the same tests for a GPU and for the emulator, which
 # gets the flags.
-file(WRITE ${PROJECT_BINARY_DIR}/kernel_parts.txt "")
 function(gridfold_kernel_tests part source)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" FLAGS)
   gridfold_gpu_tests(${part} GPU_ONLY ${arg_UNPARSED_ARGUMENTS} ${source})
@@ -79,8 +87,7 @@ function(gridfold_kernel_tests part source)
     gridfold_emulated_tests(${part} ${source} FLAGS ${arg_FLAGS})
     list(APPEND programs gridfold_${part}_emulated)
   endif()
-  gridfold_part(${part} ${programs})
-  file(APPEND ${PROJECT_BINARY_DIR}/kernel_parts.txt "${part}\n")
+  gridfold_kernel_part(${part} ${programs})
 endfunction()
 
 # gridfold_older_tests(NUMBER BUNDLES... EMULATED BUNDLE): the code for sm_NUMBER, as PTX that any newer card runs.
@@ -102,6 +109,5 @@ function(gridfold_older_tests number)
       list(APPEND programs gridfold_sm${number}_${name}_tests)
     endforeach()
   endif()
-  gridfold_part(sm${number} ${programs})
-  file(APPEND ${PROJECT_BINARY_DIR}/kernel_parts.txt "sm${number}\n")
+  gridfold_kernel_part(sm${number} ${programs})
 endfunction()

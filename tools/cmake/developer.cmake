@@ -137,6 +137,7 @@ endfunction()
 # gridfold_part(NAME TARGETS...): the tests whose names start with "NAME." need these targets. tools/test reads the
 # list, and builds run_NAME, which runs them. A part without targets only runs compilers.
 file(WRITE ${PROJECT_BINARY_DIR}/parts.txt "")
+add_custom_target(run_parts) # make builds several named targets one after another
 function(gridfold_part name)
   set(pool checks)
   set(priority nice)
@@ -152,5 +153,6 @@ function(gridfold_part name)
       add_dependencies(run_${name} ${target})
     endif()
   endforeach()
+  add_dependencies(run_parts run_${name})
   file(APPEND ${PROJECT_BINARY_DIR}/parts.txt "${name}\n")
 endfunction()
