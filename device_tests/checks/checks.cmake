@@ -53,7 +53,10 @@ add_test(NAME check.name_lookup COMMAND ${CMAKE_COMMAND} "-DCOMPILE=${nvcc};-arc
          -DINCLUDE=${PROJECT_SOURCE_DIR}/include -DWORK=${CMAKE_CURRENT_BINARY_DIR}/name_lookup -P ${here}/checks/name_lookup.cmake)
 
 # Each public header alone. tools/lint does so for the others, and nccl.cuh's sample includes that first.
-foreach(name device dynamic gridfold host)
+file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/gridfold/*.cuh)
+list(FILTER headers EXCLUDE REGEX "/nccl[.]cuh$")
+foreach(header IN LISTS headers)
+  get_filename_component(name ${header} NAME_WE)
   file(CONFIGURE OUTPUT headers/${name}.cu CONTENT "#include <gridfold/${name}.cuh>\n")
   add_test(NAME header.${name} COMMAND ${strict_nvcc} -arch=sm_90 -rdc=true -ptx headers/${name}.cu -o headers/${name}.ptx)
 endforeach()

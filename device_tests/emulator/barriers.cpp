@@ -79,7 +79,7 @@ void grid_barrier() {
   block_barrier();
   if (self->rank == 0) {
     before_write();
-    const unsigned long long blocks = 1ULL * gridDim.x * gridDim.y * gridDim.z, phase = gate.arrived++ / blocks;
+    const unsigned long long blocks = size_of(gridDim), phase = gate.arrived++ / blocks;
     release(&gate.phases[phase % 2]);
     while (gate.arrived / blocks == phase) before_poll();
     acquire(&gate.phases[phase % 2]);

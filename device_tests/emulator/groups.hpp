@@ -18,7 +18,7 @@ struct bit_xor : std::bit_xor<T> {};
 
 struct thread_block {
   [[nodiscard]] static unsigned thread_rank() { return emulator::rank_in_block(); }
-  [[nodiscard]] static unsigned num_threads() { return blockDim.x * blockDim.y * blockDim.z; }
+  [[nodiscard]] static unsigned num_threads() { return emulator::size_of(blockDim); }
   [[nodiscard]] static unsigned size() { return num_threads(); }
   static void sync() { __syncthreads(); }
 };
@@ -35,7 +35,7 @@ thread_block this_thread_block(block_tile_memory<MaxThreads>&) {
 struct grid_group {
   [[nodiscard]] static bool is_valid() { return emulator::own_launch().is_cooperative; }
   [[nodiscard]] static unsigned long long block_rank() { return emulator::rank_of_block(); }
-  [[nodiscard]] static unsigned long long num_blocks() { return 1ULL * gridDim.x * gridDim.y * gridDim.z; }
+  [[nodiscard]] static unsigned long long num_blocks() { return emulator::size_of(gridDim); }
   [[nodiscard]] static unsigned long long thread_rank() {
     return block_rank() * thread_block::size() + thread_block::thread_rank();
   }

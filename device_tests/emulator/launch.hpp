@@ -7,7 +7,6 @@
 
 #include <cuda_runtime.h>
 
-#include <tuple>
 #include <typeinfo>
 #include <utility>
 

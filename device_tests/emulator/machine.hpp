@@ -33,6 +33,8 @@ void reset(std::uint64_t seed);
 void confine_array(const void* first, std::size_t bytes);
 bool leaves_its_array(const void* address, std::size_t bytes);
 
+inline unsigned long long size_of(dim3 shape) { return 1ULL * shape.x * shape.y * shape.z; }
+
 struct grid_launch {
   dim3 blocks, threads;
   std::size_t shared_bytes = 0;

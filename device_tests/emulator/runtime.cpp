@@ -99,8 +99,8 @@ cudaError_t submit(const cudaLaunchConfig_t& config, kernel_facts kernel, std::f
     if (attribute.id == cudaLaunchAttributeCooperative) launch.is_cooperative = attribute.val.cooperative != 0;
     if (attribute.id == cudaLaunchAttributeClusterDimension) launch.cluster_blocks = attribute.val.clusterDim.x;
   }
-  const long long blocks = 1LL * launch.blocks.x * launch.blocks.y * launch.blocks.z;
-  const auto threads = static_cast<int>(launch.threads.x * launch.threads.y * launch.threads.z);
+  const auto blocks = static_cast<long long>(size_of(launch.blocks));
+  const auto threads = static_cast<int>(size_of(launch.threads));
   if (blocks == 0 || threads == 0 || threads > kernel.max_threads || launch.blocks.x % launch.cluster_blocks != 0)
     return refuse(cudaErrorInvalidConfiguration);
   if (launch.shared_bytes > static_cast<std::size_t>(shared_limit_of(kernel.address)))

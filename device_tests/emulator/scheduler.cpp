@@ -39,8 +39,6 @@ struct running_grid {
 
 running_grid* grid;
 
-unsigned long long size_of(dim3 shape) { return 1ULL * shape.x * shape.y * shape.z; }
-
 uint3 index_in(dim3 shape, unsigned long long rank) {
   return {static_cast<unsigned>(rank % shape.x), static_cast<unsigned>(rank / shape.x % shape.y),
           static_cast<unsigned>(rank / shape.x / shape.y)};

@@ -2,10 +2,14 @@
 #include "intrinsics.hpp"
 #include "state.hpp"
 
+#include <gridfold/core/bits.cuh>
+
 #include <utility>
 
 namespace emulator {
 namespace {
+
+using gridfold::detail::bit_cast;
 
 // Executes the instruction at which this lane waits, if all the live lanes of its mask have come.
 void try_to_execute(warp& of, unsigned lane) {
@@ -70,13 +74,6 @@ void match(warp& of, unsigned lanes) {
   }
 }
 
-template <class To, class From>
-To bits_as(From value) {
-  To copy;
-  std::memcpy(&copy, &value, sizeof copy);
-  return copy;
-}
-
 } // namespace
 
 void release_instructions(warp& of) {
@@ -103,16 +100,16 @@ std::array<double, 2> matrix_product(double left, double right) {
     const auto element = [&](unsigned row, unsigned column) {
       double sum = -0.0;
       for (unsigned k = 0; k < 4; ++k)
-        sum +=
-            bits_as<double>(of.lanes[4 * row + k].given.first) * bits_as<double>(of.lanes[4 * column + k].given.second);
-      return bits_as<std::uint64_t>(sum);
+        sum += bit_cast<double>(of.lanes[4 * row + k].given.first) *
+               bit_cast<double>(of.lanes[4 * column + k].given.second);
+      return bit_cast<std::uint64_t>(sum);
     };
     for (unsigned lane = 0; lane < warp_size; ++lane)
       of.lanes[lane].result = {element(lane / 4, lane % 4 * 2), element(lane / 4, lane % 4 * 2 + 1)};
   };
   const operands product =
-      meet("a matrix product", multiply, ~0U, {bits_as<std::uint64_t>(left), bits_as<std::uint64_t>(right)});
-  return {bits_as<double>(product.first), bits_as<double>(product.second)};
+      meet("a matrix product", multiply, ~0U, {bit_cast<std::uint64_t>(left), bit_cast<std::uint64_t>(right)});
+  return {bit_cast<double>(product.first), bit_cast<double>(product.second)};
 }
 
 } // namespace emulator

@@ -1,2 +1,0 @@
-// Stands in for the toolkit's header.
-#include <emulator/groups.hpp>
