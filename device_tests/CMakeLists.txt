@@ -26,35 +26,35 @@ gridfold_part(soak gridfold_soak gridfold_soak_dynamic)
 
 # PTX for an older architecture runs its code on any newer card. sm_75 lacks redux.sync and the extrema of floats, and
 # sm_86 has those but no fast tensor cores for doubles.
-gridfold_older_tests(75 launch/reduce fold/block+verbs/atomic+operators/numbers verbs/guards+exchange/single_pass+exchange/grid
-                     verbs/top_k+exchange/grid_parts segments/segmented+launch/segments
-                     EMULATED fold/block+exchange/grid+verbs/atomic)
-gridfold_older_tests(86 fold/block+fold/branches+exchange/grid EMULATED fold/branches+exchange/grid_parts)
+gridfold_older_tests(75 launch/reduce group/block+reduce/atomic+operators/numbers reduce/guards+group/single_pass+group/grid
+                     select/top_k+group/grid_parts segments/segmented+segments/segments
+                     EMULATED group/block+group/grid+reduce/atomic)
+gridfold_older_tests(86 group/block+group/branches+group/grid EMULATED group/branches+group/grid_parts)
 
 set(pytorch_flags -D__CUDA_NO_HALF_CONVERSIONS__ -D__CUDA_NO_HALF_OPERATORS__ -D__CUDA_NO_HALF2_OPERATORS__
                   -D__CUDA_NO_BFLOAT16_CONVERSIONS__)
-gridfold_gpu_tests(pytorch_flags GPU_ONLY verbs/conversions_test.cu)
+gridfold_gpu_tests(pytorch_flags GPU_ONLY reduce/conversions_test.cu)
 gridfold_part(pytorch_flags gridfold_pytorch_flags_tests)
 target_compile_options(gridfold_pytorch_flags_tests PRIVATE ${pytorch_flags})
 
 # Each file is a part. Those that take longest to compile and run come first.
-foreach(source operators/custom launch/reduce operators/compound verbs/conversions operators/numbers verbs/across verbs/held
-               segments/bad_segments verbs/guards verbs/top_k verbs/start exchange/grid exchange/grid_parts ranges/concat
-               verbs/warp_group launch/segments keys/by_key operators/widening ranges/range operators/exact_sum ranges/zip
-               segments/segmented segments/segment_plan segments/segment_ways operators/byte_states verbs/each
-               operators/partial operators/fast_math operators/statistics operators/long_sums launch/dispatch
-               verbs/atomic fold/block fold/branches exchange/single_pass)
+foreach(source operators/custom launch/reduce operators/compound reduce/conversions operators/numbers across/across input/held
+               segments/bad_segments reduce/guards select/top_k reduce/start group/grid group/grid_parts input/concat
+               group/warp_group segments/segments by_key/by_key operators/widening input/range exact/exact_sum input/zip
+               segments/segmented segments/segment_plan segments/segment_ways operators/byte_states input/each
+               partial/partial operators/fast_math operators/statistics operators/long_sums launch/dispatch
+               reduce/atomic group/block group/branches group/single_pass)
   get_filename_component(part ${source} NAME)
   gridfold_kernel_tests(${part} ${source}_test.cu)
   gridfold_sanitize(${part} memcheck racecheck)
 endforeach()
-set_source_files_properties(operators/exact_sum_test.cu operators/fast_math_test.cu keys/by_key_test.cu
+set_source_files_properties(exact/exact_sum_test.cu operators/fast_math_test.cu by_key/by_key_test.cu
   PROPERTIES COMPILE_OPTIONS --use_fast_math)
 
-gridfold_kernel_tests(debug_guards verbs/debug_guards_test.cu FLAGS -D__CUDACC_DEBUG__)
+gridfold_kernel_tests(debug_guards reduce/debug_guards_test.cu FLAGS -D__CUDACC_DEBUG__)
 target_compile_options(gridfold_debug_guards_tests PRIVATE -G)
 
-gridfold_kernel_tests(dynamic launch/dynamic_test.cu DYNAMIC FLAGS -D__CUDACC_RDC__)
+gridfold_kernel_tests(dynamic child/dynamic_test.cu DYNAMIC FLAGS -D__CUDACC_RDC__)
 gridfold_sanitize(dynamic memcheck)
 
 # Emulated streams never overlap.
@@ -71,7 +71,7 @@ endif()
 gridfold_emulated_tests(emulator emulator/emulator_test.cu FLAGS -fsanitize=address,undefined -fno-sanitize-recover=all)
 gridfold_part(emulator gridfold_emulator_emulated)
 # A block is one thread to ThreadSanitizer, so it cannot keep a stack of the calls.
-gridfold_emulated_tests(races exchange/races_test.cu FLAGS -fsanitize=thread -g1
+gridfold_emulated_tests(races group/races_test.cu FLAGS -fsanitize=thread -g1
   $<IF:$<CXX_COMPILER_ID:GNU>,--param=tsan-instrument-func-entry-exit=0,-fno-sanitize-thread-func-entry-exit>)
 gridfold_part(races gridfold_races_emulated)
 
@@ -114,9 +114,9 @@ else()
   gridfold_part(nccl)
 endif()
 
-gridfold_host_tests(host operators/host_test.cpp operators/custom_test.cpp operators/partial_test.cpp
-  operators/ordered_key_test.cpp operators/widening_test.cpp ranges/chunks_test.cpp
-  exchange/addends_test.cpp segments/merge_path_test.cpp launch/plan_test.cu)
+gridfold_host_tests(host operators/host_test.cpp operators/custom_test.cpp partial/partial_test.cpp
+  operators/radix_key_test.cpp operators/widening_test.cpp input/chunks_test.cpp
+  group/addends_test.cpp segments/merge_path_test.cpp launch/plan_test.cu)
 
 # The readers are compiled again here, so that the sanitizers see inside them.
 set(compare ${PROJECT_SOURCE_DIR}/tools/compare)

@@ -2,8 +2,8 @@
 #include "../support/cases.hpp"
 #include "serial.hpp"
 
+#include <gridfold/by_key/cells.cuh>
 #include <gridfold/host.cuh>
-#include <gridfold/operators/cells.cuh>
 
 namespace test {
 namespace {

@@ -8,17 +8,17 @@
 #pragma nv_diag_suppress unannotated_function_in_jit
 #endif
 
-#include <gridfold/keys/reduce_by_key.cuh>
+#include <gridfold/across/reduce_across.cuh>
+#include <gridfold/by_key/reduce_by_key.cuh>
+#include <gridfold/input/held.cuh>
 #include <gridfold/operators/operators.cuh>
+#include <gridfold/reduce/all_reduce.cuh>
+#include <gridfold/reduce/atomic_reduce.cuh>
+#include <gridfold/reduce/single_pass_reduce.cuh>
+#include <gridfold/reduce/start_all_reduce.cuh>
+#include <gridfold/reduce/store.cuh>
 #include <gridfold/segments/segmented_reduce.cuh>
-#include <gridfold/verbs/atomic_reduce.cuh>
-#include <gridfold/verbs/held.cuh>
-#include <gridfold/verbs/reduce.cuh>
-#include <gridfold/verbs/reduce_across.cuh>
-#include <gridfold/verbs/single_pass_reduce.cuh>
-#include <gridfold/verbs/start_all_reduce.cuh>
-#include <gridfold/verbs/store.cuh>
-#include <gridfold/verbs/top_k.cuh>
+#include <gridfold/select/top_k.cuh>
 #include <gridfold/workspace/sizes.cuh>
 
 #ifdef __CUDACC_RTC__

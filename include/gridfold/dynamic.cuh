@@ -6,8 +6,8 @@
     "gridfold/dynamic.cuh launches kernels from the device: compile with -rdc=true (in CMake, link gridfold::dynamic and set CUDA_SEPARABLE_COMPILATION ON)"
 #else
 
+#include <gridfold/child/launch.cuh>
 #include <gridfold/gridfold.cuh>
-#include <gridfold/launch/child.cuh>
 
 namespace gridfold {
 inline namespace GRIDFOLD_DETAIL_ABI {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <gridfold/core/status.cuh>
-#include <gridfold/ranges/range.cuh>
+#include <gridfold/input/range.cuh>
 #include <gridfold/segments/descriptions.cuh>
 
 namespace gridfold::detail {

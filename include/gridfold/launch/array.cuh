@@ -1,9 +1,9 @@
 // launch_reduce: its plans, and its jobs, of which the child launcher runs the general one too.
 #pragma once
 
-#include <gridfold/exchange/atomic_pass.cuh>
-#include <gridfold/exchange/grid.cuh>
-#include <gridfold/exchange/single_pass.cuh>
+#include <gridfold/group/exchange/atomic_pass.cuh>
+#include <gridfold/group/exchange/grid.cuh>
+#include <gridfold/group/exchange/single_pass.cuh>
 #include <gridfold/launch/job.cuh>
 
 namespace gridfold {
@@ -21,8 +21,8 @@ inline constexpr int large_array_threads = 512;
 inline constexpr int large_array_threads_per_sm = 1024;
 inline constexpr int max_short_array_blocks = 1056;
 
-// The largest block whose threads may have 255 registers. In a larger one, a bulky state would lie in local memory.
-inline constexpr int bulky_array_threads = 256;
+// The largest block whose threads may have 255 registers. In a larger one, a large state would lie in local memory.
+inline constexpr int large_state_threads = 256;
 
 } // namespace tuning
 
@@ -85,7 +85,7 @@ struct array_job {
   static constexpr size_t own_slots = block_slots<reducer>;
   static constexpr kernel_needs needs =
       kernel_needs{}
-          .threads_up_to(is_bulky<reducer> ? tuning::bulky_array_threads : max_block_threads)
+          .threads_up_to(is_large_state<reducer> ? tuning::large_state_threads : max_block_threads)
           .cooperative(Method == reduce_method::grid_sync);
 
   Range items;
@@ -204,7 +204,7 @@ status launch_reduce(const Items& items, const Op& op, Out out, const detail::wo
     const detail::launch_request& request = request_of(options);
     GRIDFOLD_DETAIL_TRY(job.check());
     GRIDFOLD_DETAIL_TRY(detail::learn_slots(job));
-    if constexpr (Method == reduce_method::single_pass && detail::has_lean_jobs<Items, Op>) {
+    if constexpr (Method == reduce_method::single_pass && detail::has_specialised_jobs<Items, Op>) {
       if (detail::fits_one_round(job, request, workspace.ref()))
         return detail::launch_job(detail::short_array_job<Items, Op, Out>{job}, workspace, request);
     }

@@ -3,16 +3,16 @@
 
 #include <gridfold/arch/limits.cuh>
 #include <gridfold/arch/memory.cuh>
+#include <gridfold/input/input.cuh>
 #include <gridfold/launch/arguments.cuh>
 #include <gridfold/launch/workspace.cuh>
-#include <gridfold/verbs/input.cuh>
 
 namespace gridfold::detail {
 
 namespace tuning {
 
-// The most that a lean kernel keeps for each of the items that a thread has in flight.
-inline constexpr size_t max_lean_bytes = 32;
+// The most that a specialised kernel keeps for each of the items that a thread has in flight.
+inline constexpr size_t max_specialised_bytes = 32;
 
 } // namespace tuning
 
@@ -37,11 +37,11 @@ using has_hidden_state = cuda::std::bool_constant<R::hides_state>;
 // It chooses kernels, so the host and the device must agree on it: R has not been widened, and a hidden size passes.
 template <class R>
 inline constexpr bool folds_directly =
-    R::commutative && (sizeof(state_t<R>) <= tuning::max_lean_bytes || any_leaf<has_hidden_state, R>());
+    R::commutative && (sizeof(state_t<R>) <= tuning::max_specialised_bytes || any_leaf<has_hidden_state, R>());
 
-// Whether a lean job may stand in for the general one, where the sizes allow.
+// Whether a specialised job may stand in for the general one, where the sizes allow.
 template <class Range, class Op>
-inline constexpr bool has_lean_jobs =
+inline constexpr bool has_specialised_jobs =
     folds_directly<reducer_for_t<Range, Op>> && !is_count_in_memory<typename Range::count_type>;
 
 inline namespace GRIDFOLD_DETAIL_ABI {

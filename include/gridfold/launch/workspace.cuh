@@ -1,7 +1,7 @@
 // The owner of a workspace.
 #pragma once
 
-#include <gridfold/launch/child_errors.cuh>
+#include <gridfold/child/ledger.cuh>
 #include <gridfold/launch/stream_order.cuh>
 #include <gridfold/operators/reducer.cuh>
 #include <gridfold/workspace/layout.cuh>

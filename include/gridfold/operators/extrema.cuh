@@ -1,5 +1,5 @@
 // minimum and maximum, their NaN-skipping forms, and arg_min and arg_max.
-// These are the definitions. operators/ordered_key.cuh gives the same orders as integers, for the fast paths.
+// These are the definitions. operators/radix_key.cuh gives the same orders as integers, for the fast paths.
 #pragma once
 
 #include <gridfold/arch/floats.cuh>
@@ -39,7 +39,7 @@ struct extremum_reducer : reducer_defaults {
   static constexpr family kind = family::extremum;
   static constexpr wanted want = Wanted;
   static constexpr nans nan_rule = Nans;
-  static constexpr bool keyed = !is_int128<Item>;
+  static constexpr bool is_ordered = !is_int128<Item>;
   using state = wide_t<Item>;
   using result = Item;
 
@@ -81,7 +81,7 @@ struct arg_reducer : reducer_defaults {
   static constexpr nans nan_rule = nans::win;
   static constexpr bool keeps_own_index = indexed_traits<Item>::is_indexed;
   using number = typename indexed_traits<Item>::value;
-  static constexpr bool keyed = !is_int128<number>;
+  static constexpr bool is_ordered = !is_int128<number>;
   using value_type = wide_t<number>;
   using index_type = cuda::std::conditional_t<keeps_own_index, int64_t, Position>;
   using result = indexed<number>;
@@ -120,12 +120,12 @@ struct arg_reducer : reducer_defaults {
 };
 
 template <class T>
-inline constexpr bool is_ordered = is_number<T> || is_int128<T>;
+inline constexpr bool is_comparable = is_number<T> || is_int128<T>;
 
 template <wanted Wanted, nans Nans>
 struct extremum : builtin {
   template <class T>
-  static constexpr bool takes = is_ordered<T>;
+  static constexpr bool takes = is_comparable<T>;
   template <class T, class Position>
   using reducer = extremum_reducer<T, Wanted, Nans>;
 };
@@ -133,7 +133,7 @@ struct extremum : builtin {
 template <wanted Wanted>
 struct arg_extremum : builtin {
   template <class T>
-  static constexpr bool takes = is_ordered<typename indexed_traits<T>::value>;
+  static constexpr bool takes = is_comparable<typename indexed_traits<T>::value>;
   template <class T, class Position>
   using reducer = arg_reducer<T, Position, Wanted>;
 };

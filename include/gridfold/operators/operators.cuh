@@ -1,15 +1,15 @@
 // Every operator. A plain host compiler can include this.
 #pragma once
 
+#include <gridfold/exact/exact_sum.cuh>
 #include <gridfold/operators/arithmetic.cuh>
 #include <gridfold/operators/bitwise.cuh>
 #include <gridfold/operators/callable.cuh>
 #include <gridfold/operators/custom.cuh>
-#include <gridfold/operators/exact_sum.cuh>
 #include <gridfold/operators/extrema.cuh>
 #include <gridfold/operators/fuse.cuh>
 #include <gridfold/operators/norm.cuh>
-#include <gridfold/operators/partial.cuh>
 #include <gridfold/operators/standard.cuh>
 #include <gridfold/operators/statistics.cuh>
 #include <gridfold/operators/widening.cuh>
+#include <gridfold/partial/partial.cuh>

@@ -17,7 +17,7 @@ using addend_t = cuda::std::conditional_t<is_integer<T>, bits_of<T>, T>;
 template <class R, class T, family = R::kind>
 struct parts_within {
   static constexpr int count = (R::kind == family::sum && cuda::std::is_same_v<addend_t<state_t<R>>, T>) ||
-                                       (R::kind == family::key && cuda::std::is_same_v<state_t<R>, T>)
+                                       (R::kind == family::radix_key && cuda::std::is_same_v<state_t<R>, T>)
                                    ? 1
                                    : 0;
   template <class F>
@@ -64,7 +64,7 @@ struct parts_within<fused_reducer<cuda::std::index_sequence<K...>, Rs...>, T, fa
 // Whether the state holds nothing else.
 template <class R, family = R::kind>
 inline constexpr bool is_sums_and_keys =
-    R::kind == family::key ||
+    R::kind == family::radix_key ||
     (R::kind == family::sum && is_one_of<addend_t<state_t<R>>, double, float, uint64_t, uint32_t>);
 template <class R>
 inline constexpr bool is_sums_and_keys<R, family::elementwise> = is_sums_and_keys<typename R::inner>;

@@ -12,7 +12,7 @@
 #pragma once
 
 #include <gridfold/arch/convert.cuh>
-#include <gridfold/ranges/range.cuh>
+#include <gridfold/input/range.cuh>
 
 #include <cuda/std/type_traits>
 
@@ -32,7 +32,7 @@ enum class family : unsigned char {
   bit_xor,
   extremum,
   arg_extremum,
-  key,
+  radix_key,
   elementwise,
   fused,
   callable,
@@ -58,8 +58,8 @@ struct reducer_defaults {
   static constexpr bool hides_state = false;
   // absorb(state, item, position) is a cheaper combine(state, lift(item, position)).
   static constexpr bool has_absorb = false;
-  // States order as the unsigned keys of ordered_key.cuh do.
-  static constexpr bool keyed = false;
+  // States order as the unsigned keys of radix_key.cuh do.
+  static constexpr bool is_ordered = false;
   // The 32-bit words that a state takes in the workspace, beyond its own.
   static constexpr int extra_words = 0;
 };

@@ -75,7 +75,7 @@ template <class Declared, wanted Wanted>
 struct extremum_binder {
   template <class Item, class Position, class Op>
   GRIDFOLD_HOST_DEVICE static auto bind([[maybe_unused]] const Op& op) {
-    if constexpr (is_ordered<Item> && is_one_of<Declared, void, Item>) {
+    if constexpr (is_comparable<Item> && is_one_of<Declared, void, Item>) {
       return extremum_reducer<Item, Wanted, nans::win>{};
     } else {
       return callable_binder::bind<Item, Position>(op);

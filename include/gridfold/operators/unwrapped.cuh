@@ -1,7 +1,7 @@
 // Sums and products of integers whose destination is a float type. They never wrap.
 #pragma once
 
-#include <gridfold/operators/exact_sum.cuh>
+#include <gridfold/exact/exact_sum.cuh>
 
 namespace gridfold::detail {
 

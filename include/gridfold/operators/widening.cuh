@@ -3,10 +3,10 @@
 
 #include <gridfold/operators/norm.cuh>
 #include <gridfold/operators/output.cuh>
-#include <gridfold/operators/partial.cuh>
 #include <gridfold/operators/standard.cuh>
 #include <gridfold/operators/statistics.cuh>
 #include <gridfold/operators/unwrapped.cuh>
+#include <gridfold/partial/partial.cuh>
 
 namespace gridfold::detail {
 

@@ -2,7 +2,7 @@
 // their way to L2 ahead of it. Its own loads are too few and too short to keep DRAM busy.
 #pragma once
 
-#include <gridfold/ranges/reader.cuh>
+#include <gridfold/input/reader.cuh>
 #include <gridfold/segments/workers.cuh>
 
 namespace gridfold::detail {

@@ -5,8 +5,8 @@
 // in every run, and workers that split no segment wait for nobody.
 #pragma once
 
-#include <gridfold/exchange/ordering.cuh>
-#include <gridfold/exchange/single_pass_protocol.cuh>
+#include <gridfold/group/exchange/ordering.cuh>
+#include <gridfold/group/exchange/single_pass_protocol.cuh>
 #include <gridfold/operators/output.cuh>
 #include <gridfold/segments/team_walk.cuh>
 
@@ -85,11 +85,11 @@ class grid_carries {
   }
 
   GRIDFOLD_DEVICE void leave(unsigned block, const state_t<R>& carry, bool passes) const {
-    slots_.leave(slot(block), detail::to_words(carry), partial_slots::ready | (passes ? partial_slots::flag : 0));
+    slots_.leave(slot(block), detail::to_words(carry), marked_slots::ready | (passes ? marked_slots::flag : 0));
   }
   [[nodiscard]] GRIDFOLD_DEVICE seen peek(unsigned k) const { return slots_.peek<words>(slot(k)); }
-  GRIDFOLD_DEVICE static bool is_ready(const seen& carry) { return (carry[0] & partial_slots::ready) != 0; }
-  GRIDFOLD_DEVICE static bool passes(const seen& carry) { return (carry[0] & partial_slots::flag) != 0; }
+  GRIDFOLD_DEVICE static bool is_ready(const seen& carry) { return (carry[0] & marked_slots::ready) != 0; }
+  GRIDFOLD_DEVICE static bool passes(const seen& carry) { return (carry[0] & marked_slots::flag) != 0; }
   [[nodiscard]] GRIDFOLD_DEVICE state_t<R> take(unsigned k, const seen& carry) const {
     return detail::bit_cast<state_t<R>>(slots_.take(slot(k), carry));
   }
@@ -97,7 +97,7 @@ class grid_carries {
  private:
   [[nodiscard]] GRIDFOLD_DEVICE unsigned slot(unsigned k) const { return 2 * (first_ + k * stride_); }
 
-  partial_slots slots_;
+  marked_slots slots_;
   unsigned first_ = 0, stride_ = 1; // the blocks that are in view
 };
 

@@ -1,7 +1,7 @@
 // The ways to say where segments lie. Their arrays are sources of integers, and their counts are those of ranges.
 #pragma once
 
-#include <gridfold/ranges/range.cuh>
+#include <gridfold/input/range.cuh>
 
 #include <cuda/std/type_traits>
 

@@ -1,11 +1,11 @@
 // segmented_reduce: each worker finds its stretch of the merge path and walks it, and split segments are joined.
 #pragma once
 
-#include <gridfold/exchange/grid.cuh>
+#include <gridfold/group/exchange/grid.cuh>
+#include <gridfold/input/input.cuh>
 #include <gridfold/segments/carries.cuh>
 #include <gridfold/segments/short_segments.cuh>
 #include <gridfold/segments/spans.cuh>
-#include <gridfold/verbs/input.cuh>
 
 namespace gridfold {
 namespace detail {

@@ -2,8 +2,8 @@
 // first. A block sums a share of the list, a part for each of its workers.
 #pragma once
 
-#include <gridfold/exchange/single_pass_protocol.cuh>
-#include <gridfold/fold/scope_fold.cuh>
+#include <gridfold/group/exchange/single_pass_protocol.cuh>
+#include <gridfold/group/scope_fold.cuh>
 #include <gridfold/segments/workers.cuh>
 
 namespace gridfold::detail {

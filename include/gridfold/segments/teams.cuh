@@ -2,7 +2,7 @@
 // teams need no shared memory, take states of any size, and know each item's segment and its position there.
 #pragma once
 
-#include <gridfold/fold/range_fold.cuh>
+#include <gridfold/input/range_fold.cuh>
 #include <gridfold/segments/workers.cuh>
 
 namespace gridfold::detail {

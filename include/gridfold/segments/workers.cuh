@@ -1,7 +1,7 @@
 // The workers that share segmented work, and how each finds its stretch of the merge path.
 #pragma once
 
-#include <gridfold/fold/warp_fold.cuh>
+#include <gridfold/group/warp_fold.cuh>
 #include <gridfold/segments/guards.cuh>
 #include <gridfold/segments/merge_path.cuh>
 

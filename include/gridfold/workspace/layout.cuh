@@ -15,13 +15,13 @@ inline constexpr unsigned max_cooperative_blocks = 8192;
 
 // The fixed part, by how long its contents last. Fields that different blocks write stand a cache line apart.
 struct workspace_header {
-  word cycled[60288];                              // used up by a cooperative grid's calls, and zeroed by them
-  uint32_t barrier[2 * line_words];                // [0]: zero between barriers, but for its top bit
-  uint32_t ticket[2 * line_words];                 // [0] and [1]: zero between launches
-  uint32_t gate[2 * line_words];                   // [0] to [2]: zero between launches
-  word cell[max_accumulator_bytes / sizeof(word)]; // holds anything
-  word scratch[16896];                             // holds anything
-  word kept[line_words];                           // lasts from launch to launch
+  word cycled[60288];                                       // used up by a cooperative grid's calls, and zeroed by them
+  uint32_t barrier[2 * line_words];                         // [0]: zero between barriers, but for its top bit
+  uint32_t ticket[2 * line_words];                          // [0] and [1]: zero between launches
+  uint32_t gate[2 * line_words];                            // [0] to [2]: zero between launches
+  word atomic_target[max_accumulator_bytes / sizeof(word)]; // holds anything
+  word scratch[16896];                                      // holds anything
+  word kept[line_words];                                    // lasts from launch to launch
 };
 
 // A feature's own structure, laid over a part of the header.

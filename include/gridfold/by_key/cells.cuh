@@ -1,0 +1,240 @@
+// States as cells: 64-bit words that start at zero, and that integer atomics update in any order with the same outcome.
+// A state has a fixed number of rows, with a cell in each.
+#pragma once
+
+#include <gridfold/exact/exact_sum.cuh>
+#include <gridfold/operators/bitwise.cuh>
+#include <gridfold/operators/radix_key.cuh>
+#include <gridfold/operators/unwrapped.cuh>
+
+namespace gridfold::detail {
+
+enum class cell_op : unsigned char { add_32, add_64, add_exactly, raise_32, raise_64, bit_or, bit_xor };
+
+struct cell_rule {
+  cell_op op;
+  int flags_row = 0; // of an exact sum
+};
+
+// cells<R> has
+//
+//   rows                            zero if R's result would depend on the order
+//   positions                       whether the state holds a position
+//   split(state, row, emit)         calls emit(rule, row, amount) for each cell that the state changes
+//   join(row, cell_at)              the state of those cells
+//   rule_of(row, own)               the rule of row number `own` among them
+//
+// Each is given the state's first row as `row`.
+template <class R, class = void>
+struct cells {
+  static constexpr int rows = 0;
+  static constexpr bool positions = false;
+};
+
+// Code converts a state to its cell, and back.
+template <cell_op Op, class State, class Code>
+struct one_cell {
+  static constexpr int rows = 1;
+  static constexpr bool positions = false;
+
+  template <class Emit>
+  GRIDFOLD_HOST_DEVICE static void split(const State& state, int row, const Emit& emit) {
+    emit(cell_rule{Op}, row, Code::encode(state));
+  }
+  template <class CellAt>
+  GRIDFOLD_HOST_DEVICE static State join(int row, const CellAt& cell_at) {
+    return Code::decode(cell_at(row));
+  }
+  GRIDFOLD_HOST_DEVICE static cell_rule rule_of(int, int) { return {Op}; }
+};
+
+// An and is an or of the complements.
+template <class R>
+struct bits_code {
+  static constexpr bits_of<state_t<R>> flip = R::kind == family::bit_and ? ~bits_of<state_t<R>>{0} : 0;
+  GRIDFOLD_HOST_DEVICE static uint64_t encode(state_t<R> state) { return to_bits(state) ^ flip; }
+  GRIDFOLD_HOST_DEVICE static state_t<R> decode(uint64_t cell) { return static_cast<state_t<R>>(cell ^ flip); }
+};
+
+template <class R>
+struct key_code {
+  using key = state_t<typename radix_keys<R>::reducer>;
+  using bits = cuda::std::conditional_t<sizeof(key) == 4, uint32_t, uint64_t>;
+  GRIDFOLD_HOST_DEVICE static uint64_t encode(const state_t<R>& state) {
+    return detail::bit_cast<bits>(radix_keys<R>::encode(state));
+  }
+  GRIDFOLD_HOST_DEVICE static state_t<R> decode(uint64_t cell) {
+    return radix_keys<R>::decode(detail::bit_cast<key>(static_cast<bits>(max_of(cell, encode(R::identity())))));
+  }
+};
+
+template <class R>
+struct cells<R, cuda::std::enable_if_t<R::kind == family::sum && is_integer<state_t<R>>>>
+    : one_cell<sizeof(state_t<R>) == 4 ? cell_op::add_32 : cell_op::add_64, state_t<R>, bits_code<R>> {};
+
+template <class R>
+struct cells<R, cuda::std::enable_if_t<is_bitwise<R>>>
+    : one_cell<R::kind == family::bit_xor ? cell_op::bit_xor : cell_op::bit_or, state_t<R>, bits_code<R>> {};
+
+// An arg state fits if its value and its position have 32 bits each.
+template <class R>
+struct cells<R, cuda::std::enable_if_t<R::is_ordered && sizeof(state_t<R>) <= 8>>
+    : one_cell<sizeof(state_t<R>) == 4 ? cell_op::raise_32 : cell_op::raise_64, state_t<R>, key_code<R>> {
+  static constexpr bool positions = R::kind == family::arg_extremum;
+};
+
+// The positions that such a key holds.
+inline constexpr int64_t max_cell_positions = int64_t{1} << 30;
+
+// Signed cells that lie 32 bits apart: what one cell and the one below it add to the word in its place.
+GRIDFOLD_HOST_DEVICE int64_t word_of_cells(int64_t below, int64_t own) {
+  return static_cast<uint32_t>(own) + (below >> 32);
+}
+
+// The rules of so many such cells, with the flags in the last row.
+template <int Rows>
+struct exact_cells {
+  static constexpr int rows = Rows;
+  static constexpr bool positions = false;
+
+  GRIDFOLD_HOST_DEVICE static cell_rule rule_of(int row, int own) {
+    return {own == rows - 1 ? cell_op::bit_or : cell_op::add_exactly, row + rows - 1};
+  }
+};
+
+// A float sum is exact_sum's integer, with its words spread over signed cells that lie 32 bits apart. So an item
+// changes one cell, or two for a double, and a cell that overflows carries into the next but one. The last row has the
+// flags.
+//
+// Finite items that are not zero leave no flag. Whoever finds that an addition has left a cell at zero sets seen_other,
+// so that items that cancel still give +0.
+template <class R>
+struct cells<R, cuda::std::enable_if_t<R::kind == family::sum && is_float<state_t<R>>>>
+    : exact_cells<exact_integer<state_t<R>>::size> {
+  using real = state_t<R>;
+  static constexpr int rows = exact_integer<real>::size;
+
+  template <class Emit>
+  GRIDFOLD_HOST_DEVICE static void split(real value, int row, const Emit& emit) {
+    const float_parts<real> number(value);
+    if (GRIDFOLD_UNLIKELY(number.significand == 0 || !number.is_finite()))
+      return emit(cell_rule{cell_op::bit_or}, row + rows - 1, extreme_bits<real>::of(value).seen());
+    const cell_rule rule{cell_op::add_exactly, row + rows - 1};
+    const auto magnitude = static_cast<cuda::std::make_signed_t<bits_of<real>>>(number.significand);
+    const int64_t signed_value = number.negative ? -magnitude : magnitude;
+    const uint64_t shifted = static_cast<uint64_t>(signed_value) << number.scale % 32;
+    row += static_cast<int>(number.scale / 32);
+    if constexpr (sizeof(real) == 4) {
+      emit(rule, row, shifted);
+    } else {
+      emit(rule, row, static_cast<uint32_t>(shifted));
+      emit(rule, row + 1, static_cast<uint64_t>(signed_value >> (32 - number.scale % 32)));
+    }
+  }
+
+  template <class CellAt>
+  GRIDFOLD_HOST_DEVICE static real join(int row, const CellAt& cell_at) {
+    exact_integer<real> total{{}, static_cast<uint32_t>(cell_at(row + rows - 1))};
+    int64_t below = 0;
+    total.add([&](int k) {
+      const int64_t own = k < rows - 1 ? static_cast<int64_t>(cell_at(row + k)) : 0;
+      if (own != 0) total.seen |= seen_other;
+      return word_of_cells(cuda::std::exchange(below, own), own);
+    });
+    return total.round();
+  }
+};
+
+// A sum that must not wrap has a cell for each word of its state. An item changes those of its own words, of which the
+// top one has its sign, and the two above them take the carries.
+template <class Item, class Real>
+struct cells<unwrapped_sum_reducer<Item, Real>> : exact_cells<unwrapped_sum_reducer<Item, Real>::words + 1> {
+  using state = state_t<unwrapped_sum_reducer<Item, Real>>;
+
+  template <class Emit>
+  GRIDFOLD_HOST_DEVICE static void split(const state& item, int row, const Emit& emit) {
+    constexpr int top = word_count<Item> - 1;
+    GRIDFOLD_UNROLL
+    for (int k = 0; k <= top; ++k) {
+      emit(cells::rule_of(row, k), row + k, (k == top ? uint64_t{item[k + 1]} << 32 : 0) | item[k]);
+    }
+  }
+
+  template <class CellAt>
+  GRIDFOLD_HOST_DEVICE static state join(int row, const CellAt& cell_at) {
+    int64_t below = 0, sum = 0;
+    return make_pack<state::size>([&](int k) {
+      const auto own = static_cast<int64_t>(cell_at(row + k));
+      sum = (sum >> 32) + word_of_cells(cuda::std::exchange(below, own), own);
+      return static_cast<uint32_t>(sum);
+    });
+  }
+};
+
+// What an exact sum's cell carries into the next but one, if `amount` was added to it when it held `before`.
+template <class Bits>
+GRIDFOLD_HOST_DEVICE int carry_of(Bits before, Bits amount) {
+  const Bits after = before + amount;
+  return ((before ^ after) & (amount ^ after) & top_bit<Bits>) == 0 ? 0 : (amount & top_bit<Bits>) == 0 ? 1 : -1;
+}
+
+template <class R>
+struct cells<R, cuda::std::enable_if_t<R::kind == family::elementwise>> {
+  using inner = cells<typename R::inner>;
+  static constexpr int rows = R::count * inner::rows;
+  static constexpr bool positions = inner::positions;
+
+  template <class Emit>
+  GRIDFOLD_HOST_DEVICE static void split(const state_t<R>& state, int row, const Emit& emit) {
+    each([&](int k) { inner::split(state[k], row + k * inner::rows, emit); });
+  }
+  template <class CellAt>
+  GRIDFOLD_HOST_DEVICE static state_t<R> join(int row, const CellAt& cell_at) {
+    state_t<R> state;
+    GRIDFOLD_NO_UNROLL
+    for (int k = 0; k < R::count; ++k) {
+      state[k] = inner::join(row + k * inner::rows, cell_at);
+    }
+    return state;
+  }
+  GRIDFOLD_HOST_DEVICE static cell_rule rule_of(int row, int own) {
+    return inner::rule_of(row + own - own % inner::rows, own % inner::rows);
+  }
+
+ private:
+  template <class F>
+  GRIDFOLD_HOST_DEVICE static void each(const F& f) {
+    GRIDFOLD_UNROLL_BY_4
+    for (int k = 0; k < R::count; ++k) {
+      f(k);
+    }
+  }
+};
+
+template <size_t... K, class... Rs>
+struct cells<fused_reducer<cuda::std::index_sequence<K...>, Rs...>> {
+  using state = record<state_t<Rs>...>;
+  static constexpr int rows = ((cells<Rs>::rows > 0) && ...) ? (cells<Rs>::rows + ...) : 0;
+  static constexpr bool positions = (cells<Rs>::positions || ...);
+
+  template <class Emit>
+  GRIDFOLD_HOST_DEVICE static void split(const state& parts, int row, const Emit& emit) {
+    (cells<Rs>::split(detail::part<K>(parts), row + rows_before(K), emit), ...);
+  }
+  template <class CellAt>
+  GRIDFOLD_HOST_DEVICE static state join(int row, const CellAt& cell_at) {
+    return {{cells<Rs>::join(row + rows_before(K), cell_at)}...};
+  }
+  GRIDFOLD_HOST_DEVICE static cell_rule rule_of(int row, int own) {
+    cell_rule rule{};
+    ((rule = own >= rows_before(K) ? cells<Rs>::rule_of(row + rows_before(K), own - rows_before(K)) : rule), ...);
+    return rule;
+  }
+
+ private:
+  GRIDFOLD_HOST_DEVICE static constexpr int rows_before(size_t part) {
+    return ((K < part ? cells<Rs>::rows : 0) + ...);
+  }
+};
+
+} // namespace gridfold::detail

@@ -1,0 +1,49 @@
+// Folds across a grid in an ordinary launch, with one atomic for each block.
+#pragma once
+
+#include <gridfold/group/exchange/single_pass_protocol.cuh>
+#include <gridfold/group/scope_fold.cuh>
+#include <gridfold/operators/atomic_update.cuh>
+#include <gridfold/operators/output.cuh>
+
+namespace gridfold::detail {
+
+// The atomic method: every block combines its total into a target in the workspace. A float sum's target is a double,
+// since hundreds of float adds in a row would cost it a digit.
+template <class R>
+class atomic_pass {
+  using target_reducer = cuda::std::conditional_t<is_float_sum<R>, plain_sum<double>, R>;
+  using target = typename target_reducer::result;
+
+ public:
+  GRIDFOLD_DEVICE atomic_pass(workspace_layout layout, const R& reducer, bool empty)
+      : reducer_(reducer), target_(reinterpret_cast<target*>(layout.header().atomic_target)), gate_(layout) {
+    if (block_scope::rank() != 0) return;
+    gate_.arrive(gridDim.x, [&] {
+      const auto start =
+          detail::convert<target>(reducer.finish(select(empty, detail::empty_state(reducer), reducer.identity())));
+      *reinterpret_cast<words_of<target>*>(target_) = detail::to_words(start);
+    });
+  }
+
+  template <class Own, class Out>
+  GRIDFOLD_DEVICE void fold(const Own& own, const Out& out) const {
+    const state_t<R> state = detail::final_block_fold<warps::whole>(reducer_, own);
+    const auto update = [&] {
+      if constexpr (is_float_sum<R>) {
+        detail::combine_into(target_reducer{}, state, target_);
+      } else {
+        detail::combine_into(reducer_, state, target_);
+      }
+    };
+    if (block_scope::rank() == 0 && gate_.pass(update))
+      detail::deliver(out, detail::convert<typename R::result>(*target_));
+  }
+
+ private:
+  const R& reducer_;
+  target* target_;
+  target_gate gate_;
+};
+
+} // namespace gridfold::detail

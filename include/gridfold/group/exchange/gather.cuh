@@ -1,0 +1,130 @@
+// A block's place in the grid, and how its threads share the reading of all blocks' totals.
+#pragma once
+
+#include <gridfold/group/exchange/tuning.cuh>
+#include <gridfold/group/scope_fold.cuh>
+#include <gridfold/operators/compensated.cuh>
+
+namespace gridfold::detail {
+
+GRIDFOLD_DEVICE uint64_t grid_blocks() { return uint64_t{gridDim.x} * gridDim.y * gridDim.z; }
+GRIDFOLD_DEVICE uint64_t block_in_grid() {
+  return (uint64_t{blockIdx.z} * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+}
+
+// For states that a request gives as they are.
+struct as_requested {
+  template <class Words>
+  GRIDFOLD_DEVICE Words operator()(unsigned, const Words& words) const {
+    return words;
+  }
+};
+
+// Which of `count` states a thread takes, such that folding the threads' shares in rank order gives their total.
+struct share_of_states {
+  unsigned first, stride, end;
+};
+
+template <class R>
+GRIDFOLD_DEVICE share_of_states share_for(unsigned rank, unsigned threads, unsigned count) {
+  if constexpr (R::commutative) {
+    return {rank, threads, count};
+  } else {
+    const unsigned each = divide_up(count, threads);
+    return {rank * each, 1, min_of((rank + 1) * each, count)};
+  }
+}
+
+// The total of a thread's share. Each state is await(k, request(k)), and Batch requests go out before the first is
+// awaited.
+template <int Batch, class R, class Request, class Await = as_requested>
+GRIDFOLD_DEVICE state_t<R> gather(unsigned rank, unsigned threads, const R& reducer, unsigned count,
+                                  const Request& request, const Await& await = {}) {
+  state_t<R> state = reducer.identity();
+  if (!is_large_state<R> && GRIDFOLD_LIKELY(count <= threads)) {
+    const unsigned own = opaque(rank);
+    if (own < count) state = detail::bit_cast<state_t<R>>(await(own, request(own)));
+    return state;
+  }
+  const auto [start, stride, end] = share_for<R>(opaque(rank), threads, count);
+  running_total<R> running(state);
+  GRIDFOLD_NO_UNROLL
+  for (unsigned first = start; first < end; first += Batch * stride) {
+    decltype(request(0)) requested[Batch]{}; // or those left out would hold registers throughout the kernel
+    GRIDFOLD_UNROLL
+    for (int k = 0; k < Batch; ++k) {
+      if (first + k * stride < end) requested[k] = request(first + k * stride);
+    }
+    running.settle();
+    GRIDFOLD_UNROLL
+    for (int k = 0; k < Batch; ++k) {
+      if (first + k * stride < end)
+        running.recent =
+            reducer.combine(running.recent, detail::bit_cast<state_t<R>>(await(first + k * stride, requested[k])));
+    }
+  }
+  return running.total();
+}
+
+// One whole warp folds `count` tagged values, and every lane gets the total. A lane polls several at once, and asks for
+// its last again where it has no more: a test for each would space the loads out.
+template <class R, class Tagged>
+GRIDFOLD_DEVICE state_t<R> fold_tagged(const R& reducer, unsigned count, const Tagged& values) {
+  using seen = typename Tagged::seen;
+  constexpr int batch = clamp(tuning::words_in_flight / word_count<seen>, 1, 5);
+  const share_of_states own = share_for<R>(block_scope::rank() % warp_size, warp_size, count);
+  state_t<R> share = reducer.identity();
+  GRIDFOLD_NO_UNROLL
+  for (unsigned first = own.first; first < own.end; first += batch * own.stride) {
+    pack<seen, batch> polled{};
+    for (bool current = false; !current;) {
+      polled = make_pack<batch>([&](int k) { return values.peek(min_of(first + k * own.stride, own.end - 1)); });
+      current = true;
+      GRIDFOLD_UNROLL
+      for (int k = 0; k < batch; ++k) {
+        current &= values.is_current(polled[k]);
+      }
+    }
+    share =
+        reducer.combine(share, detail::fold_tree<batch>(reducer, [&](int k) {
+                          return select(first + k * own.stride < own.end,
+                                        detail::bit_cast<state_t<R>>(Tagged::value_in(polled[k])), reducer.identity());
+                        }));
+  }
+  __syncwarp(); // lanes that polled apart would take the slow way through each shuffle
+  return detail::warp_fold(full_warp{}, reducer, share);
+}
+
+template <bool IsStarted>
+struct gathered_totals_buffer;
+
+// Gives every thread of a block of whole warps the total of the shares that its first `holders` threads have gathered,
+// each by share_of(). It is a barrier, before which every thread calls meanwhile().
+//
+// Small totals have a buffer of their own, so they need only some barrier since the last call. Large ones take the
+// place of the warps' totals, which the first warp must be done with. A started call has its own small buffer, since
+// its wait may come straight after a call on another workspace.
+template <bool IsStarted = false, class R, class ShareOf, class Meanwhile>
+GRIDFOLD_DEVICE state_t<R> fold_shares(const R& reducer, unsigned holders, const ShareOf& share_of,
+                                       const Meanwhile& meanwhile) {
+  using buffer = cuda::std::conditional_t<word_count<state_t<R>> <= tuning::max_tagged_words,
+                                          gathered_totals_buffer<IsStarted>, warp_totals_buffer>;
+  auto* totals = block_scope::scratch<buffer, total_slot<R>, max_block_warps>();
+  const unsigned rank = block_scope::rank(), lane = rank % warp_size;
+  const unsigned count = divide_up(holders, warp_size);
+  if (in_warps_below<warps::whole, R>(rank, holders)) {
+    const state_t<R> share = share_of();
+    __syncwarp();
+    const state_t<R> total = detail::fold_to_first_lane(full_warp{}, reducer, share);
+    if (lane == 0) totals[rank / warp_size] = total_slot<R>{total};
+  }
+  meanwhile();
+  block_scope::sync();                                                            // the totals are written
+  if (uses_redux<R> || (rakes<R> && block_scope::size() <= tuning::raked_states)) // every warp finishes by itself
+    return detail::fold_warp_totals(reducer, totals, lane, count);
+  state_t<R> total = reducer.identity();
+  if (in_warps_below<warps::whole, R>(rank, 1)) total = detail::fold_warp_totals(reducer, totals, lane, count);
+  return broadcast_first(block_scope{}, total);
+}
+
+} // namespace gridfold::detail

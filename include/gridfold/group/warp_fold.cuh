@@ -1,0 +1,288 @@
+// Folds one state per lane, in lane order, and leaves the total in every lane.
+#pragma once
+
+#include <gridfold/arch/tensor.cuh>
+#include <gridfold/arch/warp.cuh>
+#include <gridfold/exact/exact_sum.cuh>
+#include <gridfold/group/tuning.cuh>
+#include <gridfold/operators/arithmetic.cuh>
+#include <gridfold/operators/bitwise.cuh>
+#include <gridfold/operators/fuse.cuh>
+#include <gridfold/operators/radix_key.cuh>
+
+namespace gridfold::detail {
+
+template <class R>
+inline constexpr bool uses_redux = has_redux && (R::kind == family::radix_key || is_bitwise<R> || is_int32_sum<R>);
+
+// On a whole warp.
+template <class R>
+inline constexpr bool uses_tensors = has_fast_double_tensors && is_double_sum<R>;
+
+template <class R>
+inline constexpr redux_op redux_op_of = R::kind == family::bit_and   ? redux_op::bit_and
+                                        : R::kind == family::bit_or  ? redux_op::bit_or
+                                        : R::kind == family::bit_xor ? redux_op::bit_xor
+                                                                     : redux_op::add;
+
+template <class R>
+GRIDFOLD_DEVICE state_t<R> fold_by_redux(unsigned mask, const state_t<R>& state) {
+  if constexpr (R::kind == family::radix_key) {
+    // From the top word down, only the lanes that still tie for the lead take part.
+    state_t<R> best;
+    bool leading = true;
+    GRIDFOLD_UNROLL
+    for (int k = state_t<R>::size - 1; k >= 0; --k) {
+      best[k] = redux<redux_op::unsigned_max>(mask, leading ? state[k] : 0);
+      leading = leading && state[k] == best[k];
+    }
+    return best;
+  } else {
+    return move_words(state, [=](uint32_t word) { return redux<redux_op_of<R>>(mask, word); });
+  }
+}
+
+// Adds big integers a half word at a time: 32 halves cannot overflow a redux, and carries run once, at the end.
+template <class State>
+GRIDFOLD_DEVICE State fold_exact_by_redux(unsigned mask, State state) {
+  uint64_t carry = 0;
+  GRIDFOLD_UNROLL
+  for (int k = 0; k < state.words.size; ++k) {
+    carry += redux<redux_op::add>(mask, state.words[k] & 0xffff);
+    carry += uint64_t{redux<redux_op::add>(mask, state.words[k] >> 16)} << 16;
+    state.words[k] = static_cast<uint32_t>(carry);
+    carry >>= 32;
+  }
+  state.seen = redux<redux_op::bit_or>(mask, state.seen);
+  return state;
+}
+
+// Whether lanes may pass their operands in either order. A user's reducer can then give different bits in each.
+template <class R>
+inline constexpr bool swaps_freely = R::symmetric || (R::kind == family::custom && R::commutative);
+
+// A butterfly over the lanes that differ in the bits from First up to, but not including, Last. Each has the total,
+// but not always with the same bits.
+template <int First, int Last, class R>
+GRIDFOLD_DEVICE state_t<R> fold_by_butterfly(unsigned mask, const R& reducer, state_t<R> state) {
+  GRIDFOLD_UNROLL
+  for (int distance = First; distance < Last; distance *= 2) {
+    const state_t<R> other = shuffle_xor(mask, state, distance);
+    if constexpr (swaps_freely<R>) {
+      state = reducer.combine(state, other);
+    } else { // both lanes make the very same call
+      const bool upper = (lane_id() & distance) != 0;
+      state = reducer.combine(select(upper, other, state), select(upper, state, other));
+    }
+  }
+  return state;
+}
+
+// The total of each Width lanes, with the same bits in all of them. Making the same call is not enough for a user's
+// reducer: for sm_100, nvcc sees that a + b has no order, and fuses each lane's own product into it.
+template <int Width, class R>
+GRIDFOLD_DEVICE state_t<R> agree_by_butterfly(unsigned mask, const R& reducer, const state_t<R>& state) {
+  const state_t<R> total = detail::fold_by_butterfly<1, Width>(mask, reducer, state);
+  if constexpr (R::symmetric || is_guarded<R>) {
+    return total;
+  } else {
+    return shuffle(mask, total, 0, Width);
+  }
+}
+
+// A tree over the lanes, whose first gets the total. Among scattered lanes, each learns whom to read
+// next from the lane that it reads now.
+template <class Lanes, class R>
+GRIDFOLD_DEVICE state_t<R> fold_by_tree(const Lanes& lanes, const R& reducer, state_t<R> state) {
+  const unsigned count = lanes.size();
+  const unsigned mask = lanes.mask();
+  const unsigned rank = lanes.rank();
+  const unsigned above = mask & (~1U << lane_id());
+  unsigned source = above != 0 ? __ffs(static_cast<int>(above)) - 1 : lane_id();
+  GRIDFOLD_NO_UNROLL
+  for (unsigned distance = 1; distance < count; distance *= 2) {
+    const state_t<R> other = shuffle(mask, state, source);
+    source = shuffle(mask, source, source);
+    if ((rank & (2 * distance - 1)) == 0 && rank + distance < count) state = reducer.combine(state, other);
+  }
+  return state;
+}
+
+// For a whole warp, whose first lane gets the total. The states that are present move to the lowest lanes, so that no
+// step need test or move a guard. Each lane then joins its run of them to the next.
+template <class R>
+GRIDFOLD_DEVICE state_t<R> fold_present(const R& reducer, const state_t<R>& state) {
+  const unsigned present = __ballot_sync(all_lanes, state.present != 0);
+  const unsigned count = __popc(present);
+  const unsigned lane = lane_id();
+  auto value = state.value;
+  if (GRIDFOLD_UNLIKELY((present & (present + 1)) != 0))
+    value = shuffle(all_lanes, value, lane_of_member(present, lane));
+  const auto join = [&](unsigned distance) {
+    const auto later = shuffle_down(all_lanes, value, distance);
+    if (lane + distance < count) value = reducer.inner.combine(value, later);
+  };
+  if constexpr (sizeof state <= tuning::max_unrolled_bytes) {
+    GRIDFOLD_UNROLL
+    for (unsigned distance = 1; distance < warp_size; distance *= 2) {
+      if (distance == warp_size / 4 && count <= distance) break;
+      join(distance);
+    }
+  } else {
+    GRIDFOLD_NO_UNROLL
+    for (unsigned distance = 1; distance < count; distance *= 2) join(distance);
+  }
+  return {value, min_of(count, 1U)};
+}
+
+// Folds N values per lane at once. At each step a lane keeps one half of its values and trades the other half
+// away, so 8 values take 9 shuffles and 8 more to hand them round, where 8 butterflies take 40.
+template <int N, int Distance>
+struct transposition {
+  static constexpr int half = (N + 1) / 2;
+  static constexpr bool done = N == 1 || Distance == 0;
+
+  // The lane of the tile, and the slot in that lane, where element k ends.
+  GRIDFOLD_DEVICE static constexpr int lane_of(int k) {
+    if constexpr (done) {
+      return 0;
+    } else {
+      return (k >= half ? Distance : 0) + transposition<half, Distance / 2>::lane_of(k % half);
+    }
+  }
+  GRIDFOLD_DEVICE static constexpr int slot_of(int k) {
+    if constexpr (done) {
+      return k;
+    } else {
+      return transposition<half, Distance / 2>::slot_of(k % half);
+    }
+  }
+
+  template <class R>
+  GRIDFOLD_DEVICE static auto fold(unsigned mask, const R& reducer, const pack<state_t<R>, N>& values) {
+    if constexpr (done) {
+      return make_pack<N>([&](int k) { return detail::fold_by_butterfly<1, 2 * Distance>(mask, reducer, values[k]); });
+    } else {
+      const bool upper = (lane_id() & Distance) != 0;
+      const auto kept = make_pack<half>([&](int k) {
+        const state_t<R> high = k + half < N ? values[(k + half) % N] : reducer.identity();
+        return reducer.combine(select(upper, high, values[k]),
+                               shuffle_xor(mask, select(upper, values[k], high), Distance));
+      });
+      return transposition<half, Distance / 2>::fold(mask, reducer, kept);
+    }
+  }
+};
+
+template <class Lanes, class R>
+GRIDFOLD_DEVICE state_t<R> warp_fold(const Lanes& lanes, const R& reducer, const state_t<R>& state);
+
+// The lanes' sum of counts, if it is below 2^58. Words have the fastest sum, and 32 of the low parts fit one.
+template <class Lanes>
+GRIDFOLD_DEVICE int64_t sum_of_counts(const Lanes& lanes, int64_t count) {
+  constexpr int low_bits = 26;
+  const plain_sum<unsigned> add{};
+  return detail::warp_fold(lanes, add, static_cast<unsigned>(count) % (1U << low_bits)) +
+         (int64_t{detail::warp_fold(lanes, add, static_cast<unsigned>(count >> low_bits))} << low_bits);
+}
+
+template <class Lanes, class R>
+GRIDFOLD_DEVICE state_t<R> fold_elements(const Lanes& lanes, const state_t<R>& state) {
+  using inner = typename R::inner;
+  constexpr int width = Lanes::fixed_size;
+  if constexpr (width > 1 && R::count >= tuning::min_transposed_elements && inner::kind != family::elementwise &&
+                !is_exact<inner> && !has_radix_key<inner> && !uses_redux<inner>) {
+    using plan = transposition<R::count, width / 2>;
+    const auto owned = plan::fold(lanes.mask(), inner{}, state);
+    return make_pack<R::count>(
+        [&](int k) { return shuffle(lanes.mask(), owned[plan::slot_of(k)], plan::lane_of(k), width); });
+  } else {
+    return make_pack<R::count>([&](int k) { return detail::warp_fold(lanes, inner{}, state[k]); });
+  }
+}
+
+template <class Lanes, class R>
+GRIDFOLD_DEVICE state_t<R> warp_fold(const Lanes& lanes, const R& reducer, const state_t<R>& state) {
+  constexpr int width = Lanes::fixed_size;
+  if constexpr (width == 1) {
+    return state;
+  } else if constexpr (R::kind == family::fused) {
+    return reducer.each([&](const auto& each, auto k) {
+      return detail::warp_fold(lanes, each, detail::part<decltype(k)::value>(state));
+    });
+  } else if constexpr (R::kind == family::elementwise) {
+    return fold_elements<Lanes, R>(lanes, state);
+  } else if constexpr (R::kind == family::statistic) {
+    return R::across(state, [&](const auto& part, const auto& value) {
+      if constexpr (cuda::std::is_same_v<decltype(value), const int64_t&>) {
+        return sum_of_counts(lanes, value);
+      } else {
+        return detail::warp_fold(lanes, part, value);
+      }
+    });
+  } else if constexpr (has_radix_key<R>) {
+    return radix_keys<R>::decode(
+        detail::warp_fold(lanes, typename radix_keys<R>::reducer{}, radix_keys<R>::encode(state)));
+  } else if constexpr (uses_redux<R> && (width == 0 || width >= tuning::min_redux_lanes)) {
+    return fold_by_redux<R>(lanes.mask(), state);
+  } else if constexpr (uses_tensors<R> && width == warp_size) {
+    return sum_of_warp<Lanes>(state);
+  } else if constexpr (is_guarded<R> && width == warp_size) {
+    return shuffle(all_lanes, detail::fold_present(reducer, state), 0);
+  } else if constexpr (is_exact<R> && has_redux) {
+    return fold_exact_by_redux(lanes.mask(), state);
+  } else if constexpr (width > 0 && sizeof(state) <= tuning::max_butterfly_bytes) {
+    return detail::agree_by_butterfly<width>(lanes.mask(), reducer, state);
+  } else {
+    return shuffle(lanes.mask(), detail::fold_by_tree(lanes, reducer, state),
+                   __ffs(static_cast<int>(lanes.mask())) - 1);
+  }
+}
+
+// The same, but only the first lane is sure to get the total.
+template <class Lanes, class R>
+GRIDFOLD_DEVICE state_t<R> fold_to_first_lane(const Lanes& lanes, const R& reducer, const state_t<R>& state) {
+  if constexpr (is_guarded<R> && Lanes::fixed_size == warp_size) {
+    return detail::fold_present(reducer, state);
+  } else if constexpr (R::kind == family::custom && Lanes::fixed_size == warp_size &&
+                       sizeof state <= tuning::max_butterfly_bytes) {
+    return detail::fold_by_butterfly<1, warp_size>(all_lanes, reducer, state);
+  } else {
+    return detail::warp_fold(lanes, reducer, state);
+  }
+}
+
+// Folds N values of each lane of a whole warp, and calls take(k, total) once for each, in some lane.
+template <class R, int N, class Take>
+GRIDFOLD_DEVICE void fold_each(const R& reducer, const pack<state_t<R>, N>& values, const Take& take) {
+  const unsigned lane = lane_id();
+  if constexpr (uses_tensors<R>) { // the second product finishes eight values at once
+    GRIDFOLD_UNROLL
+    for (int first = 0; first < N; first += 8) {
+      const unsigned own = first + lane / 4;
+      double quarter = sum_to_quarters(values[first]);
+      GRIDFOLD_UNROLL
+      for (int k = first + 1; k < min_of(first + 8, N); ++k) {
+        const double other = sum_to_quarters(values[k]);
+        if (own == k) quarter = other;
+      }
+      const double total = sum_of_four_lanes(quarter);
+      if (N == 1 ? lane == 0 : all_of(lane % 4 == 0, own < N)) take(N == 1 ? 0 : own, total);
+    }
+  } else if constexpr (uses_redux<R>) {
+    GRIDFOLD_UNROLL
+    for (int k = 0; k < N; ++k) {
+      const state_t<R> total = fold_by_redux<R>(all_lanes, values[k]);
+      if (lane == 0) take(k, total);
+    }
+  } else {
+    using plan = transposition<N, warp_size / 2>;
+    const auto owned = plan::fold(all_lanes, reducer, values);
+    GRIDFOLD_UNROLL
+    for (int k = 0; k < N; ++k) {
+      if (lane == plan::lane_of(k)) take(k, owned[plan::slot_of(k)]);
+    }
+  }
+}
+
+} // namespace gridfold::detail

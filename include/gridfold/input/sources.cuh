@@ -1,0 +1,130 @@
+// Sources give the raw item at a position.
+#pragma once
+
+#include <gridfold/arch/returned.cuh>
+#include <gridfold/core/record.cuh>
+#include <gridfold/input/counts.cuh>
+
+#include <cuda/std/type_traits>
+
+namespace gridfold::detail {
+
+template <class T>
+struct pointer_source {
+  using raw = T;
+  const T* first;
+  GRIDFOLD_HOST_DEVICE raw operator()(int64_t i) const { return first[i]; }
+};
+
+template <class Iterator>
+struct iterator_source {
+  using raw = cuda::std::remove_cv_t<typename Iterator::value_type>;
+  mutable Iterator first;
+  GRIDFOLD_HOST_DEVICE raw operator()(int64_t i) const {
+    return detail::returned<raw>(*(first + static_cast<typename Iterator::difference_type>(i)));
+  }
+};
+
+template <class T, class = void>
+inline constexpr bool is_iterator = false;
+template <class T>
+inline constexpr bool is_iterator<
+    T,
+    cuda::std::void_t<typename T::value_type, decltype(*(cuda::std::declval<T&>() + typename T::difference_type{}))>> =
+    true;
+
+struct position_source {
+  using raw = int64_t;
+  GRIDFOLD_HOST_DEVICE raw operator()(int64_t i) const { return i; }
+};
+
+// The segment of each item. The segmented calls make it Known, for one segment at a time.
+template <bool Known>
+struct segment_source {
+  using raw = int64_t;
+  int64_t segment;
+  GRIDFOLD_HOST_DEVICE raw operator()(int64_t) const {
+    static_assert(Known, "gridfold: with_segment() is for the segmented calls. Elsewhere, enumerate() gives positions");
+    return segment;
+  }
+};
+
+template <class Source>
+inline constexpr bool is_pointer_source = false;
+template <class T>
+inline constexpr bool is_pointer_source<pointer_source<T>> = true;
+
+// A list of arrays. Finding one position takes a search, so groups read it array by array: see input/list_fold.cuh.
+template <class T, class Integer>
+struct list_source {
+  using raw = T;
+  const T* const* pointers;
+  listed_counts<Integer> list;
+
+  GRIDFOLD_HOST_DEVICE raw operator()(int64_t i) const {
+    int64_t array = 0;
+    for (; i >= static_cast<int64_t>(list.counts[array]); ++array) i -= static_cast<int64_t>(list.counts[array]);
+    return pointers[array][i];
+  }
+};
+
+template <class Indices, class... Sources>
+struct zip_source_base;
+template <size_t... K, class... Sources>
+struct zip_source_base<cuda::std::index_sequence<K...>, Sources...> {
+  using raw = record<typename Sources::raw...>;
+  record<Sources...> parts;
+  GRIDFOLD_HOST_DEVICE raw operator()(int64_t i) const { return {{detail::part<K>(parts)(i)}...}; }
+};
+template <class... Sources>
+using zip_source = zip_source_base<cuda::std::index_sequence_for<Sources...>, Sources...>;
+
+// Calls f on each source that is not a zip.
+template <class Source, class F>
+GRIDFOLD_HOST_DEVICE void each_source(const Source& source, const F& f) {
+  f(source);
+}
+template <size_t... K, class... Sources, class F>
+GRIDFOLD_HOST_DEVICE void each_source(const zip_source_base<cuda::std::index_sequence<K...>, Sources...>& zip,
+                                      const F& f) {
+  (detail::each_source(detail::part<K>(zip.parts), f), ...);
+}
+
+// The same zips, of f(source) for each source that is not a zip.
+template <class Source, class F>
+GRIDFOLD_HOST_DEVICE auto map_sources(const Source& source, const F& f) {
+  return f(source);
+}
+template <size_t... K, class... Sources, class F>
+GRIDFOLD_HOST_DEVICE auto map_sources(const zip_source_base<cuda::std::index_sequence<K...>, Sources...>& zip,
+                                      const F& f) {
+  return zip_source<decltype(detail::map_sources(detail::part<K>(zip.parts), f))...>{
+      {{detail::map_sources(detail::part<K>(zip.parts), f)}...}};
+}
+
+// For map_sources: the same items, at the positions of one array of each list, which starts at `origin`.
+struct within_array {
+  int64_t array, origin;
+
+  template <class Source>
+  GRIDFOLD_HOST_DEVICE Source operator()(const Source& source) const {
+    return source;
+  }
+  template <class T, class Integer>
+  GRIDFOLD_HOST_DEVICE pointer_source<T> operator()(const list_source<T, Integer>& source) const {
+    return {source.pointers[array] - origin};
+  }
+};
+
+// For map_sources: the same items, which are known to lie in this segment.
+struct within_segment {
+  int64_t segment;
+
+  template <class Source>
+  GRIDFOLD_HOST_DEVICE Source operator()(const Source& source) const {
+    return source;
+  }
+  GRIDFOLD_HOST_DEVICE segment_source<true> operator()(const segment_source<false>&) const { return {segment}; }
+};
+
+} // namespace gridfold::detail
