@@ -138,4 +138,7 @@ if(GRIDFOLD_HAS_STATIC_SANITIZERS)
 endif()
 
 include(checks/checks.cmake)
+if(GRIDFOLD_EMULATE)
+  include(table/table.cmake)
+endif()
 include(consumer/consumers.cmake)

@@ -204,9 +204,9 @@ TEST_F(Across, SizedWorkspaceTakesOneRound) {
     const gf::workspace ws(gf::across_workspace_bytes<gf::sum, float>(20, 1001));
     check_launch<job, form::held, false>({20, 256}, 0, length, ws);
     unsigned record = 0;
-    support::check(cudaMemcpy(&record, gf::detail::epoch_of(gf::detail::workspace_layout(ws)).block_turns,
+    support::check(cudaMemcpy(&record, gf::detail::cycle_of(gf::detail::workspace_layout(ws)).block_epochs,
                               sizeof record, cudaMemcpyDeviceToHost));
-    EXPECT_EQ(record / gf::detail::turn_number::tally, length == 1001 ? 1U : 2U);
+    EXPECT_EQ(record / gf::detail::epoch_number::accumulator, length == 1001 ? 1U : 2U);
   }
 }
 

@@ -186,10 +186,10 @@ TEST_F(ByKey, CellsCarryForAnyCount) {
 // The carry out of row 0 finds row 2 full. The total is 2^127 - 2 of the smallest float, or its negative.
 __global__ void overflow_twice(float* sums, gf::workspace_ref ws) {
   using R = gf::detail::keyed_reducer_t<gf::sum, float>;
-  using cells = gf::detail::cells<R>;
+  using cells = gf::detail::state_cells<R>;
   const gf::detail::cell_table table(gf::detail::workspace_layout(ws), 2, cells::rows);
   const unsigned key = threadIdx.x;
-  for (const int row : {2, 0, 0}) table.update(cells::rule_of(0, row), row, key, key == 0 ? INT64_MAX : INT64_MIN);
+  for (const int row : {2, 0, 0}) table.update(cells::rule_of(row), row, key, key == 0 ? INT64_MAX : INT64_MIN);
   __threadfence();
   sums[key] = table.take<R>(key);
 }

@@ -81,10 +81,6 @@ __global__ void kernel(float* x, int n, [[maybe_unused]] gf::workspace_ref ws) {
   gf::all_reduce(*x, block, gf::sum{});
 #elif MISTAKE == 11 // order of arguments
   gf::all_reduce(block, gf::sum{}, *x);
-#elif MISTAKE == 12 // thread_block_tile<32>
-  gf::segmented_reduce(cg::tiled_partition<64>(block), gf::items(x, n), gf::fixed_length(3), gf::sum{}, x);
-#elif MISTAKE == 13 // single_pass_reduce
-  gf::atomic_reduce(block, *x, gf::arg_max{}, x);
 #elif MISTAKE == 14 // result_t
   gf::atomic_reduce(block, n, gf::sum{}, x);
 #elif MISTAKE == 15 // one element for each operator
@@ -99,8 +95,6 @@ __global__ void kernel(float* x, int n, [[maybe_unused]] gf::workspace_ref ws) {
   gf::all_reduce(block, gf::items(x, n).filter(first{}), gf::sum{});
 #elif MISTAKE == 20 // must return a value
   gf::all_reduce(block, gf::items(x, n).map([](float) {}), gf::sum{});
-#elif MISTAKE == 21 // this_grid()
-  gf::single_pass_reduce(block, *x, gf::sum{}, ws);
 #elif MISTAKE == 22 // first argument must be
   gf::load<4>(n, x, n);
 #elif MISTAKE == 31 // from 1 to 15
@@ -113,20 +107,18 @@ __global__ void kernel(float* x, int n, [[maybe_unused]] gf::workspace_ref ws) {
   static_cast<void>(gf::zip(gf::items(x, n), gf::items(x, n)).map([](float v) { return v; }));
 #elif MISTAKE == 35 // elements of a zipped one
   gf::load<4>(block, x, n).enumerate().map([](float v) { return v; });
-#elif MISTAKE == 36 // top_k takes a thread_block_tile<32>
-  gf::top_k(cg::this_grid(), *x, 1, [](int, gf::indexed<float>) {});
 #elif MISTAKE == 37 // top_k takes numbers
-  gf::top_k(block, x, 1, [](int, gf::indexed<float>) {});
-#elif MISTAKE == 38 // their own store(pointer)
-  gf::store(block, gf::load<4>(block, x, n), x);
+  gf::top_k(block, float2{}, 1, [](int, gf::indexed<float>) {});
 #elif MISTAKE == 39 // only with held items
   gf::zip(gf::load<4>(block, x, n), gf::items(x, n));
-#elif MISTAKE == 40 // Use all_reduce for any other group
-  gf::start_all_reduce(block, *x, gf::sum{}, ws).wait();
-#elif MISTAKE == 41 // take a cluster_group or a grid_group
-  gf::reduce_across(block, gf::items(x, n), gf::sum{}, x);
-#elif MISTAKE == 42 // each block brings a vector
+#elif MISTAKE == 42 // gridfold::items
   gf::all_reduce_across(cg::this_grid(), x, gf::sum{}, x, ws);
+#elif MISTAKE == 12 // cannot reach the registers of another
+  gf::segmented_reduce(cg::this_grid(), *x, gf::fixed_length(3), gf::sum{}, x, ws);
+#elif MISTAKE == 13 // cannot be relaxed
+  gf::reduce_across(cg::this_grid(), gf::items(x, n), gf::sum{}, x, ws, gf::relaxed);
+#elif MISTAKE == 21 // gridfold::items
+  gf::store(block, &n, x);
 #elif MISTAKE == 43 // needs a workspace
   gf::reduce_across(cg::this_grid(), gf::items(x, n), gf::sum{}, x);
 #elif MISTAKE == 44 // a member type 'state'
@@ -151,8 +143,6 @@ __global__ void kernel(float* x, int n, [[maybe_unused]] gf::workspace_ref ws) {
   gf::all_reduce(block, *x, gf::partial(gf::fuse(gf::sum{}, gf::reducer(last_position{}))));
 #elif MISTAKE == 54 // is for the segmented calls
   gf::all_reduce(block, gf::items(x, n).with_segment().map([](std::int64_t, float v) { return v; }), gf::sum{});
-#elif MISTAKE == 73 // takes a grid_group
-  gf::reduce_by_key(block, gf::items(x, n).enumerate(), n, gf::sum{}, x, ws);
 #elif MISTAKE == 55 // a partial may be empty
   gf::all_reduce(block, *x, gf::partial(first{}));
 #elif MISTAKE == 56 // around the whole operator
@@ -161,10 +151,6 @@ __global__ void kernel(float* x, int n, [[maybe_unused]] gf::workspace_ref ws) {
   *x = gf::finish(gf::maximum{}, gf::partial_t<gf::sum, float>{});
 #elif MISTAKE == 58 // a partial to the operator that made it
   gf::all_reduce(block, gf::partial_t<gf::sum, float>{}, gf::maximum{});
-#elif MISTAKE == 59 // single_pass_reduce
-  gf::atomic_reduce(block, *x, gf::partial(gf::sum{}), x);
-#elif MISTAKE == 60 // single_pass_reduce
-  gf::atomic_reduce(block, n, gf::norm2{}, reinterpret_cast<double*>(x));
 #elif MISTAKE == 61 // of up to 64 bits
   gf::top_k(block, __int128_t{n}, 1, [](int, auto) {});
 #elif MISTAKE == 75 // the group that loaded them
@@ -198,22 +184,18 @@ gf::status launch(float* x, gf::workspace_ref ws) {
   return gf::launch_reduce(gf::items(x, 1), gf::arg_max{}, x, ws);
 #elif MISTAKE == 27 // data() or begin()
   return gf::launch_reduce(gf::items(cuda::std::array<float, 4>{}, 4), gf::sum{}, x, ws);
-#elif MISTAKE == 28 // gridfold::matrix
-  return gf::launch_column_reduce(x, gf::sum{}, x, ws);
-#elif MISTAKE == 70 // gridfold::sorted_keys
-  return gf::launch_reduce_by_key(gf::zip(gf::items(&mistake, 1), gf::items(x, 1)), 1, gf::product{}, x, ws);
 #elif MISTAKE == 71 // of up to 32 bits
   return gf::keyed_workspace_bytes<gf::arg_max, double>(1), gf::status{};
 #elif MISTAKE == 72 // an integer key and a value
   return gf::launch_reduce_by_key(gf::zip(gf::items(x, 1), gf::items(x, 1)), 1, gf::sum{}, x, ws);
-#elif MISTAKE == 74 // Use the single_pass method
-  return gf::launch_reduce<gf::reduce_method::atomic>(gf::items(x, 1), gf::norm2{}, x, ws);
 #elif MISTAKE == 83 // Give it a name
   return gf::launch_persistent(kernel, {}, x, 1, gf::workspace{}.ref());
 #elif MISTAKE == 84 // Give it a name
   return ws = gf::workspace{}, gf::status{};
 #elif MISTAKE == 85 // Give it a name
   return gf::check_segments(gf::segment_plan(gf::fixed_length(1), 1).ref(), 1, ws);
+#elif MISTAKE == 88 // Give it a name
+  return gf::check_segments(gf::segment_plan_ref(gf::segment_plan(gf::fixed_length(1), 1)), 1, ws);
 #elif MISTAKE == 86 // accumulated in a narrower type
   return gf::launch_reduce(gf::items(static_cast<gf::partial_t<gf::sum, int>*>(nullptr), 0), gf::sum{}, x, ws);
 #elif MISTAKE == 87 // by value or by const reference

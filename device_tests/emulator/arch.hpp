@@ -14,9 +14,7 @@ namespace gridfold::detail {
 
 // cluster.cuh
 
-inline void cluster_arrive_relaxed() { emulator::cluster_arrive(); }
 inline void cluster_fence() { emulator::fence(); }
-inline void cluster_wait() { emulator::cluster_wait(); }
 
 // While it is open, its word counts the bytes that have landed.
 struct mailbox {
@@ -28,7 +26,7 @@ struct mailbox {
   }
   void close() const { __atomic_store_n(barrier, shut, __ATOMIC_RELAXED); }
 
-  void send(unsigned block, const void* destination, uint32_t word) const {
+  void send(unsigned block, uint32_t* destination, uint32_t word) const {
     emulator::before_write();
     std::memcpy(emulator::in_block(destination, block), &word, sizeof word);
     if (__atomic_fetch_add(static_cast<uint64_t*>(emulator::in_block(barrier, block)), sizeof word, __ATOMIC_RELEASE) >=

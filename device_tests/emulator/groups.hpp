@@ -10,6 +10,14 @@ namespace cooperative_groups {
 template <class T>
 struct plus : std::plus<T> {};
 template <class T>
+struct less {
+  T operator()(const T& a, const T& b) const { return b < a ? b : a; }
+};
+template <class T>
+struct greater {
+  T operator()(const T& a, const T& b) const { return a < b ? b : a; }
+};
+template <class T>
 struct bit_and : std::bit_and<T> {};
 template <class T>
 struct bit_or : std::bit_or<T> {};

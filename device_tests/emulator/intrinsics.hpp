@@ -40,6 +40,8 @@ inline float flushed(float value) {
 inline constexpr int warpSize = 32;
 
 void __syncwarp(unsigned mask = ~0U);
+inline void __cluster_barrier_arrive_relaxed() { emulator::cluster_arrive(); }
+inline void __cluster_barrier_wait() { emulator::cluster_wait(); }
 unsigned __shfl_sync(unsigned mask, unsigned value, int lane, int width = warpSize);
 unsigned __shfl_xor_sync(unsigned mask, unsigned value, int distance);
 unsigned __shfl_up_sync(unsigned mask, unsigned value, unsigned distance, int width = warpSize);

@@ -7,7 +7,7 @@ namespace {
 
 using Grid = gpu_test;
 
-// Seven calls a round, through every exchange. The odd number moves each call across both parities and every turn.
+// Seven calls a round, through every exchange. The odd number moves each call across both parities and every epoch.
 __global__ void __launch_bounds__(1024) grid_rounds(int count, int* mail, int* wrong, gf::workspace_ref ws) {
   const auto grid = cg::this_grid();
   const int size = static_cast<int>(grid.num_threads());
@@ -64,19 +64,19 @@ TEST_F(Grid, OneWorkspaceAcrossShapes) {
   }
 }
 
-// Each of a round's seven calls takes one tally, and is in turn the last of its epoch.
-TEST_F(Grid, EveryCallEndsAnEpoch) {
-  using gf::detail::turn_number;
+// Each of a round's seven calls takes one accumulator slot, and is in turn the last of its cycle.
+TEST_F(Grid, EveryCallEndsACycle) {
+  using gf::detail::epoch_number;
   unsigned limit = 0;
-  while (!gf::detail::exchange::needs_new_epoch(limit)) limit += turn_number::tally;
+  while (!epoch_number::ends_cycle(limit)) limit += epoch_number::accumulator;
   for (unsigned before = 1; before <= 7; ++before) {
     const gf::workspace ws;
-    auto& epoch = gf::detail::epoch_of(gf::detail::workspace_layout(ws));
-    unsigned turn = limit - before * turn_number::tally;
-    support::check(cudaMemcpy(epoch.group_turns, &turn, sizeof turn, cudaMemcpyHostToDevice));
+    auto& cycle = gf::detail::cycle_of(gf::detail::workspace_layout(ws));
+    unsigned epoch = limit - before * epoch_number::accumulator;
+    support::check(cudaMemcpy(cycle.group_epochs, &epoch, sizeof epoch, cudaMemcpyHostToDevice));
     run_rounds(20, 64, 1, ws);
-    support::check(cudaMemcpy(&turn, epoch.block_turns, sizeof turn, cudaMemcpyDeviceToHost));
-    EXPECT_EQ(turn / turn_number::tally, 7 - before);
+    support::check(cudaMemcpy(&epoch, cycle.block_epochs, sizeof epoch, cudaMemcpyDeviceToHost));
+    EXPECT_EQ(epoch / epoch_number::accumulator, 7 - before);
   }
 }
 
@@ -182,44 +182,54 @@ std::string exchange_of(int blocks, int threads = 32, std::size_t slots = 8192) 
   std::vector<char> copy(ws.ref().size());
   support::check(cudaMemcpy(copy.data(), ws.ref().data(), copy.size(), cudaMemcpyDeviceToHost));
   const gf::detail::workspace_layout layout({copy.data(), copy.size()});
-  const auto& epoch = gf::detail::epoch_of(layout);
+  const auto& cycle = gf::detail::cycle_of(layout);
   const auto used = [](const auto& words) {
     return std::any_of(std::begin(words), std::end(words), [](auto word) { return word != 0; });
   };
-  const auto next = epoch.block_turns[0][0];
-  const std::string copies = next / gf::detail::turn_number::tally > 1 ? ", copies" : "";
+  const auto next = cycle.block_epochs[0][0];
+  const std::string replicas = next / gf::detail::epoch_number::accumulator > 1 ? ", replicas" : "";
   if (next == 0) return "none";
-  if (used(epoch.tagged)) return "tagged";
+  if (used(cycle.tagged)) return "tagged";
   return (layout.dirty(0, 0) != 0 || layout.dirty(0, 1) != 0 || layout.dirty(0, 32) != 0 ? "counted" : "adding") +
-         copies;
+         replicas;
 }
+
+// Its state on doubles has three words.
+struct later {
+  __device__ double operator()(double, double b) const { return b; }
+};
 
 TEST_F(Grid, EachExchangeOnBothSidesOfItsThresholds) {
   use_large_card();
   if (most_blocks(reduce_ones<double, gf::product, gf::relaxed_t>, 32) < 289) GTEST_SKIP() << "needs 289 blocks";
   EXPECT_EQ(exchange_of<float>(1), "none");
   EXPECT_EQ(exchange_of<float>(2, 64), "adding");
-  EXPECT_EQ(exchange_of<float>(2), "adding, copies");
+  EXPECT_EQ(exchange_of<float>(2), "adding, replicas");
   EXPECT_EQ(exchange_of<float>(160, 64), "adding");
-  EXPECT_EQ(exchange_of<float>(161, 64), "adding, copies");
+  EXPECT_EQ(exchange_of<float>(161, 64), "adding, replicas");
   EXPECT_EQ(exchange_of<double>(160), "adding");
-  EXPECT_EQ((exchange_of<double, gf::product>(64, 64)), "tagged");
-  EXPECT_EQ((exchange_of<double, gf::product>(65, 64)), "counted");
+  EXPECT_EQ((exchange_of<double, gf::product>(2, 32)), "counted");
+  EXPECT_EQ((exchange_of<double, gf::product>(288, 64)), "tagged");
+  EXPECT_EQ((exchange_of<double, later>(64, 64)), "tagged");
+  EXPECT_EQ((exchange_of<double, later>(65, 64)), "counted");
+  EXPECT_EQ((exchange_of<double, later>(160, 128)), "tagged");
+  EXPECT_EQ((exchange_of<double, later>(161, 128)), "counted, replicas");
+  EXPECT_EQ((exchange_of<double, later, gf::relaxed_t>(161, 128)), "tagged");
   EXPECT_EQ((exchange_of<double, gf::product, gf::relaxed_t>(288)), "tagged");
-  EXPECT_EQ((exchange_of<double, gf::product, gf::relaxed_t>(289)), "counted, copies");
+  EXPECT_EQ((exchange_of<double, gf::product, gf::relaxed_t>(289)), "counted, replicas");
   EXPECT_EQ((exchange_of<float, gf::maximum>(160, 64)), "tagged");
-  EXPECT_EQ((exchange_of<float, gf::maximum>(161, 64)), "counted, copies");
+  EXPECT_EQ((exchange_of<float, gf::maximum>(289, 64)), "counted, replicas");
 }
 
 TEST_F(Grid, SumsOnBothSidesOfAFullCount) {
   if (is_short_run() || most_blocks(reduce_ones<double, gf::sum>, 32) < 2048)
     GTEST_SKIP() << "needs 2048 blocks, at full speed";
-  EXPECT_EQ(exchange_of<float>(2047), "adding, copies");
-  EXPECT_EQ(exchange_of<float>(2048), "counted, copies");
-  EXPECT_EQ(exchange_of<int>(2048), "adding, copies");
-  EXPECT_EQ(exchange_of<long long>(2048), "adding, copies");
-  EXPECT_EQ(exchange_of<double>(2047), "adding, copies");
-  EXPECT_EQ(exchange_of<double>(2048), "counted, copies");
+  EXPECT_EQ(exchange_of<float>(2047), "adding, replicas");
+  EXPECT_EQ(exchange_of<float>(2048), "counted, replicas");
+  EXPECT_EQ(exchange_of<int>(2048), "adding, replicas");
+  EXPECT_EQ(exchange_of<long long>(2048), "adding, replicas");
+  EXPECT_EQ(exchange_of<double>(2047), "adding, replicas");
+  EXPECT_EQ(exchange_of<double>(2048), "counted, replicas");
 }
 
 TEST_F(Grid, WorkspaceWithNoRoomToSpare) {

@@ -34,8 +34,8 @@ void check_on_grids() {
   use_large_card();
   const gf::workspace ws;
   for (const grid_shape shape : {grid_shape{3, 5}, {5, 32}, {3, 96}}) check_mail<Call>(shape, 5, ws);
-  check_mail<Call>({2, 32}, gf::detail::tuning::epoch_tallies, ws);
-  check_mail<Call>({gf::detail::tuning::max_blocks_on_one_copy + 3, 32}, 3, ws);
+  check_mail<Call>({2, 32}, gf::detail::tuning::accumulator_slots, ws);
+  check_mail<Call>({gf::detail::tuning::max_blocks_without_replicas + 3, 32}, 3, ws);
 }
 
 template <class T>

@@ -165,10 +165,10 @@ TEST(Plan, EarlyLaunchOnlyForCodeThatWasCompiledToWait) {
 TEST(Workspace, LayoutBelongsToTheVersion) {
   using header = detail::workspace_header;
   static_assert(std::is_same_v<gf::workspace_ref, gf::v0_3::workspace_ref>);
-  EXPECT_EQ((std::vector<std::size_t>{GRIDFOLD_VERSION_MAJOR, GRIDFOLD_VERSION_MINOR,
-                                      offsetof(detail::epoch_words, tagged), offsetof(detail::epoch_words, block_turns),
-                                      offsetof(header, barrier), offsetof(header, kept), sizeof(header),
-                                      sizeof(detail::slot_page), detail::tuning::epoch_tallies}),
+  EXPECT_EQ((std::vector<std::size_t>{
+                GRIDFOLD_VERSION_MAJOR, GRIDFOLD_VERSION_MINOR, offsetof(detail::cycle_words, tagged),
+                offsetof(detail::cycle_words, block_epochs), offsetof(header, barrier), offsetof(header, kept),
+                sizeof(header), sizeof(detail::slot_page), detail::tuning::accumulator_slots}),
             (std::vector<std::size_t>{0, 3, 198656, 448512, 482304, 618496, 618624, 512, 388}));
 }
 

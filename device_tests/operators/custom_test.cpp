@@ -1,6 +1,6 @@
 // Users' reducers, norms, complex numbers and 128-bit integers, on the host: what the seeded cases leave out.
 #include "../support/more_cases.hpp"
-#include "serial.hpp"
+#include "../support/serial.hpp"
 
 #include <cuda/functional>
 

@@ -1,6 +1,6 @@
 // The operators, run on the host through the interface that the groups use.
 #include "../support/more_cases.hpp"
-#include "serial.hpp"
+#include "../support/serial.hpp"
 
 #include <numeric>
 

@@ -1,6 +1,6 @@
 // The reducers that a destination chooses, on the host.
 #include "../support/cases.hpp"
-#include "serial.hpp"
+#include "../support/serial.hpp"
 
 #include <gridfold/by_key/cells.cuh>
 #include <gridfold/host.cuh>
@@ -34,7 +34,7 @@ Real through_cells(const std::vector<T>& items) {
   using R = detail::unwrapped_sum_reducer<T, Real>;
   std::vector<uint64_t> cells(detail::cells<R>::rows);
   for (const T item : items) {
-    detail::cells<R>::split(R::lift(item, 0), 0, [&](detail::cell_rule, int row, uint64_t amount) {
+    detail::cells<R>::split(item, 0, 0, [&](detail::cell_rule, int row, uint64_t amount) {
       for (; amount != 0; row += 2) {
         const int carry = detail::carry_of(cells.at(row), amount);
         cells[row] += std::exchange(amount, carry);

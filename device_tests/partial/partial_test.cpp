@@ -1,6 +1,6 @@
 // partial, merge and finish on the host.
 #include "../support/more_cases.hpp"
-#include "serial.hpp"
+#include "../support/serial.hpp"
 
 namespace test {
 namespace {

@@ -118,7 +118,7 @@ struct job {
       if (blockIdx.x == 0) atomicAdd(&book->made.calls[static_cast<int>(what)], 1);
       if (results > 0) atomicAdd(&book->made.promised[static_cast<int>(what)], results);
     }
-    return {book, {what, gf::detail::level_of<Group>, step, {a, b, c, d}}};
+    return {book, {what, level_of<Group>, step, {a, b, c, d}}};
   }
 };
 

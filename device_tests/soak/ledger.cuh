@@ -76,9 +76,15 @@ inline constexpr verb_words words[] = {
 };
 static_assert(std::size(words) == verb_count);
 
-using level = gf::detail::level;
-inline constexpr level on_host = level::unsupported;
-inline constexpr const char* level_names[] = {"the host", "a warp",    "a tile", "a warp group",
+enum class level : unsigned char { host, warp, tile_or_warp_group, block, cluster, grid };
+template <class Group, class Traits = gf::detail::group_traits<Group>>
+inline constexpr level level_of = Traits::within_warp         ? level::warp
+                                  : !Traits::has_whole_blocks ? level::tile_or_warp_group
+                                  : !Traits::spans_blocks     ? level::block
+                                  : Traits::is_grid           ? level::grid
+                                                              : level::cluster;
+inline constexpr level on_host = level::host;
+inline constexpr const char* level_names[] = {"the host", "a warp",    "a tile or warp group",
                                               "a block",  "a cluster", "a grid"};
 static_assert(std::size(level_names) == static_cast<int>(level::grid) + 1);
 

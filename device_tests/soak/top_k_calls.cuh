@@ -22,8 +22,9 @@ struct permutation {
 
 template <class Group, class Input>
 __device__ void check_top_k(const Group& group, const job& j, dice d, const Input& input, const permutation& values) {
-  const int k = 1 + d.skewed(gf::detail::level_of<Group> == level::warp ? 31 : 255, 4);
-  const call c = j.begin(group, verb::top_k, k, gf::detail::is_held<Input>, values.count, k, values.stride);
+  const int k = 1 + d.skewed(level_of<Group> == level::warp ? 31 : 255, 4);
+  const call c =
+      j.begin(group, verb::top_k, k, !gf::detail::input_traits<Input>::is_shared, values.count, k, values.stride);
   gf::top_k(group, input, k, [&](int64_t rank, gf::indexed<float> found) {
     if (rank >= values.count) return c.deliver(found.index == -1, rank);
     c.deliver(found.value == static_cast<float>(values.count - 1 - rank) && found.index >= 0 &&

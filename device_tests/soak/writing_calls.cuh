@@ -13,7 +13,7 @@ inline constexpr int untouched = -1;
 
 template <class Group>
 __device__ void pass_barrier(const Group& group, const job& j, const call& c) {
-  if constexpr (gf::detail::level_of<Group> == level::warp) {
+  if constexpr (level_of<Group> == level::warp) {
     group.sync(); // on one warp, all_reduce is no barrier
   } else {
     c.check(gf::all_reduce(group, 1, gf::sum{}, j.ws) == size_of(group));

@@ -5,7 +5,7 @@
 #pragma once
 
 #include <gtest/gtest.h>
-#include <gridfold/operators/operators.cuh>
+#include <gridfold/host.cuh>
 #include <support/exact_reference.hpp>
 #include <support/random.hpp>
 

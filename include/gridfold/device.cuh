@@ -10,8 +10,11 @@
 
 #include <gridfold/across/reduce_across.cuh>
 #include <gridfold/by_key/reduce_by_key.cuh>
-#include <gridfold/input/held.cuh>
+#include <gridfold/exact/folds.cuh>
+#include <gridfold/input/each.cuh>
+#include <gridfold/input/held_input.cuh>
 #include <gridfold/operators/operators.cuh>
+#include <gridfold/partial/partial.cuh>
 #include <gridfold/reduce/all_reduce.cuh>
 #include <gridfold/reduce/atomic_reduce.cuh>
 #include <gridfold/reduce/single_pass_reduce.cuh>

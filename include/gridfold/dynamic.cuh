@@ -6,70 +6,7 @@
     "gridfold/dynamic.cuh launches kernels from the device: compile with -rdc=true (in CMake, link gridfold::dynamic and set CUDA_SEPARABLE_COMPILATION ON)"
 #else
 
-#include <gridfold/child/launch.cuh>
+#include <gridfold/child/child_reduce.cuh>
 #include <gridfold/gridfold.cuh>
-
-namespace gridfold {
-inline namespace GRIDFOLD_DETAIL_ABI {
-
-/// One thread asks for a reduction that starts after the whole calling grid has ended, so it sees all that grid's
-/// writes, and the caller never sees the result. One thread of the child hands the result to `out`, then runs
-/// continuation(result), which may launch again on the same workspace.
-///
-/// Any number of a grid's threads may call with one workspace, up to its budget. On failure nothing runs, and
-/// take_child_status tells the host. In a graph, another node must follow the calling kernel: CUDA does not wait for
-/// the children of a graph's last node.
-template <class Items, class Op, class Out, class Continuation>
-GRIDFOLD_DEVICE status launch_child_reduce(const Items& items, const Op& op, Out out, workspace_ref workspace,
-                                           Continuation continuation, const launch_options& options = {}) {
-  if constexpr (detail::check_range<Items>()) {
-    using then = detail::then<Out, Continuation>;
-    const auto widened = then::op_for(op);
-    const detail::array_job<Items, cuda::std::remove_const_t<decltype(widened)>, then> job{
-        items, widened, {out, continuation}};
-    return detail::launch_child(job, workspace, request_of(options), detail::has_private_pointer(items, out),
-                                detail::check_out(out));
-  } else {
-    return {};
-  }
-}
-
-template <class Items, class Op, class Out>
-GRIDFOLD_DEVICE status launch_child_reduce(const Items& items, const Op& op, Out out, workspace_ref workspace,
-                                           launch_options options = {}) {
-  return gridfold::launch_child_reduce(items, op, out, workspace, detail::no_continuation{}, options);
-}
-
-/// launch_segmented_reduce from a kernel, with the rules of launch_child_reduce. Once every result has gone to `out`,
-/// one thread of the child runs continuation(), which sees them all and may launch again on the same workspace.
-template <class Items, class Segments, class Op, class Out, class Continuation>
-GRIDFOLD_DEVICE status launch_child_segmented_reduce(const Items& items, const Segments& segments, const Op& op,
-                                                     Out out, workspace_ref workspace,
-                                                     [[maybe_unused]] Continuation continuation,
-                                                     const launch_options& options = {}) {
-  if constexpr (detail::check_segmented<Items, Segments>()) {
-    using job_type = detail::segment_job<Items, Segments, Op, Out>;
-    const job_type job{items, segments, op, out};
-    const bool private_pointer = detail::has_private_pointer(items, out) || detail::has_private_array(segments);
-    if constexpr (cuda::std::is_same_v<Continuation, detail::no_continuation>) {
-      return detail::launch_child(job, workspace, request_of(options), private_pointer, detail::fault());
-    } else {
-      return detail::launch_child(detail::continued_job<job_type, Continuation>{job, continuation}, workspace,
-                                  request_of(options), private_pointer, detail::fault());
-    }
-  } else {
-    return {};
-  }
-}
-
-template <class Items, class Segments, class Op, class Out>
-GRIDFOLD_DEVICE status launch_child_segmented_reduce(const Items& items, const Segments& segments, const Op& op,
-                                                     Out out, workspace_ref workspace, launch_options options = {}) {
-  return gridfold::launch_child_segmented_reduce(items, segments, op, out, workspace, detail::no_continuation{},
-                                                 options);
-}
-
-} // namespace GRIDFOLD_DETAIL_ABI
-} // namespace gridfold
 
 #endif

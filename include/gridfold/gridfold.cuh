@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gridfold/by_key/launch.cuh>
+#include <gridfold/child/host.cuh>
 #include <gridfold/columns/launch.cuh>
 #include <gridfold/device.cuh>
 #include <gridfold/host.cuh>

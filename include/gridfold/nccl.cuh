@@ -42,13 +42,17 @@ inline status when_enqueued(ncclComm_t comm, ncclResult_t code, const char* call
   return when_enqueued(code, call, nccl_patience, [=](ncclResult_t& now) { return ncclCommGetAsyncError(comm, &now); });
 }
 
+// Sets the communicator's device, and the current one.
+inline status find_devices(ncclComm_t comm, int& own, int& current) {
+  GRIDFOLD_DETAIL_TRY(from_nccl(ncclCommCuDevice(comm, &own), "ncclCommCuDevice"));
+  return find_device(current);
+}
+
 // Gives the status of step() on the communicator's device, and makes the current one current again.
 template <class Step>
 status on_device_of(ncclComm_t comm, const Step& step) {
-  int own = 0;
-  int current = 0;
-  GRIDFOLD_DETAIL_TRY(from_nccl(ncclCommCuDevice(comm, &own), "ncclCommCuDevice"));
-  GRIDFOLD_DETAIL_TRY(find_device(current));
+  int own = 0, current = 0;
+  GRIDFOLD_DETAIL_TRY(find_devices(comm, own, current));
   GRIDFOLD_DETAIL_TRY(from_cuda(cudaSetDevice(own), "choosing a communicator's device"));
   const status outcome = step();
   cudaSetDevice(current);
@@ -57,11 +61,9 @@ status on_device_of(ncclComm_t comm, const Step& step) {
 
 // Sets how many ranks there are, if the communicator is for the current device.
 inline status count_ranks(ncclComm_t comm, int& ranks) {
-  int own = 0;
-  int current = 0;
+  int own = 0, current = 0;
   GRIDFOLD_DETAIL_TRY(from_nccl(ncclCommCount(comm, &ranks), "ncclCommCount"));
-  GRIDFOLD_DETAIL_TRY(from_nccl(ncclCommCuDevice(comm, &own), "ncclCommCuDevice"));
-  GRIDFOLD_DETAIL_TRY(find_device(current));
+  GRIDFOLD_DETAIL_TRY(find_devices(comm, own, current));
   if (own == current) return {};
   return fault(cudaErrorInvalidDevice, "the communicator is for device ", own, ", but the current device is ", current);
 }
@@ -100,7 +102,7 @@ struct rank_call {
   using partial_op = decltype(gridfold::partial(std::declval<wide_op>()));
   using partial = result_t<partial_op, staged_t<Items>>;
   static_assert(
-      !any_leaf<has_hidden_state, reducer_for_t<Items, Op>>(),
+      !any_leaf<has_hidden_state, reducer_for_t<Items, Op>>,
       "gridfold: host code cannot see what a __device__ lambda returns. Mark the operator __host__ __device__");
 
   ncclComm_t comm;

@@ -1,7 +1,7 @@
 // cub::DeviceReduce for the same job and result types as gridfold's sum, minimum, maximum, arg_min and arg_max.
 #pragma once
 
-#include <gridfold/operators/operators.cuh>
+#include <gridfold/host.cuh>
 #include <support/device.cuh>
 
 #include <thrust/iterator/transform_output_iterator.h>

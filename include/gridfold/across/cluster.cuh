@@ -12,6 +12,11 @@
 
 namespace gridfold::detail {
 
+namespace tuning {
+// The shared memory for a block's vector in a cluster. A longer one takes several rounds.
+inline constexpr unsigned cluster_row_words = 2048;
+} // namespace tuning
+
 enum class receivers : unsigned char { one_block, every_block };
 
 GRIDFOLD_DEVICE void require_one_length(int64_t own, int64_t first_blocks) {

@@ -27,9 +27,9 @@ constexpr bool awaits_earlier_kernels(int ptx_version) {
 // that and lets its successor in hangs.
 GRIDFOLD_DEVICE void await_earlier_kernels([[maybe_unused]] bool holds_back = false) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;" ::: "memory");
+  cudaGridDependencySynchronize();
 #ifndef __CUDACC_RDC__
-  if (all_of(gridDim.x > tuning::max_brief_blocks, !holds_back)) asm volatile("griddepcontrol.launch_dependents;");
+  if (all_of(gridDim.x > tuning::max_brief_blocks, !holds_back)) cudaTriggerProgrammaticLaunchCompletion();
 #endif
 #endif
 }

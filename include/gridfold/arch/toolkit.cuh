@@ -23,6 +23,10 @@ _CG_BEGIN_NAMESPACE
 template <class>
 struct plus;
 template <class>
+struct less;
+template <class>
+struct greater;
+template <class>
 struct bit_and;
 template <class>
 struct bit_or;

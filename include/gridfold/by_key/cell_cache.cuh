@@ -20,7 +20,8 @@ class cell_cache {
         amounts_(static_cast<word*>(memory)),
         last_(places - 1),
         row_step_(min_of(table.key_count(), places / 2 + places / 16)),
-        copies_log2_(clamp(leading_zeros(max_of(table.size(), 1U) - 1) - leading_zeros(last_), 0, 5)) {}
+        copies_log2_(
+            clamp(cuda::std::countl_zero(max_of(table.size(), 1U) - 1) - cuda::std::countl_zero(last_), 0, 5)) {}
 
   [[nodiscard]] GRIDFOLD_DEVICE const cell_table& table() const { return table_; }
 
@@ -41,7 +42,7 @@ class cell_cache {
       const unsigned owner = owners()[place];
       if (owner == 0) continue;
       const auto row = static_cast<int>((owner - 1) / table_.key_count());
-      table_.update(cells<R>::rule_of(0, row), row, (owner - 1) % table_.key_count(), amounts_[place]);
+      table_.update(state_cells<R>::rule_of(row), row, (owner - 1) % table_.key_count(), amounts_[place]);
       amounts_[place] = 0;
       owners()[place] = 0;
     }

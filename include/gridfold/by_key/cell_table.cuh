@@ -52,9 +52,9 @@ class cell_table {
   // Once every update is visible: the key's state. It leaves the cells at zero, after it has requested them all.
   template <class R>
   [[nodiscard]] GRIDFOLD_DEVICE state_t<R> take(unsigned key) const {
-    const state_t<R> state = cells<R>::join(0, [&](int row) { return cell(row, key); });
+    const state_t<R> state = state_cells<R>::join([&](int row) { return cell(row, key); });
     GRIDFOLD_UNROLL_BY_4
-    for (int row = 0; row < cells<R>::rows; ++row) {
+    for (int row = 0; row < state_cells<R>::rows; ++row) {
       if (word& own = cell(row, key); own != 0) own = 0;
     }
     return state;

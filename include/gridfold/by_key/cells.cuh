@@ -16,11 +16,11 @@ struct cell_rule {
   int flags_row = 0; // of an exact sum
 };
 
-// cells<R> has
+// For a leaf R, cells<R> has
 //
 //   rows                            zero if R's result would depend on the order
 //   positions                       whether the state holds a position
-//   split(state, row, emit)         calls emit(rule, row, amount) for each cell that the state changes
+//   split(item, at, row, emit)      calls emit(rule, row, amount) for each cell that an item changes, at position `at`
 //   join(row, cell_at)              the state of those cells
 //   rule_of(row, own)               the rule of row number `own` among them
 //
@@ -32,17 +32,17 @@ struct cells {
 };
 
 // Code converts a state to its cell, and back.
-template <cell_op Op, class State, class Code>
+template <cell_op Op, class R, class Code>
 struct one_cell {
   static constexpr int rows = 1;
   static constexpr bool positions = false;
 
-  template <class Emit>
-  GRIDFOLD_HOST_DEVICE static void split(const State& state, int row, const Emit& emit) {
-    emit(cell_rule{Op}, row, Code::encode(state));
+  template <class Item, class Emit>
+  GRIDFOLD_HOST_DEVICE static void split(const Item& item, int64_t at, int row, const Emit& emit) {
+    emit(cell_rule{Op}, row, Code::encode(R{}.lift(item, at)));
   }
   template <class CellAt>
-  GRIDFOLD_HOST_DEVICE static State join(int row, const CellAt& cell_at) {
+  GRIDFOLD_HOST_DEVICE static state_t<R> join(int row, const CellAt& cell_at) {
     return Code::decode(cell_at(row));
   }
   GRIDFOLD_HOST_DEVICE static cell_rule rule_of(int, int) { return {Op}; }
@@ -70,17 +70,27 @@ struct key_code {
 
 template <class R>
 struct cells<R, cuda::std::enable_if_t<R::kind == family::sum && is_integer<state_t<R>>>>
-    : one_cell<sizeof(state_t<R>) == 4 ? cell_op::add_32 : cell_op::add_64, state_t<R>, bits_code<R>> {};
+    : one_cell<sizeof(state_t<R>) == 4 ? cell_op::add_32 : cell_op::add_64, R, bits_code<R>> {};
 
 template <class R>
 struct cells<R, cuda::std::enable_if_t<is_bitwise<R>>>
-    : one_cell<R::kind == family::bit_xor ? cell_op::bit_xor : cell_op::bit_or, state_t<R>, bits_code<R>> {};
+    : one_cell<R::kind == family::bit_xor ? cell_op::bit_xor : cell_op::bit_or, R, bits_code<R>> {};
 
 // An arg state fits if its value and its position have 32 bits each.
 template <class R>
 struct cells<R, cuda::std::enable_if_t<R::is_ordered && sizeof(state_t<R>) <= 8>>
-    : one_cell<sizeof(state_t<R>) == 4 ? cell_op::raise_32 : cell_op::raise_64, state_t<R>, key_code<R>> {
+    : one_cell<sizeof(state_t<R>) == 4 ? cell_op::raise_32 : cell_op::raise_64, R, key_code<R>> {
   static constexpr bool positions = R::kind == family::arg_extremum;
+};
+
+// The same where the state has room for longer positions, as in a partial.
+template <class Item, wanted Wanted>
+struct cells<arg_reducer<Item, int64_t, Wanted>> : cells<arg_reducer<Item, int, Wanted>> {
+  template <class CellAt>
+  GRIDFOLD_HOST_DEVICE static auto join(int row, const CellAt& cell_at) {
+    const auto found = cells<arg_reducer<Item, int, Wanted>>::join(row, cell_at);
+    return arg_reducer<Item, int64_t, Wanted>::make(found.value, found.index());
+  }
 };
 
 // The positions that such a key holds.
@@ -102,20 +112,20 @@ struct exact_cells {
   }
 };
 
-// A float sum is exact_sum's integer, with its words spread over signed cells that lie 32 bits apart. So an item
+// An exact sum is its integer, with its words spread over signed cells that lie 32 bits apart. So an item
 // changes one cell, or two for a double, and a cell that overflows carries into the next but one. The last row has the
 // flags.
 //
 // Finite items that are not zero leave no flag. Whoever finds that an addition has left a cell at zero sets seen_other,
 // so that items that cancel still give +0.
-template <class R>
-struct cells<R, cuda::std::enable_if_t<R::kind == family::sum && is_float<state_t<R>>>>
-    : exact_cells<exact_integer<state_t<R>>::size> {
-  using real = state_t<R>;
+template <class Item, class Result>
+struct cells<exact_reducer<Item, Result>> : exact_cells<exact_integer<wide_t<Item>>::size> {
+  using real = wide_t<Item>;
   static constexpr int rows = exact_integer<real>::size;
 
   template <class Emit>
-  GRIDFOLD_HOST_DEVICE static void split(real value, int row, const Emit& emit) {
+  GRIDFOLD_HOST_DEVICE static void split(const Item& item, int64_t, int row, const Emit& emit) {
+    const real value = widen(item);
     const float_parts<real> number(value);
     if (GRIDFOLD_UNLIKELY(number.significand == 0 || !number.is_finite()))
       return emit(cell_rule{cell_op::bit_or}, row + rows - 1, extreme_bits<real>::of(value).seen());
@@ -133,7 +143,7 @@ struct cells<R, cuda::std::enable_if_t<R::kind == family::sum && is_float<state_
   }
 
   template <class CellAt>
-  GRIDFOLD_HOST_DEVICE static real join(int row, const CellAt& cell_at) {
+  GRIDFOLD_HOST_DEVICE static exact_integer<real> join(int row, const CellAt& cell_at) {
     exact_integer<real> total{{}, static_cast<uint32_t>(cell_at(row + rows - 1))};
     int64_t below = 0;
     total.add([&](int k) {
@@ -141,7 +151,23 @@ struct cells<R, cuda::std::enable_if_t<R::kind == family::sum && is_float<state_
       if (own != 0) total.seen |= seen_other;
       return word_of_cells(cuda::std::exchange(below, own), own);
     });
-    return total.round();
+    return total;
+  }
+};
+
+// A plain sum of floats is the same, rounded.
+template <class R>
+struct cells<R, cuda::std::enable_if_t<R::kind == family::sum && is_float<state_t<R>>>>
+    : cells<exact_reducer<state_t<R>, state_t<R>>> {
+  using exact = cells<exact_reducer<state_t<R>, state_t<R>>>;
+
+  template <class Item, class Emit>
+  GRIDFOLD_HOST_DEVICE static void split(const Item& item, int64_t at, int row, const Emit& emit) {
+    exact::split(R{}.lift(item, at), at, row, emit);
+  }
+  template <class CellAt>
+  GRIDFOLD_HOST_DEVICE static state_t<R> join(int row, const CellAt& cell_at) {
+    return exact::join(row, cell_at).round();
   }
 };
 
@@ -152,7 +178,8 @@ struct cells<unwrapped_sum_reducer<Item, Real>> : exact_cells<unwrapped_sum_redu
   using state = state_t<unwrapped_sum_reducer<Item, Real>>;
 
   template <class Emit>
-  GRIDFOLD_HOST_DEVICE static void split(const state& item, int row, const Emit& emit) {
+  GRIDFOLD_HOST_DEVICE static void split(const Item& number, int64_t at, int row, const Emit& emit) {
+    const state item = unwrapped_sum_reducer<Item, Real>::lift(number, at);
     constexpr int top = word_count<Item> - 1;
     GRIDFOLD_UNROLL
     for (int k = 0; k <= top; ++k) {
@@ -178,62 +205,52 @@ GRIDFOLD_HOST_DEVICE int carry_of(Bits before, Bits amount) {
   return ((before ^ after) & (amount ^ after) & top_bit<Bits>) == 0 ? 0 : (amount & top_bit<Bits>) == 0 ? 1 : -1;
 }
 
+// The cells of a whole operator, leaf after leaf.
 template <class R>
-struct cells<R, cuda::std::enable_if_t<R::kind == family::elementwise>> {
-  using inner = cells<typename R::inner>;
-  static constexpr int rows = R::count * inner::rows;
-  static constexpr bool positions = inner::positions;
+struct state_cells {
+  template <class Leaf>
+  using rows_of = cuda::std::integral_constant<int, cells<Leaf>::rows>;
+  template <class Leaf>
+  using has_rows = cuda::std::bool_constant<(cells<Leaf>::rows > 0)>;
+  template <class Leaf>
+  using has_positions = cuda::std::bool_constant<cells<Leaf>::positions>;
 
-  template <class Emit>
-  GRIDFOLD_HOST_DEVICE static void split(const state_t<R>& state, int row, const Emit& emit) {
-    each([&](int k) { inner::split(state[k], row + k * inner::rows, emit); });
+  static constexpr int rows = every_leaf<has_rows, R> ? sum_over_leaves<rows_of, R>() : 0;
+  static constexpr bool positions = any_leaf<has_positions, R>;
+
+  template <class Item, class Emit>
+  GRIDFOLD_HOST_DEVICE static void split(const Item& item, int64_t at, const Emit& emit) {
+    each<4>([&](auto place, auto own, int row) {
+      const auto part = place.item(item);
+      if (detail::is_present(part)) own.split(detail::present(part), at, row, emit);
+    });
   }
+
   template <class CellAt>
-  GRIDFOLD_HOST_DEVICE static state_t<R> join(int row, const CellAt& cell_at) {
+  GRIDFOLD_HOST_DEVICE static state_t<R> join(const CellAt& cell_at) {
     state_t<R> state;
-    GRIDFOLD_NO_UNROLL
-    for (int k = 0; k < R::count; ++k) {
-      state[k] = inner::join(row + k * inner::rows, cell_at);
-    }
+    each<1>([&](auto place, auto own, int row) { place.state(state) = own.join(row, cell_at); });
     return state;
   }
-  GRIDFOLD_HOST_DEVICE static cell_rule rule_of(int row, int own) {
-    return inner::rule_of(row + own - own % inner::rows, own % inner::rows);
-  }
 
- private:
-  template <class F>
-  GRIDFOLD_HOST_DEVICE static void each(const F& f) {
-    GRIDFOLD_UNROLL_BY_4
-    for (int k = 0; k < R::count; ++k) {
-      f(k);
-    }
-  }
-};
-
-template <size_t... K, class... Rs>
-struct cells<fused_reducer<cuda::std::index_sequence<K...>, Rs...>> {
-  using state = record<state_t<Rs>...>;
-  static constexpr int rows = ((cells<Rs>::rows > 0) && ...) ? (cells<Rs>::rows + ...) : 0;
-  static constexpr bool positions = (cells<Rs>::positions || ...);
-
-  template <class Emit>
-  GRIDFOLD_HOST_DEVICE static void split(const state& parts, int row, const Emit& emit) {
-    (cells<Rs>::split(detail::part<K>(parts), row + rows_before(K), emit), ...);
-  }
-  template <class CellAt>
-  GRIDFOLD_HOST_DEVICE static state join(int row, const CellAt& cell_at) {
-    return {{cells<Rs>::join(row + rows_before(K), cell_at)}...};
-  }
-  GRIDFOLD_HOST_DEVICE static cell_rule rule_of(int row, int own) {
+  GRIDFOLD_HOST_DEVICE static cell_rule rule_of(int wanted_row) {
     cell_rule rule{};
-    ((rule = own >= rows_before(K) ? cells<Rs>::rule_of(row + rows_before(K), own - rows_before(K)) : rule), ...);
+    each<4>([&](auto, auto own, int row) {
+      if (row == 0 || wanted_row >= row) rule = own.rule_of(row, wanted_row - row);
+    });
     return rule;
   }
 
  private:
-  GRIDFOLD_HOST_DEVICE static constexpr int rows_before(size_t part) {
-    return ((K < part ? cells<Rs>::rows : 0) + ...);
+  // Calls f(place, the leaf's cells, its first row). A long array's code would be too large to unroll.
+  template <int Unroll, class F>
+  GRIDFOLD_HOST_DEVICE static void each(const F& f) {
+    int row = 0;
+    detail::each_leaf<R, Unroll>([&](auto place) {
+      using own = cells<reducer_at<decltype(place)>>;
+      f(place, own{}, row);
+      row += own::rows;
+    });
   }
 };
 

@@ -10,8 +10,10 @@ namespace detail {
 template <class Pairs, class Op, class Out>
 struct keyed_job {
   using R = decltype(detail::keyed_reducer_for<Pairs, Out>(cuda::std::declval<const Op&>()));
-  static constexpr kernel_needs needs =
-      kernel_needs{}.shared_per_warp(tuning::warp_cache_cells * cell_cache::place_bytes).cooperative();
+  struct needs : kernel_needs {
+    static constexpr size_t warp_shared_bytes = tuning::warp_cache_cells * cell_cache::place_bytes;
+    static constexpr bool is_cooperative = true;
+  };
 
   Pairs pairs;
   int64_t key_count;
@@ -20,7 +22,7 @@ struct keyed_job {
 
   [[nodiscard]] fault check() const {
     GRIDFOLD_DETAIL_TRY(detail::check_items(pairs));
-    if (cells<R>::positions && detail::known_count(pairs) > max_cell_positions)
+    if (state_cells<R>::positions && detail::known_count(pairs) > max_cell_positions)
       return fault(cudaErrorInvalidValue, "arg_min and arg_max by key take up to 2^30 items, not ",
                    detail::known_count(pairs));
     if (key_count < 0 || key_count > max_keys<R>)
@@ -33,25 +35,26 @@ struct keyed_job {
   fault plan(const launch_request& request, const Limits& limits, workspace_ref workspace, launch_shape& shape) const {
     GRIDFOLD_DETAIL_TRY(detail::check_request(request, limits));
     GRIDFOLD_DETAIL_TRY(check_workspace_header(workspace));
-    if (const int64_t slots = key_count * cells<R>::rows; !workspace_layout(workspace).holds(slots))
+    if (const int64_t slots = key_count * state_cells<R>::rows; !workspace_layout(workspace).holds(slots))
       return too_small(workspace, slots);
     const int threads = whole_warps(request.threads > 0 ? request.threads : limits.max_threads);
     const int resident = limits.resident_blocks(threads);
     const int64_t known = detail::known_count(pairs), items = known >= 0 ? known : request.work_items;
     const int64_t wanted = divide_up<int64_t>(max_of(items / tuning::min_keyed_items, key_count), threads);
     shape = {granted_blocks(request, items < 0 ? resident : min_of<int64_t>(wanted, resident)), threads};
-    return check_resident(shape, resident, needs.warp_shared_bytes * (threads / warp_size));
+    return check_resident(shape, resident, needs::warp_shared_bytes * (threads / warp_size));
   }
 
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
-    const int64_t count = detail::checked_count(plain_grid{}, pairs);
-    if constexpr (is_count_in_memory<typename Pairs::count_type>) require_positions_fit<R>(count);
+    const plain_grid grid;
+    const auto items = detail::input_of(grid, pairs);
+    if constexpr (is_count_in_memory<typename Pairs::count_type>) require_positions_fit<R>(items.count);
     if constexpr (is_device_lambda<Out>) // the host could not see how wide a result it takes
       require_room_for_keys<R>(workspace_layout(workspace), key_count);
-    const unsigned places = tuning::warp_cache_cells << (31 - leading_zeros(blockDim.x / warp_size));
+    const unsigned places = tuning::warp_cache_cells << (31 - cuda::std::countl_zero(blockDim.x / warp_size));
     const cell_cache cache = cleared_cache<R>(dynamic_shared_memory(), places, workspace_layout(workspace), key_count);
     block_scope::sync(); // the cache is clear
-    detail::fold_by_key(pairs, count, detail::keyed_reducer_for<Pairs, Out>(op), out, cache);
+    detail::fold_by_key(items, op, out, cache);
   }
 };
 

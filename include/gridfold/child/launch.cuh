@@ -178,7 +178,7 @@ inline namespace GRIDFOLD_DETAIL_ABI {
 
 template <class Job>
 __global__ void __launch_bounds__(max_block_threads) child_kernel(const Job job, const workspace_ref workspace) {
-  assume_plain_launch<Job::needs.threads>();
+  assume_plain_launch<Job::needs::threads>();
   if (blockIdx.x == 0 && threadIdx.x == 0) child_account(workspace).release();
   job.run(workspace);
 }
@@ -197,7 +197,7 @@ GRIDFOLD_DEVICE fault launch_child(const Job& job, workspace_ref workspace, cons
 
   // A child cannot raise its limit of 48 KB of shared memory, and needs some of that for the block's totals.
   constexpr size_t warps =
-      min_of<size_t>((40 << 10) / max_of<size_t>(Job::needs.warp_shared_bytes, 1), max_block_warps);
+      min_of<size_t>((40 << 10) / max_of<size_t>(Job::needs::warp_shared_bytes, 1), max_block_warps);
   const child_limits limits{{static_cast<int>(sm_count()), static_cast<int>(warps * warp_size), 1}};
   launch_shape shape;
   const auto prepare = [&]() -> fault {
@@ -211,7 +211,7 @@ GRIDFOLD_DEVICE fault launch_child(const Job& job, workspace_ref workspace, cons
   }
 
   GRIDFOLD_DETAIL_TRY(account.reserve());
-  const size_t shared_bytes = Job::needs.warp_shared_bytes * (shape.threads / warp_size);
+  const size_t shared_bytes = Job::needs::warp_shared_bytes * (shape.threads / warp_size);
   const cudaError_t code =
       detail::tail_launch<child_kernel<Job>>(shape.blocks, shape.threads, shared_bytes, job, workspace);
   if (code == cudaSuccess) return {};

@@ -77,7 +77,7 @@ class column_job {
   using reducer = reducer_for_t<column_items, op_into_t<Out, Op>>;
   using state = state_t<reducer>;
   static constexpr size_t own_slots = block_slots<reducer>;
-  static constexpr kernel_needs needs{};
+  using needs = kernel_needs;
 
   Matrix matrix;
   Op op;
@@ -210,15 +210,8 @@ class column_job {
       return matrix.stage(matrix_item<T>{at.row + k * at.step, at.column, detail::bit_cast<T>(loaded[k])});
     };
     if constexpr (summarizes<reducer>) {
-      constexpr bool is_plain = cuda::std::is_same_v<typename Matrix::stage_type, value_stage>;
-      const auto items = make_pack<N>(
-          [&](int k) { return is_plain || exists(k) ? detail::to_words(item_at(k)) : words_of<staged>{}; });
-      return detail::absorb_runs<so_far::some_items>(bound, before, [&](const auto& take) {
-        GRIDFOLD_UNROLL
-        for (int k = 0; k < N; ++k) {
-          if (exists(k)) take(pack<staged, 1>{{detail::bit_cast<staged>(items[k])}}, at.row + k * at.step);
-        }
-      });
+      return detail::absorb_spaced<N>(bound, before, at.row, at.step, exists,
+                                      [&](int k) { return pack<staged, 1>{{item_at(k)}}; });
     } else {
       return detail::absorb_states(bound, before, detail::lift_items<N>(bound, at.row, at.step, exists, item_at));
     }

@@ -3,6 +3,7 @@
 
 #include <gridfold/core/config.cuh>
 
+#include <cuda/std/bit>
 #include <cuda/std/type_traits>
 #include <cuda/std/utility>
 
@@ -20,6 +21,11 @@ struct pack {
   GRIDFOLD_HOST_DEVICE constexpr T& operator[](int k) { return at[k]; }
   GRIDFOLD_HOST_DEVICE constexpr const T& operator[](int k) const { return at[k]; }
 };
+
+template <class T>
+inline constexpr bool is_pack = false;
+template <class T, int N>
+inline constexpr bool is_pack<pack<T, N>> = true;
 
 template <class Pack>
 inline constexpr int size_of = cuda::std::remove_reference_t<Pack>::size;
@@ -87,15 +93,5 @@ GRIDFOLD_HOST_DEVICE bits_of<T> to_bits(const T& value) {
 
 template <class T>
 inline constexpr bits_of<T> top_bit = bits_of<T>{1} << (8 * sizeof(T) - 1);
-
-GRIDFOLD_HOST_DEVICE int leading_zeros(uint32_t word) {
-#ifdef __CUDA_ARCH__
-  return __clz(static_cast<int>(word));
-#else
-  int zeros = 32;
-  for (; word != 0; word >>= 1) --zeros;
-  return zeros;
-#endif
-}
 
 } // namespace gridfold::detail

@@ -105,4 +105,25 @@ GRIDFOLD_HOST_DEVICE constexpr T quiet_nan() {
   return cuda::std::numeric_limits<T>::quiet_NaN();
 }
 
+// A float or double as significand * 2^scale, in units of the smallest subnormal.
+template <class Real>
+struct float_parts {
+  static constexpr int fraction_bits = cuda::std::numeric_limits<Real>::digits - 1;
+  static constexpr uint32_t special_exponent = 2 * cuda::std::numeric_limits<Real>::max_exponent - 1;
+  static constexpr int max_scale = special_exponent - 2;
+  static constexpr int unit_exponent = cuda::std::numeric_limits<Real>::min_exponent - 1 - fraction_bits;
+
+  bits_of<Real> significand; // of no meaning for infinities and NaN, which decide a sum by their flags
+  uint32_t scale;
+  bool negative;
+
+  GRIDFOLD_HOST_DEVICE explicit float_parts(Real value) : negative(has_sign_bit(value)) {
+    const bits_of<Real> magnitude = to_bits(value) & ~top_bit<Real>;
+    scale = max_of(static_cast<uint32_t>(magnitude >> fraction_bits), 1U) - 1;
+    significand = magnitude - (bits_of<Real>{scale} << fraction_bits);
+  }
+
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE bool is_finite() const { return scale <= max_scale; }
+};
+
 } // namespace gridfold::detail

@@ -24,4 +24,9 @@ GRIDFOLD_HOST_DEVICE const T& part(const field<K, T>& fields) {
   return fields.value;
 }
 
+template <size_t K, class T>
+GRIDFOLD_HOST_DEVICE T& part(field<K, T>& fields) {
+  return fields.value;
+}
+
 } // namespace gridfold::detail

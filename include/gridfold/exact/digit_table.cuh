@@ -1,4 +1,4 @@
-// A scope's exact sum, made in shared memory.
+// A block's exact sum, made in shared memory.
 //
 // Each item is cut into 16-bit digits, which go by native 32-bit atomics into a table with a row for each digit and
 // a column for each lane. So there are no bank conflicts, nothing waits for an add, the cost does not depend on the
@@ -6,8 +6,7 @@
 #pragma once
 
 #include <gridfold/exact/exact_sum.cuh>
-#include <gridfold/group/scope_fold.cuh>
-#include <gridfold/input/list_fold.cuh>
+#include <gridfold/input/input.cuh>
 
 namespace gridfold::detail {
 
@@ -43,7 +42,7 @@ class digit_table {
 
     // Multiplying shifts and signs the significand at once, on a unit that the other steps leave idle.
     [[nodiscard]] GRIDFOLD_DEVICE state lift(const typename R::item& item, int64_t) const {
-      const parts number(widen(item));
+      const float_parts<real> number(widen(item));
       const auto factor = static_cast<int32_t>((number.negative ? ~0U : 1U) << (number.scale % 16));
       int32_t* counter = column + (number.scale & ~15U) * (warp_size / 16);
       const auto deposit_word = [&](int64_t product) {

@@ -24,9 +24,9 @@ template <class Group>
 GRIDFOLD_DEVICE void require_common_memory(const Group& group, const void* pointer, const char* if_local,
                                            [[maybe_unused]] const char* if_shared) {
   if (GRIDFOLD_UNLIKELY(__isLocal(pointer) != 0) && group.num_threads() > 1) fail(if_local, group.num_threads());
-  if constexpr (level_of<Group> >= level::cluster) {
+  if constexpr (group_traits<Group>::spans_blocks) {
     if (GRIDFOLD_UNLIKELY(is_any_blocks_shared(pointer)) && group.num_blocks() > 1) {
-      if constexpr (level_of<Group> == level::cluster) {
+      if constexpr (!group_traits<Group>::is_grid) {
         if (!detail::is_each_blocks_own(group, pointer)) return;
       }
       fail(if_shared, group.num_blocks());
@@ -62,8 +62,8 @@ GRIDFOLD_DEVICE void require_common_out([[maybe_unused]] const Group& group, [[m
 template <class Group>
 GRIDFOLD_DEVICE void require_one_range([[maybe_unused]] const Group& group, uint32_t summary, int64_t count) {
   unsigned lanes = 0;
-  if constexpr (level_of<Group> == level::warp) {
-    lanes = lanes_of(group).mask();
+  if constexpr (group_traits<Group>::within_warp) {
+    lanes = group_traits<Group>::lanes(group).mask();
   } else {
     lanes = __activemask();
   }

@@ -30,7 +30,7 @@ template <class R>
 inline constexpr bool is_small = sizeof(state_t<R>) <= tuning::max_raked_bytes;
 
 template <class R>
-inline constexpr bool is_large_state = sizeof(state_t<R>) > tuning::max_inlined_bytes && !is_exact<R>;
+inline constexpr bool is_large_state = sizeof(state_t<R>) > tuning::max_inlined_bytes && !R::has_own_folds;
 
 // Whether one lane folds several states from shared memory sooner than lanes exchange them.
 template <class R>
@@ -39,7 +39,7 @@ inline constexpr bool rakes = swaps_freely<R> && is_small<R> && !uses_redux<R>;
 // A warp's total in shared memory. A user's large value is padded, so that it moves 16 bytes at a time.
 template <class R>
 inline constexpr bool is_large_value =
-    is_guarded<R> && in_range(sizeof(state_t<R>), tuning::max_butterfly_bytes + 1, tuning::max_unrolled_bytes);
+    is_callable<R> && in_range(sizeof(state_t<R>), tuning::max_butterfly_bytes + 1, tuning::max_unrolled_bytes);
 template <class State>
 struct alignas(16) padded : State {};
 template <class R>
@@ -56,7 +56,7 @@ GRIDFOLD_DEVICE state_t<R> fold_warp_totals(const R& reducer, const total_slot<R
     state_t<R> total{totals[0].value, 1};
     GRIDFOLD_UNROLL_BY_4
     for (unsigned k = 1; k < count; ++k)
-      total.value = reducer.inner.combine(total.value, total_slot<R>(totals[k]).value);
+      total.value = reducer.combine_present(total.value, total_slot<R>(totals[k]).value);
     return total;
   } else if constexpr (rakes<R> && !uses_tensors<R> && !summarizes<R>) {
     const state_t<R> eight = detail::fold_slots<8>(reducer, totals, count <= 8 ? 0 : lane % 4 * 8, count);
@@ -70,19 +70,12 @@ GRIDFOLD_DEVICE state_t<R> fold_warp_totals(const R& reducer, const total_slot<R
 // adds a second way through each shuffle. For a user's large value that costs many moves, so a vote shows it.
 template <warps Shape, class R>
 GRIDFOLD_DEVICE bool in_warps_below(unsigned rank, unsigned end) {
-  if constexpr (Shape == warps::whole && is_guarded<R>) {
+  if constexpr (Shape == warps::whole && is_callable<R>) {
     return __any_sync(all_lanes, rank < end) != 0;
   } else {
     return rank / warp_size * warp_size < end;
   }
 }
-
-// What a thread may bring instead of a state of its own: the scope's total, which a barrier has made visible in shared
-// memory. Left there, a large one takes no registers.
-template <class State>
-struct scope_total {
-  const State& state;
-};
 
 template <warps Shape, class Scope, class R, class Own>
 GRIDFOLD_COLD state_t<R> cold_fold_to_first_warp(Scope scope, R reducer, Own own);
@@ -99,8 +92,8 @@ GRIDFOLD_DEVICE state_t<R> fold_to_first_warp([[maybe_unused]] const Scope& scop
       return detail::cold_fold_to_first_warp<warps::any>(scope, reducer, own);
     return detail::fold_to_first_warp<warps::whole>(scope, reducer, own);
   } else if constexpr (has_radix_key<R>) {
-    return radix_keys<R>::decode(
-        detail::fold_to_first_warp<Shape>(scope, typename radix_keys<R>::reducer{}, radix_keys<R>::encode(own)));
+    return key_form<R>::decode(
+        detail::fold_to_first_warp<Shape>(scope, key_form<R>::reducer_of(reducer), key_form<R>::encode(own)));
   } else {
     state_t<R> total = detail::fold_to_first_lane(own_lanes<Shape>(scope), reducer, own);
     auto* totals = scope.template scratch<warp_totals_buffer, total_slot<R>, max_block_warps>();
@@ -189,7 +182,7 @@ GRIDFOLD_DEVICE void rake(const Scope& scope, const R& reducer, state_t<R> state
   state = detail::fold_tree<capacity / (4 * warp_size)>(reducer, [&](int k) {
     const unsigned first = 4 * (rank + k * warp_size);
     // A user's combine may follow a pointer in its state, so it must not see the padding.
-    const unsigned read = R::kind == family::custom && first >= count ? 0 : first;
+    const unsigned read = first < count ? first : 0;
     return select(first < count, detail::fold_slots<4>(reducer, slots + read, 0, 4), reducer.identity());
   });
   if constexpr (Left == 1) {
@@ -248,8 +241,8 @@ GRIDFOLD_DEVICE state_t<R> scope_fold(const Scope& scope, [[maybe_unused]] const
       return broadcast_first(scope, detail::cold_fold_to_first_warp<warps::any>(scope, reducer, own));
     }
   } else if constexpr (has_radix_key<R>) {
-    return radix_keys<R>::decode(
-        detail::scope_fold<Shape>(scope, typename radix_keys<R>::reducer{}, radix_keys<R>::encode(own)));
+    return key_form<R>::decode(
+        detail::scope_fold<Shape>(scope, key_form<R>::reducer_of(reducer), key_form<R>::encode(own)));
   } else if constexpr (Shape == warps::whole && uses_redux<R>) {
     return scope_fold_by_redux(scope, reducer, own);
   } else if constexpr (Shape == warps::whole && rakes<R>) {

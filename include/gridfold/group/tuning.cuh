@@ -29,20 +29,4 @@ inline constexpr size_t max_raked_bytes = 16;
 // States that one warp rakes from shared memory. Larger blocks shuffle down to this many first.
 inline constexpr unsigned raked_states = 256;
 
-// The counts of a list that a lane requests at once. They have usually left the caches.
-inline constexpr int counts_in_flight = 6;
-
-// Starting an array of a list takes about as long as reading this many items with each thread.
-inline constexpr int64_t array_lead_items = 32;
-
-// An array of a list is cut at multiples of this many items, so that the pieces have no edge items between them.
-inline constexpr int64_t piece_alignment = 128;
-
-// top_k: the keys that a block collects before it must sort them, and the fewest that are worth a sort.
-inline constexpr unsigned top_capacity = 1024;
-inline constexpr unsigned min_sorted_keys = 64;
-
-// top_k: up to this many keys are sorted sooner by counting than by a network, with its barriers.
-inline constexpr unsigned max_counted_keys = 160;
-
 } // namespace gridfold::detail::tuning

@@ -3,14 +3,20 @@
 
 #include <gridfold/arch/tensor.cuh>
 #include <gridfold/arch/warp.cuh>
-#include <gridfold/exact/exact_sum.cuh>
 #include <gridfold/group/tuning.cuh>
 #include <gridfold/operators/arithmetic.cuh>
 #include <gridfold/operators/bitwise.cuh>
-#include <gridfold/operators/fuse.cuh>
 #include <gridfold/operators/radix_key.cuh>
 
 namespace gridfold::detail {
+
+// A reducer that has_own_folds specialises this, with
+//
+//   across_lanes(lanes, reducer, state)     what warp_fold gives
+//   block_total(input)                      the scope_total of a group_input, where the group is made of whole blocks
+//   collect(collection, block, total)       what a single pass does with the blocks' totals: true in the collector
+template <class R>
+struct own_folds;
 
 template <class R>
 inline constexpr bool uses_redux = has_redux && (R::kind == family::radix_key || is_bitwise<R> || is_int32_sum<R>);
@@ -42,21 +48,6 @@ GRIDFOLD_DEVICE state_t<R> fold_by_redux(unsigned mask, const state_t<R>& state)
   }
 }
 
-// Adds big integers a half word at a time: 32 halves cannot overflow a redux, and carries run once, at the end.
-template <class State>
-GRIDFOLD_DEVICE State fold_exact_by_redux(unsigned mask, State state) {
-  uint64_t carry = 0;
-  GRIDFOLD_UNROLL
-  for (int k = 0; k < state.words.size; ++k) {
-    carry += redux<redux_op::add>(mask, state.words[k] & 0xffff);
-    carry += uint64_t{redux<redux_op::add>(mask, state.words[k] >> 16)} << 16;
-    state.words[k] = static_cast<uint32_t>(carry);
-    carry >>= 32;
-  }
-  state.seen = redux<redux_op::bit_or>(mask, state.seen);
-  return state;
-}
-
 // Whether lanes may pass their operands in either order. A user's reducer can then give different bits in each.
 template <class R>
 inline constexpr bool swaps_freely = R::symmetric || (R::kind == family::custom && R::commutative);
@@ -83,7 +74,7 @@ GRIDFOLD_DEVICE state_t<R> fold_by_butterfly(unsigned mask, const R& reducer, st
 template <int Width, class R>
 GRIDFOLD_DEVICE state_t<R> agree_by_butterfly(unsigned mask, const R& reducer, const state_t<R>& state) {
   const state_t<R> total = detail::fold_by_butterfly<1, Width>(mask, reducer, state);
-  if constexpr (R::symmetric || is_guarded<R>) {
+  if constexpr (R::symmetric || is_callable<R>) {
     return total;
   } else {
     return shuffle(mask, total, 0, Width);
@@ -108,6 +99,12 @@ GRIDFOLD_DEVICE state_t<R> fold_by_tree(const Lanes& lanes, const R& reducer, st
   return state;
 }
 
+// The same, with the total in every lane.
+template <class Lanes, class R>
+GRIDFOLD_DEVICE state_t<R> agree_by_tree(const Lanes& lanes, const R& reducer, const state_t<R>& state) {
+  return shuffle(lanes.mask(), detail::fold_by_tree(lanes, reducer, state), __ffs(static_cast<int>(lanes.mask())) - 1);
+}
+
 // For a whole warp, whose first lane gets the total. The states that are present move to the lowest lanes, so that no
 // step need test or move a guard. Each lane then joins its run of them to the next.
 template <class R>
@@ -120,7 +117,7 @@ GRIDFOLD_DEVICE state_t<R> fold_present(const R& reducer, const state_t<R>& stat
     value = shuffle(all_lanes, value, lane_of_member(present, lane));
   const auto join = [&](unsigned distance) {
     const auto later = shuffle_down(all_lanes, value, distance);
-    if (lane + distance < count) value = reducer.inner.combine(value, later);
+    if (lane + distance < count) value = reducer.combine_present(value, later);
   };
   if constexpr (sizeof state <= tuning::max_unrolled_bytes) {
     GRIDFOLD_UNROLL
@@ -186,18 +183,14 @@ GRIDFOLD_DEVICE int64_t sum_of_counts(const Lanes& lanes, int64_t count) {
          (int64_t{detail::warp_fold(lanes, add, static_cast<unsigned>(count >> low_bits))} << low_bits);
 }
 
-template <class Lanes, class R>
-GRIDFOLD_DEVICE state_t<R> fold_elements(const Lanes& lanes, const state_t<R>& state) {
-  using inner = typename R::inner;
-  constexpr int width = Lanes::fixed_size;
-  if constexpr (width > 1 && R::count >= tuning::min_transposed_elements && inner::kind != family::elementwise &&
-                !is_exact<inner> && !has_radix_key<inner> && !uses_redux<inner>) {
-    using plan = transposition<R::count, width / 2>;
-    const auto owned = plan::fold(lanes.mask(), inner{}, state);
-    return make_pack<R::count>(
-        [&](int k) { return shuffle(lanes.mask(), owned[plan::slot_of(k)], plan::lane_of(k), width); });
+// Whether R is an array whose elements a warp folds soonest all at once.
+template <class R>
+GRIDFOLD_DEVICE constexpr bool transposes() {
+  if constexpr (R::repeats >= tuning::min_transposed_elements) {
+    using inner = part_t<0, R>;
+    return is_leaf<inner> && !inner::has_own_folds && !has_radix_key<inner> && !uses_redux<inner>;
   } else {
-    return make_pack<R::count>([&](int k) { return detail::warp_fold(lanes, inner{}, state[k]); });
+    return false;
   }
 }
 
@@ -206,12 +199,16 @@ GRIDFOLD_DEVICE state_t<R> warp_fold(const Lanes& lanes, const R& reducer, const
   constexpr int width = Lanes::fixed_size;
   if constexpr (width == 1) {
     return state;
-  } else if constexpr (R::kind == family::fused) {
-    return reducer.each([&](const auto& each, auto k) {
-      return detail::warp_fold(lanes, each, detail::part<decltype(k)::value>(state));
-    });
-  } else if constexpr (R::kind == family::elementwise) {
-    return fold_elements<Lanes, R>(lanes, state);
+  } else if constexpr (width > 1 && transposes<R>()) {
+    using plan = transposition<R::repeats, width / 2>;
+    const auto owned = plan::fold(lanes.mask(), reducer.template part<0>(), state);
+    return make_pack<R::repeats>(
+        [&](int k) { return shuffle(lanes.mask(), owned[plan::slot_of(k)], plan::lane_of(k), width); });
+  } else if constexpr (!is_leaf<R>) {
+    return detail::state_by_parts<R>(
+        [&](auto part) { return detail::warp_fold(lanes, part.reducer(reducer), part.state(state)); });
+  } else if constexpr (R::has_own_folds) {
+    return own_folds<R>::across_lanes(lanes, reducer, state);
   } else if constexpr (R::kind == family::statistic) {
     return R::across(state, [&](const auto& part, const auto& value) {
       if constexpr (cuda::std::is_same_v<decltype(value), const int64_t&>) {
@@ -221,28 +218,24 @@ GRIDFOLD_DEVICE state_t<R> warp_fold(const Lanes& lanes, const R& reducer, const
       }
     });
   } else if constexpr (has_radix_key<R>) {
-    return radix_keys<R>::decode(
-        detail::warp_fold(lanes, typename radix_keys<R>::reducer{}, radix_keys<R>::encode(state)));
+    return key_form<R>::decode(detail::warp_fold(lanes, key_form<R>::reducer_of(reducer), key_form<R>::encode(state)));
   } else if constexpr (uses_redux<R> && (width == 0 || width >= tuning::min_redux_lanes)) {
     return fold_by_redux<R>(lanes.mask(), state);
   } else if constexpr (uses_tensors<R> && width == warp_size) {
     return sum_of_warp<Lanes>(state);
-  } else if constexpr (is_guarded<R> && width == warp_size) {
+  } else if constexpr (is_callable<R> && width == warp_size) {
     return shuffle(all_lanes, detail::fold_present(reducer, state), 0);
-  } else if constexpr (is_exact<R> && has_redux) {
-    return fold_exact_by_redux(lanes.mask(), state);
   } else if constexpr (width > 0 && sizeof(state) <= tuning::max_butterfly_bytes) {
     return detail::agree_by_butterfly<width>(lanes.mask(), reducer, state);
   } else {
-    return shuffle(lanes.mask(), detail::fold_by_tree(lanes, reducer, state),
-                   __ffs(static_cast<int>(lanes.mask())) - 1);
+    return detail::agree_by_tree(lanes, reducer, state);
   }
 }
 
 // The same, but only the first lane is sure to get the total.
 template <class Lanes, class R>
 GRIDFOLD_DEVICE state_t<R> fold_to_first_lane(const Lanes& lanes, const R& reducer, const state_t<R>& state) {
-  if constexpr (is_guarded<R> && Lanes::fixed_size == warp_size) {
+  if constexpr (is_callable<R> && Lanes::fixed_size == warp_size) {
     return detail::fold_present(reducer, state);
   } else if constexpr (R::kind == family::custom && Lanes::fixed_size == warp_size &&
                        sizeof state <= tuning::max_butterfly_bytes) {

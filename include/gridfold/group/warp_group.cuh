@@ -7,12 +7,8 @@
 namespace gridfold {
 namespace detail {
 
-struct warp_group_access {
-  template <class Group>
-  GRIDFOLD_DEVICE static auto scope(const Group& group) {
-    return group.scope();
-  }
-};
+template <class Group, class>
+struct group_traits;
 
 } // namespace detail
 
@@ -44,9 +40,9 @@ class warp_group {
   GRIDFOLD_DEVICE void sync() const { scope().sync(); }
 
  private:
-  friend struct detail::warp_group_access;
+  friend struct detail::group_traits<warp_group, void>;
 
-  // A stranger at the barrier would let the members pass too early, or never.
+  // A non-member that arrives would corrupt the barrier's count.
   [[nodiscard]] GRIDFOLD_DEVICE detail::warp_run_scope<Barrier> scope() const {
     if (GRIDFOLD_UNLIKELY(!is_member()))
       detail::fail("gridfold: thread %lld has used a warp_group that it is not in\n", detail::block_scope::rank());

@@ -92,23 +92,6 @@ struct held {
     });
   }
 
-  // For the verbs. Another group's threads hold only some of the items, or those of several rows.
-  template <class Group>
-  GRIDFOLD_DEVICE void require_loaded_by([[maybe_unused]] const Group& group) const {
-    static_assert(
-        cuda::std::is_same_v<typename Layout::holders, kind_of<Group>>,
-        "gridfold: held items go to the group that loaded them, and in reduce_across that is the thread_block. "
-        "Load them with this group");
-    bool same = true;
-    if constexpr (cuda::std::is_same_v<Group, cg::coalesced_group>) same = layout.lanes().mask() == mask_of(group);
-    if constexpr (level_of<Group> == level::warp_run) same = layout.threads() == group.num_threads();
-    if (GRIDFOLD_UNLIKELY(!same)) {
-      fail(
-          "gridfold: held items go to the group that loaded them. That had %lld threads, and this other one has %lld\n",
-          layout.threads(), group.num_threads());
-    }
-  }
-
  private:
   template <class F>
   GRIDFOLD_DEVICE static constexpr bool takes() {
@@ -142,11 +125,6 @@ struct held {
   }
 };
 
-template <class T>
-inline constexpr bool is_held = false;
-template <class Values, class Layout, class Kept>
-inline constexpr bool is_held<held<Values, Layout, Kept>> = true;
-
 template <class T, class Layout>
 inline constexpr bool has_layout = false;
 template <class Values, class Layout, class Kept>
@@ -157,7 +135,7 @@ GRIDFOLD_DEVICE auto load(const Group& group, const T* source, int64_t count) {
   static_assert(N > 0 && N <= 1024, "gridfold: load<N> needs N from 1 to 1024");
   if constexpr (check_group<Group>()) {
     constexpr int run = static_cast<int>(min_of<size_t>(common_alignment(N), chunking<T>::items));
-    const auto readers = readers_of(group);
+    const auto readers = group_traits<Group>::readers(group);
     if (GRIDFOLD_UNLIKELY(static_cast<uint64_t>(count) > static_cast<uint64_t>(readers.size) * N)) {
       fail(
           "gridfold: load<%lld> holds from 0 to N items for each of the group's %lld threads, and the count is %lld. "
@@ -166,8 +144,9 @@ GRIDFOLD_DEVICE auto load(const Group& group, const T* source, int64_t count) {
     }
     detail::require_common_items(group, source);
     detail::require_one_range(group, detail::with_address(static_cast<uint32_t>(count), source), count);
-    using index = cuda::std::conditional_t<level_of<Group> == level::grid, int64_t, int>;
-    using layout = held_layout<N, run, cuda::std::remove_const_t<decltype(readers.lanes)>, index, Rows, kind_of<Group>>;
+    using index = cuda::std::conditional_t<group_traits<Group>::is_grid, int64_t, int>;
+    using layout = held_layout<N, run, cuda::std::remove_const_t<decltype(readers.lanes)>, index, Rows,
+                               typename group_traits<Group>::kind>;
     const layout where(readers, source, static_cast<index>(count));
     return held<position_values, layout, all_kept>{where, {}, {}}.load(source);
   } else {

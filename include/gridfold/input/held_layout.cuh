@@ -10,7 +10,8 @@
 #pragma once
 
 #include <gridfold/core/contracts.cuh>
-#include <gridfold/input/range_fold.cuh>
+#include <gridfold/group/readers.cuh>
+#include <gridfold/input/access.cuh>
 
 namespace gridfold::detail {
 

@@ -33,7 +33,7 @@ struct range {
   [[nodiscard]] GRIDFOLD_HOST_DEVICE auto enumerate() const { return zipped_after<position_source>(); }
 
   /// For the segmented calls: the range zipped after each item's 64-bit segment.
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE auto with_segment() const { return zipped_after<segment_source<false>>(); }
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE auto with_segment() const { return zipped_after<supplied_source>(); }
 
  private:
   template <class First>
@@ -77,17 +77,10 @@ GRIDFOLD_HOST_DEVICE staged_t<Range> staged_item(const Range& items, int64_t pos
   return items.stage(items.source(position));
 }
 
-// The range as it is read for one segment.
-template <class Source, class Count, class Stage>
-GRIDFOLD_HOST_DEVICE decltype(auto) in_segment(const range<Source, Count, Stage>& items,
-                                               [[maybe_unused]] int64_t segment) {
-  using told = decltype(detail::map_sources(items.source, within_segment{}));
-  if constexpr (cuda::std::is_same_v<told, Source>) {
-    return items;
-  } else {
-    return range<told, Count, Stage>{detail::map_sources(items.source, within_segment{segment}), items.count,
-                                     items.stage};
-  }
+// One raw item, as a run of one staged item.
+template <class Range>
+GRIDFOLD_HOST_DEVICE pack<staged_t<Range>, 1> staged_run(const Range& items, const raw_t<Range>& raw) {
+  return {{items.stage(raw)}};
 }
 
 template <class Range>

@@ -1,44 +1,12 @@
 // Reads a range with a group of threads, leaving each thread one state. Folding those in rank order gives the total.
 #pragma once
 
-#include <gridfold/group/scope_fold.cuh>
-#include <gridfold/input/reader.cuh>
+#include <gridfold/group/warp_fold.cuh>
+#include <gridfold/input/walk.cuh>
 #include <gridfold/operators/compensated.cuh>
 #include <gridfold/operators/runs.cuh>
 
 namespace gridfold::detail {
-
-// A thread's place in the group that reads. `lanes` are the group's threads in this warp; their ranks are consecutive.
-template <class Lanes, class Index = int64_t>
-struct readers {
-  Index rank;
-  Index size;
-  int scope_rank; // the same, among the group's threads in this scope
-  int scope_size;
-  Lanes lanes;
-};
-
-template <class Lanes>
-GRIDFOLD_DEVICE readers<Lanes> lane_readers(const Lanes& lanes) {
-  return {lanes.rank(), lanes.size(), static_cast<int>(lanes.rank()), static_cast<int>(lanes.size()), lanes};
-}
-
-// Scope `index` of `count` that are alike.
-template <warps Shape, class Scope>
-GRIDFOLD_DEVICE readers<warp_lanes<Shape>> scope_readers(const Scope& scope, uint64_t index, uint64_t count) {
-  return {static_cast<int64_t>(index * scope.size() + scope.rank()), static_cast<int64_t>(count * scope.size()),
-          static_cast<int>(scope.rank()), static_cast<int>(scope.size()), own_lanes<Shape>(scope)};
-}
-
-// The same for blocks of one dimension, whole warps and up to max_int_items, with half the instructions and fewer
-// registers.
-GRIDFOLD_DEVICE readers<full_warp, int> plain_readers(unsigned block, unsigned blocks) {
-  return {static_cast<int>(block * blockDim.x + threadIdx.x),
-          static_cast<int>(blocks * blockDim.x),
-          static_cast<int>(threadIdx.x),
-          static_cast<int>(blockDim.x),
-          {}};
-}
 
 // Absorbs what reader.load_batch(first, stride, left) gave. Only an operator that keeps order may have no chunk.
 template <class Reader, int Batch, class R>
@@ -56,32 +24,11 @@ GRIDFOLD_DEVICE state_t<R> absorb_batch(const Reader& reader, const pack<typenam
       leader.challenge(exists, {exists ? reader.unpack(loaded[k]) : run{}, k * stride * Reader::items});
     }
     return leader.after(state, position);
-  } else if constexpr (summarizes<R> && Batch * run::size > 1) {
-    pack<words_of<run>, Batch> staged{}; // the runs are visited more than once, and the stages may run only once
-    GRIDFOLD_UNROLL
-    for (int k = 0; k < Batch; ++k) {
-      if (k * stride < left) staged[k] = detail::to_words(reader.unpack(loaded[k]));
-    }
-    return detail::absorb_runs<so_far::some_items>(reducer, state, [&](const auto& take) {
-      GRIDFOLD_UNROLL
-      for (int k = 0; k < Batch; ++k) {
-        if (k * stride < left) take(detail::bit_cast<run>(staged[k]), position + k * stride * Reader::items);
-      }
-    });
   } else {
-    GRIDFOLD_UNROLL
-    for (int k = 0; k < Batch; ++k) {
-      if (k * stride < left)
-        state = detail::absorb(reducer, state, reader.unpack(loaded[k]), position + k * stride * Reader::items);
-    }
-    return state;
+    return detail::absorb_spaced<Batch>(
+        reducer, state, position, stride * Reader::items, [&](int k) { return k * stride < left; },
+        [&](int k) { return reader.unpack(loaded[k]); });
   }
-}
-
-template <class Range, class R>
-GRIDFOLD_DEVICE state_t<R> absorb_raw(const Range& range, const R& reducer, const state_t<R>& state,
-                                      const raw_t<Range>& raw, int64_t position) {
-  return detail::absorb(reducer, state, pack<staged_t<Range>, 1>{{range.stage(raw)}}, position);
 }
 
 // For items that are not read as chunks: the states of item_at(0) to item_at(N - 1), which stand at `position` and
@@ -101,51 +48,20 @@ GRIDFOLD_DEVICE state_t<R> absorb_states(const R& reducer, const state_t<R>& sta
   return detail::fast_combine(reducer, state, detail::fold_tree<N>(reducer, [&](int k) { return later[k]; }));
 }
 
-// A short range gets short batches, to spread it over the threads.
-GRIDFOLD_DEVICE int spread_batch(int64_t chunks, int64_t threads, int most) {
-  return min_of(chunks > 2 * threads ? 4 : 1 + (chunks > threads ? 1 : 0), most);
-}
-
-// With one round, the group is large enough for each thread to take at most one batch.
-enum class rounds : unsigned char { one, many };
-
-// The threads take turns at the chunks, `batch` at once, and at the edge items. A scope's batch is contiguous in
-// memory, which DRAM serves best.
 template <rounds Rounds = rounds::many, class Lanes, class Index, class Reader, class R>
 GRIDFOLD_DEVICE state_t<R> fold_any_order(const readers<Lanes, Index>& group, const Reader& reader, int batch,
                                           const R& reducer, state_t<R> state, int64_t origin) {
-  using raw = raw_t<cuda::std::decay_t<decltype(reader.range)>>;
-  const chunk_plan plan = reader.plan;
-  const auto chunks = static_cast<Index>(plan.chunks);
-  const int edge_items = plan.head + plan.tail;
-
-  // An edge item is requested before the chunks and used after them, so that a short range waits for memory once.
-  words_of<raw> early{};
-  if (group.rank < edge_items)
-    early = detail::to_words(reader.range.source(reader.begin + reader.edge_offset(group.rank)));
-
-  const int scope_chunks = batch * group.scope_size;
+  range_walk<Rounds, Lanes, Index, Reader> walk(group, reader);
   running_total<R, compensates<R> && Rounds == rounds::many> running(state);
-  GRIDFOLD_NO_UNROLL
-  for (Index first = (group.rank - group.scope_rank) * batch + group.scope_rank; first < chunks;
-       first += batch * group.size) {
-    const auto left = static_cast<int>(min_of<Index>(chunks - first, scope_chunks));
-    __builtin_assume(left > 0);
+  walk.each_batch(batch, [&](Index first, int left) {
     running.settle();
     const auto loaded = reader.template load_batch<Reader::batch>(first, group.scope_size, left);
     running.recent =
         detail::absorb_batch(reader, loaded, reducer, running.recent, first, group.scope_size, left, origin);
-    if constexpr (Rounds == rounds::one) break;
-  }
+  });
   state = running.total();
-
-  GRIDFOLD_NO_UNROLL
-  for (Index k = group.rank; k < edge_items; k += group.size) {
-    if (k != group.rank) early = detail::to_words(reader.range.source(reader.begin + reader.edge_offset(k)));
-    state =
-        detail::absorb_raw(reader.range, reducer, state, detail::bit_cast<raw>(early), origin + reader.edge_offset(k));
-    if constexpr (Rounds == rounds::one) break;
-  }
+  walk.each_edge(
+      [&](const auto& item, Index offset) { state = detail::absorb(reducer, state, item, origin + offset); });
   return state;
 }
 
@@ -158,7 +74,8 @@ GRIDFOLD_DEVICE state_t<R> fold_in_order(const readers<Lanes>& group, const Read
   const auto absorb_edge = [&](int64_t first, int count) {
     GRIDFOLD_NO_UNROLL
     for (int64_t k = first; k < first + count; ++k) {
-      state = detail::absorb_raw(reader.range, reducer, state, reader.range.source(reader.begin + k), origin + k);
+      state = detail::absorb(reducer, state, detail::staged_run(reader.range, reader.range.source(reader.begin + k)),
+                             origin + k);
     }
   };
   const int64_t lane = group.lanes.rank();

@@ -13,18 +13,19 @@ using run_source_of = run_source<typename Range::source_type>;
 template <class Range>
 inline constexpr bool has_vector_loads = run_source_of<Range>::wide_items > 0;
 
-enum class reading : unsigned char { by_item, one_array, zipped_arrays };
+enum class reading : unsigned char { by_item, one_array, by_runs };
 
 template <class Range>
 inline constexpr reading reading_of = !has_vector_loads<Range>                         ? reading::by_item
                                       : is_pointer_source<typename Range::source_type> ? reading::one_array
-                                                                                       : reading::zipped_arrays;
+                                                                                       : reading::by_runs;
 
 // What a thread holds of a chunk between its load and its use. For a range that is read one item at a time (an
 // iterator, generated items, or large items) that is the staged item, because a generated item's loads are in its
 // stages.
 template <class Range, reading = reading_of<Range>>
 struct chunk_format {
+  static constexpr reading way = reading::by_item;
   static constexpr int items = 1;
   static constexpr int batch = clamp<int>(tuning::bytes_in_flight / sizeof(raw_t<Range>), 1, 4);
   using loaded = words_of<staged_t<Range>>;
@@ -33,24 +34,32 @@ struct chunk_format {
 template <class Range>
 struct chunk_format<Range, reading::one_array> : chunking<raw_t<Range>> {
   using shape = chunking<raw_t<Range>>;
+  static constexpr reading way = reading::one_array;
   static constexpr int batch = max_of(tuning::bytes_in_flight / (16 * shape::vectors), 1);
   using loaded = pack<uint32_t, 4 * (shape::vectors + (shape::may_skew ? 1 : 0))>;
 };
 
-template <class Range>
-struct chunk_format<Range, reading::zipped_arrays> {
+// Runs of any source, with wide loads for each array that is aligned for them.
+template <class Range, int Items>
+struct run_format {
   using source = run_source_of<Range>;
-  static constexpr int items = common_run(source::wide_items, source::item_bytes);
-  static constexpr int batch = clamp<int>(tuning::bytes_in_flight / (items * source::item_bytes), 1, 4);
+  static constexpr reading way = reading::by_runs;
+  static constexpr int items = Items;
+  static constexpr int batch =
+      clamp<int>(tuning::bytes_in_flight / (items * max_of<size_t>(source::item_bytes, 1)), 1, 4);
   using loaded = typename source::template run<items>;
 };
+
+template <class Range>
+struct chunk_format<Range, reading::by_runs>
+    : run_format<Range, common_run(run_source_of<Range>::wide_items, run_source_of<Range>::item_bytes)> {};
 
 template <class Range>
 GRIDFOLD_HOST_DEVICE chunk_plan plan_for([[maybe_unused]] const Range& range, [[maybe_unused]] int64_t begin,
                                          int64_t count) {
   if constexpr (reading_of<Range> == reading::one_array) {
     return detail::plan_chunks(range.source.first + begin, count);
-  } else if constexpr (reading_of<Range> == reading::zipped_arrays) {
+  } else if constexpr (reading_of<Range> == reading::by_runs) {
     run_aligner<chunk_format<Range>::items> aligner;
     aligner.add(range.source, begin);
     return cut_into_chunks<chunk_format<Range>::items>(count, aligner.head);
@@ -60,9 +69,9 @@ GRIDFOLD_HOST_DEVICE chunk_plan plan_for([[maybe_unused]] const Range& range, [[
 }
 
 // The chunks of the items from `begin`. Loading and unpacking are apart, so that several loads can be in flight.
-template <class Range>
+template <class Range, class Format = chunk_format<Range>>
 struct chunk_reader {
-  using format = chunk_format<Range>;
+  using format = Format;
   using loaded = typename format::loaded;
   static constexpr int items = format::items;
   static constexpr int batch = format::batch;
@@ -80,11 +89,11 @@ struct chunk_reader {
   template <int Batch>
   [[nodiscard]] GRIDFOLD_DEVICE pack<loaded, Batch> load_batch(int64_t first, int stride, int left) const {
     pack<loaded, Batch> chunks{}; // left unset, they would hold their registers all through the caller's loop
-    if constexpr (reading_of<Range> == reading::zipped_arrays) {
+    if constexpr (format::way == reading::by_runs) {
       chunks = run_source_of<Range>::template load<items, Batch>(
           range.source,
           detail::runs_at(begin + plan.head + first * items, stride * items, [&](int k) { return k * stride < left; }));
-    } else if constexpr (reading_of<Range> == reading::one_array) {
+    } else if constexpr (format::way == reading::one_array) {
       const raw_t<Range>* place = range.source.first + begin + plan.head + first * items;
       const unsigned skew = format::may_skew ? plan.skew : 0;
       GRIDFOLD_UNROLL
@@ -114,9 +123,9 @@ struct chunk_reader {
 
   // A chunk's staged items.
   GRIDFOLD_DEVICE auto unpack(const loaded& chunk) const {
-    if constexpr (!has_vector_loads<Range>) {
+    if constexpr (format::way == reading::by_item) {
       return pack<staged_t<Range>, 1>{{detail::bit_cast<staged_t<Range>>(chunk)}};
-    } else if constexpr (reading_of<Range> == reading::zipped_arrays) {
+    } else if constexpr (format::way == reading::by_runs) {
       return make_pack<items>([&](int k) { return range.stage(chunk[k]); });
     } else {
       auto raw = detail::bit_cast<pack<raw_t<Range>, items>>(without_skew(chunk));

@@ -41,7 +41,7 @@ struct zipped_run<cuda::std::index_sequence<K...>, Runs...> {
 };
 
 // run_source<Source> reads runs of a source's raw items.
-template <class Source>
+template <class Source, class = void>
 struct run_source {
   static constexpr int wide_items = 0; // the items that fill a vector of its narrowest array, if it has an array
   static constexpr size_t item_bytes = sizeof(typename Source::raw);
@@ -74,16 +74,16 @@ struct run_source<position_source> {
   }
 };
 
-template <bool Known>
-struct run_source<segment_source<Known>> {
+template <class Source>
+struct run_source<Source, cuda::std::enable_if_t<is_one_of<Source, constant_source, supplied_source>>> {
   static constexpr int wide_items = 0;
   static constexpr size_t item_bytes = 0;
   template <int>
   using run = constant_run;
 
   template <int, int Batch, class Exists>
-  GRIDFOLD_DEVICE static pack<constant_run, Batch> load(segment_source<Known> source, const strided_runs<Exists>& at) {
-    return make_pack<Batch>([&](int) { return constant_run{source(at.position)}; });
+  GRIDFOLD_DEVICE static pack<constant_run, Batch> load(Source source, const strided_runs<Exists>&) {
+    return make_pack<Batch>([&](int) { return constant_run{source(int64_t{0})}; });
   }
 };
 

@@ -38,14 +38,21 @@ struct position_source {
   GRIDFOLD_HOST_DEVICE raw operator()(int64_t i) const { return i; }
 };
 
-// The segment of each item. The segmented calls make it Known, for one segment at a time.
-template <bool Known>
-struct segment_source {
+// The same integer at every position.
+struct constant_source {
   using raw = int64_t;
-  int64_t segment;
-  GRIDFOLD_HOST_DEVICE raw operator()(int64_t) const {
-    static_assert(Known, "gridfold: with_segment() is for the segmented calls. Elsewhere, enumerate() gives positions");
-    return segment;
+  int64_t value;
+  GRIDFOLD_HOST_DEVICE raw operator()(int64_t) const { return value; }
+};
+
+// Holds the place of a constant_source, which the call supplies for one part of the range at a time.
+struct supplied_source {
+  using raw = int64_t;
+  template <class Position>
+  GRIDFOLD_HOST_DEVICE raw operator()(Position) const {
+    static_assert(always_false<Position>,
+                  "gridfold: with_segment() is for the segmented calls. Elsewhere, enumerate() gives positions");
+    return 0;
   }
 };
 
@@ -114,17 +121,6 @@ struct within_array {
   GRIDFOLD_HOST_DEVICE pointer_source<T> operator()(const list_source<T, Integer>& source) const {
     return {source.pointers[array] - origin};
   }
-};
-
-// For map_sources: the same items, which are known to lie in this segment.
-struct within_segment {
-  int64_t segment;
-
-  template <class Source>
-  GRIDFOLD_HOST_DEVICE Source operator()(const Source& source) const {
-    return source;
-  }
-  GRIDFOLD_HOST_DEVICE segment_source<true> operator()(const segment_source<false>&) const { return {segment}; }
 };
 
 } // namespace gridfold::detail

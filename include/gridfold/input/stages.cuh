@@ -5,71 +5,17 @@
 //   hides_type    whether host code is wrong about `output`
 #pragma once
 
+#include <gridfold/arch/lambda.cuh>
 #include <gridfold/arch/returned.cuh>
 #include <gridfold/core/complex.cuh>
+#include <gridfold/core/optional.cuh>
 #include <gridfold/core/record.cuh>
 
-#include <cuda/std/optional>
 #include <cuda/std/tuple>
 #include <cuda/std/type_traits>
 #include <cuda/std/utility>
 
 namespace gridfold::detail {
-
-template <class T>
-struct optional_traits {
-  static constexpr bool is_optional = false;
-  using value = T;
-};
-template <class T>
-struct optional_traits<cuda::std::optional<T>> {
-  static constexpr bool is_optional = true;
-  using value = T;
-};
-template <class T>
-inline constexpr bool is_optional = optional_traits<T>::is_optional;
-template <class T>
-using present_t = typename optional_traits<T>::value;
-
-template <class Item>
-GRIDFOLD_HOST_DEVICE bool is_present([[maybe_unused]] const Item& item) {
-  if constexpr (is_optional<Item>) {
-    return item.has_value();
-  } else {
-    return true;
-  }
-}
-
-template <class Item>
-GRIDFOLD_HOST_DEVICE present_t<Item> present(const Item& item) {
-  if constexpr (is_optional<Item>) {
-    return *item;
-  } else {
-    return item;
-  }
-}
-
-// Host code sees a stand-in for an extended __device__ lambda, which reports the wrong return type.
-#if defined(__NVCC__) && defined(__CUDACC_EXTENDED_LAMBDA__)
-template <class F>
-inline constexpr bool is_device_lambda = __nv_is_extended_device_lambda_closure_type(F);
-template <class F>
-inline constexpr bool hides_return_type =
-    is_device_lambda<F> && !__nv_is_extended_device_lambda_with_preserved_return_type(F);
-#else
-template <class F>
-inline constexpr bool is_device_lambda = false;
-template <class F>
-inline constexpr bool hides_return_type = false;
-#endif
-
-// Whether that holds in the code that is being compiled now.
-template <class F>
-#ifdef __CUDA_ARCH__
-inline constexpr bool misreports_return_type = false;
-#else
-inline constexpr bool misreports_return_type = hides_return_type<F>;
-#endif
 
 // call_with(arguments<Arity>{}, f, item) calls f on the item, or on its elements.
 template <size_t Arity>

@@ -11,4 +11,13 @@ inline constexpr int bytes_in_flight = 64;
 // The most that a run of zipped items takes, in all its arrays together.
 inline constexpr size_t max_run_bytes = 128;
 
+// The counts of a list that a lane requests at once. They have usually left the caches.
+inline constexpr int counts_in_flight = 6;
+
+// Starting an array of a list takes about as long as reading this many items with each thread.
+inline constexpr int64_t array_lead_items = 32;
+
+// An array of a list is cut at multiples of this many items, so that the pieces have no edge items between them.
+inline constexpr int64_t piece_alignment = 128;
+
 } // namespace gridfold::detail::tuning

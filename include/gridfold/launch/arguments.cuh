@@ -3,7 +3,6 @@
 
 #include <gridfold/core/status.cuh>
 #include <gridfold/input/range.cuh>
-#include <gridfold/segments/descriptions.cuh>
 
 namespace gridfold::detail {
 
@@ -98,42 +97,6 @@ template <class Out>
 GRIDFOLD_HOST_DEVICE fault check_out([[maybe_unused]] const Out& out) {
   if constexpr (cuda::std::is_pointer_v<Out>) {
     if (out == nullptr) return fault(cudaErrorInvalidValue, "`out` is null");
-  }
-  return {};
-}
-
-template <class Source>
-GRIDFOLD_HOST_DEVICE bool is_null(const Source&) {
-  return false;
-}
-template <class T>
-GRIDFOLD_HOST_DEVICE bool is_null(const pointer_source<T>& source) {
-  return source.first == nullptr;
-}
-
-// `items` is negative if only the device knows it.
-template <class Segments>
-GRIDFOLD_HOST_DEVICE fault check_segment_arguments(const Segments& segments, [[maybe_unused]] int64_t items) {
-  if constexpr (is_fixed<Segments>) {
-    if (segments.length <= 0)
-      return fault(cudaErrorInvalidValue, "fixed_length(", segments.length, "): the length must be 1 or more");
-  } else if constexpr (is_planned<Segments>) {
-    if (segments.cuts == nullptr)
-      return fault(cudaErrorInvalidValue, "the segment plan is null, or has been moved from");
-    if (items >= 0 && items < segments.items) {
-      return fault(cudaErrorInvalidValue, "the segment plan was made for ", segments.items,
-                   " items, but the range has ", items);
-    }
-  } else {
-    if constexpr (is_count_in_memory<decltype(segments.count)>) {
-      GRIDFOLD_DETAIL_TRY(detail::check_part(segments.count));
-    } else if (segments.count < 0) {
-      return fault(cudaErrorInvalidValue, "the segment count is negative: ", segments.count);
-    }
-    bool has_null = false;
-    detail::each_array(segments, [&](const auto& array) { has_null |= detail::is_null(array); });
-    if (has_null && (is_keys<Segments> ? items : detail::segment_count(segments, items)) != 0)
-      return fault(cudaErrorInvalidValue, "the segments' pointer is null, and their count is not zero");
   }
   return {};
 }

@@ -1,4 +1,4 @@
-// launch_reduce: its plans, and its jobs, of which the child launcher runs the general one too.
+// launch_reduce: its plans and its jobs. The general job's plan() can run on the device too.
 #pragma once
 
 #include <gridfold/group/exchange/atomic_pass.cuh>
@@ -83,10 +83,10 @@ template <class Range, class Op, class Out, reduce_method Method = reduce_method
 struct array_job {
   using reducer = reducer_for_t<Range, op_into_t<Out, Op>>;
   static constexpr size_t own_slots = block_slots<reducer>;
-  static constexpr kernel_needs needs =
-      kernel_needs{}
-          .threads_up_to(is_large_state<reducer> ? tuning::large_state_threads : max_block_threads)
-          .cooperative(Method == reduce_method::grid_sync);
+  struct needs : kernel_needs {
+    static constexpr int max_threads = is_large_state<reducer> ? tuning::large_state_threads : max_block_threads;
+    static constexpr bool is_cooperative = Method == reduce_method::grid_sync;
+  };
 
   Range items;
   Op op;
@@ -116,25 +116,25 @@ struct array_job {
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
     const workspace_layout layout(workspace);
     const reducer bound = detail::reducer_for<Range>(detail::op_into<Out>(op));
-    [[maybe_unused]] const auto outcome = detail::outcome_of<Op>(plain_grid{}, items);
+    const plain_grid grid;
+    const auto input = detail::input_of(grid, items);
+    [[maybe_unused]] const auto outcome = input.template outcome<Op>();
     if constexpr (Method == reduce_method::grid_sync) {
-      const auto total =
-          detail::grid_fold<ordering::relaxed>(bound, detail::thread_state(plain_grid{}, items, bound), workspace);
+      const auto total = detail::grid_fold<ordering::relaxed>(bound, input.fold(bound), workspace);
       if (blockIdx.x == 0 && threadIdx.x == 0) detail::deliver(out, outcome(bound, total));
     } else if constexpr (Method == reduce_method::atomic) {
-      constexpr bool combines = can_combine_atomically<reducer>() && !is_partial_op<Op>;
+      constexpr bool combines = can_combine_atomically<reducer>() && is_finished<Op>;
       static_assert(combines,
                     "gridfold: the atomic method takes commutative operators whose accumulator is their 4- or 8-byte "
                     "result, and arrays of those. Use the single_pass method for this one");
       if constexpr (combines) {
-        const atomic_pass<reducer> pass(layout, bound, detail::checked_count(plain_grid{}, items) == 0);
-        pass.fold(detail::thread_state(plain_grid{}, items, bound), out);
+        const atomic_pass<reducer> pass(layout, bound, input.count == 0);
+        pass.fold(input.fold(bound), out);
       }
     } else {
       const single_pass<warps::whole> pass(layout);
       state_t<reducer> total;
-      if (pass.fold(bound, detail::thread_state(plain_grid{}, items, bound), total))
-        detail::deliver(out, outcome(bound, total));
+      if (pass.fold(bound, input.fold(bound), total)) detail::deliver(out, outcome(bound, total));
     }
   }
 };
@@ -147,7 +147,10 @@ struct short_array_job {
   using item = present_t<staged_t<Range>>;
   using reader = chunk_reader<Range>;
   static constexpr int threads = tuning::array_threads;
-  static constexpr kernel_needs needs = kernel_needs{}.threads_always(threads).awaiting_itself();
+  struct needs : kernel_needs {
+    static constexpr int threads = tuning::array_threads, max_threads = threads;
+    static constexpr bool awaits_itself = true;
+  };
 
   general whole;
   chunk_plan chunks{}; // these are set by plan()

@@ -37,7 +37,7 @@ using has_hidden_state = cuda::std::bool_constant<R::hides_state>;
 // It chooses kernels, so the host and the device must agree on it: R has not been widened, and a hidden size passes.
 template <class R>
 inline constexpr bool folds_directly =
-    R::commutative && (sizeof(state_t<R>) <= tuning::max_specialised_bytes || any_leaf<has_hidden_state, R>());
+    R::commutative && (sizeof(state_t<R>) <= tuning::max_specialised_bytes || any_leaf<has_hidden_state, R>);
 
 // Whether a specialised job may stand in for the general one, where the sizes allow.
 template <class Range, class Op>
@@ -47,11 +47,11 @@ inline constexpr bool has_specialised_jobs =
 inline namespace GRIDFOLD_DETAIL_ABI {
 
 template <class Job>
-__global__ void __launch_bounds__(Job::needs.max_threads,
-                                  min_of(Job::needs.min_blocks, max_bound_threads / Job::needs.max_threads))
+__global__ void __launch_bounds__(Job::needs::max_threads,
+                                  min_of(Job::needs::min_blocks, max_bound_threads / Job::needs::max_threads))
     job_kernel(const Job job, const workspace_ref workspace) {
-  assume_plain_launch<Job::needs.threads>();
-  if constexpr (!Job::needs.awaits_itself) await_earlier_kernels();
+  assume_plain_launch<Job::needs::threads>();
+  if constexpr (!Job::needs::awaits_itself) await_earlier_kernels();
   job.run(workspace);
 }
 
@@ -62,7 +62,7 @@ __global__ void __launch_bounds__(Job::own_slots) slots_kernel() {}
 // its operator or its `out`. The device's compiler can, and tells it by the launch bounds of a kernel that never runs.
 template <class Job>
 status learn_slots([[maybe_unused]] Job& job) {
-  if constexpr (is_device_lambda<decltype(job.out)> || any_leaf<has_hidden_state, typename Job::reducer>()) {
+  if constexpr (is_device_lambda<decltype(job.out)> || any_leaf<has_hidden_state, typename Job::reducer>) {
     cudaFuncAttributes attributes{};
     GRIDFOLD_DETAIL_TRY(
         from_cuda(cudaFuncGetAttributes(&attributes, slots_kernel<Job>), "loading a kernel for this device"));
@@ -74,13 +74,13 @@ status learn_slots([[maybe_unused]] Job& job) {
 // The caller has checked the job's arguments. The job is a copy, so that its plan() may keep what the kernel needs.
 template <class Job>
 status launch_job(Job job, const workspace_use& workspace, const launch_request& request,
-                  size_t warp_shared_bytes = Job::needs.warp_shared_bytes) {
+                  size_t warp_shared_bytes = Job::needs::warp_shared_bytes) {
   kernel_handle handle(job_kernel<Job>, 0, warp_shared_bytes);
   launch_shape shape;
   GRIDFOLD_DETAIL_TRY(check_workspace_device(workspace.ref(), request.stream));
-  GRIDFOLD_DETAIL_TRY(Job::needs.is_cooperative ? handle.open_cooperative(request.stream) : handle.open());
+  GRIDFOLD_DETAIL_TRY(Job::needs::is_cooperative ? handle.open_cooperative(request.stream) : handle.open());
   GRIDFOLD_DETAIL_TRY(handle.outcome_of(job.plan(request, handle, workspace.ref(), shape)));
-  const launch_kind kind = Job::needs.is_cooperative ? launch_kind::cooperative : ordinary_launch(request);
+  const launch_kind kind = Job::needs::is_cooperative ? launch_kind::cooperative : ordinary_launch(request);
   return detail::in_stream_order(workspace, request.stream,
                                  [&] { return handle.launch(kind, shape, request.stream, job, workspace.ref()); });
 }

@@ -8,35 +8,14 @@
 
 namespace gridfold::detail {
 
-// How a job's kernel is to be built. Each setter gives a changed copy.
+// How a job's kernel is to be built. A job's `needs` derives from this, and hides what differs.
 struct kernel_needs {
-  size_t warp_shared_bytes = 0; // dynamic
-  int threads = 0;              // in every block, or zero if the plan chooses
-  int max_threads = max_block_threads;
-  int min_blocks = 1;         // that an SM must have the registers for
-  bool awaits_itself = false; // the job calls await_earlier_kernels()
-  bool is_cooperative = false;
-
-  template <class T>
-  [[nodiscard]] constexpr kernel_needs with(T kernel_needs::* field, T value) const {
-    kernel_needs changed = *this;
-    changed.*field = value;
-    return changed;
-  }
-  [[nodiscard]] constexpr kernel_needs shared_per_warp(size_t bytes) const {
-    return with(&kernel_needs::warp_shared_bytes, bytes);
-  }
-  [[nodiscard]] constexpr kernel_needs threads_up_to(int count) const {
-    return with(&kernel_needs::max_threads, count);
-  }
-  [[nodiscard]] constexpr kernel_needs threads_always(int count) const {
-    return threads_up_to(count).with(&kernel_needs::threads, count);
-  }
-  [[nodiscard]] constexpr kernel_needs blocks_per_sm(int count) const { return with(&kernel_needs::min_blocks, count); }
-  [[nodiscard]] constexpr kernel_needs awaiting_itself() const { return with(&kernel_needs::awaits_itself, true); }
-  [[nodiscard]] constexpr kernel_needs cooperative(bool is = true) const {
-    return with(&kernel_needs::is_cooperative, is);
-  }
+  static constexpr size_t warp_shared_bytes = 0; // dynamic
+  static constexpr int threads = 0;              // in every block, or zero if the plan chooses
+  static constexpr int max_threads = max_block_threads;
+  static constexpr int min_blocks = 1;         // that an SM must have the registers for
+  static constexpr bool awaits_itself = false; // the job calls await_earlier_kernels()
+  static constexpr bool is_cooperative = false;
 };
 
 // What the card allows one kernel. Limits also has resident_blocks(threads): the blocks that run at once.

@@ -1,7 +1,6 @@
 // The owner of a workspace.
 #pragma once
 
-#include <gridfold/child/ledger.cuh>
 #include <gridfold/launch/stream_order.cuh>
 #include <gridfold/operators/reducer.cuh>
 #include <gridfold/workspace/layout.cuh>
@@ -41,12 +40,6 @@ View refuse_temporary() {
   static_assert(always_false<View>,
                 "gridfold: a temporary workspace or plan is freed before its ref can be used. Give it a name, and keep "
                 "it until its kernels have ended");
-  return {};
-}
-
-inline status find_ledger(workspace_ref workspace, child_ledger*& ledger) {
-  GRIDFOLD_DETAIL_TRY(check_workspace_header(workspace));
-  ledger = &ledger_of(workspace_layout(workspace));
   return {};
 }
 
@@ -109,31 +102,5 @@ class workspace {
 };
 
 } // namespace GRIDFOLD_DETAIL_VERSION
-
-/// Sets how many child launches may be pending on this workspace, within the program's budget. Zero removes that
-/// limit. No launch may be using the workspace.
-inline status set_child_budget(workspace_ref workspace, unsigned launches) {
-  detail::child_ledger* ledger = nullptr;
-  GRIDFOLD_DETAIL_TRY(detail::find_ledger(workspace, ledger));
-  return detail::on_own_stream("setting the child budget", [&](cudaStream_t stream) {
-    return cudaMemcpyAsync(&ledger->budget, &launches, sizeof launches, cudaMemcpyHostToDevice, stream);
-  });
-}
-
-/// The first child launch that failed on this workspace since the last call, with the number that did.
-/// Synchronise with the launches first.
-inline status take_child_status(workspace_ref workspace) {
-  detail::child_ledger* ledger = nullptr;
-  detail::child_ledger copy{};
-  GRIDFOLD_DETAIL_TRY(detail::find_ledger(workspace, ledger));
-  GRIDFOLD_DETAIL_TRY(detail::on_own_stream("reading the child status", [&](cudaStream_t stream) {
-    const cudaError_t code = cudaMemcpyAsync(&copy, ledger, sizeof copy, cudaMemcpyDeviceToHost, stream);
-    return code != cudaSuccess ? code : cudaMemsetAsync(&ledger->failures, 0, sizeof copy.failures, stream);
-  }));
-  if (copy.failures == 0) return {};
-  const status first = detail::describe(static_cast<detail::child_error>(copy.first_cause), copy.first_detail);
-  return detail::fault(first.code(), copy.failures,
-                       " child launches failed. The first: ", first.message() + sizeof "gridfold:");
-}
 
 } // namespace gridfold

@@ -3,26 +3,19 @@
 
 #include <gridfold/core/contracts.cuh>
 #include <gridfold/operators/bitwise.cuh>
-#include <gridfold/operators/callable.cuh>
-#include <gridfold/operators/extrema.cuh>
+#include <gridfold/operators/with_identity.cuh>
 
 namespace gridfold::detail {
 
 template <class R>
+using has_atomic = cuda::std::bool_constant<R::commutative && !R::transforms &&
+                                            (sizeof(typename R::result) == 4 || sizeof(typename R::result) == 8) &&
+                                            (cuda::std::is_same_v<state_t<R>, typename R::result> || is_bitwise<R> ||
+                                             is_callable<R> || R::kind == family::custom)>;
+
+template <class R>
 GRIDFOLD_HOST_DEVICE constexpr bool can_combine_atomically() {
-  using result = typename R::result;
-  if constexpr (R::transforms) {
-    return false;
-  } else if constexpr (R::kind == family::elementwise) {
-    return can_combine_atomically<typename R::inner>();
-  } else if constexpr (!R::commutative || !(sizeof(result) == 4 || sizeof(result) == 8)) {
-    return false;
-  } else if constexpr (is_guarded<R>) {
-    using inner = typename R::inner_type;
-    return inner::kind == family::callable || (inner::kind != family::elementwise && can_combine_atomically<inner>());
-  } else {
-    return cuda::std::is_same_v<state_t<R>, result> || is_bitwise<R> || R::kind == family::custom;
-  }
+  return every_leaf<has_atomic, R> && !R::transforms && (is_leaf<R> || !is_tuple<typename R::result>);
 }
 
 template <class T>
@@ -31,13 +24,13 @@ template <class T>
 using atomic_signed = cuda::std::conditional_t<sizeof(T) == 8, long long, int>;
 
 // It compares bits, not values: a NaN is not equal to itself, and would spin for ever.
-template <class R>
-GRIDFOLD_DEVICE void combine_by_swap(const R& reducer, const state_t<R>& state, void* target) {
-  using bits = atomic_bits<state_t<R>>;
+template <class T, class Combine>
+GRIDFOLD_DEVICE void combine_by_swap(const T& value, void* target, const Combine& combine) {
+  using bits = atomic_bits<T>;
   auto* word = static_cast<bits*>(target);
   bits seen = *static_cast<volatile bits*>(word);
   for (;;) {
-    const auto next = detail::bit_cast<bits>(reducer.combine(detail::bit_cast<state_t<R>>(seen), state));
+    const auto next = detail::bit_cast<bits>(combine(detail::bit_cast<T>(seen), value));
     if (next == seen) return;
     const bits found = atomicCAS(word, seen, next);
     if (found == seen) return;
@@ -66,26 +59,24 @@ GRIDFOLD_DEVICE void float_extremum(void* target, T value) {
   }
 }
 
-// Combines a state of a scalar reducer into *target. The identity makes no update.
+// Combines a leaf's state into *target. The identity makes no update.
 template <class R>
 GRIDFOLD_DEVICE void combine_atomically(const R& reducer, const state_t<R>& state, void* target) {
   using T = state_t<R>;
-  if constexpr (is_guarded<R>) {
+  if constexpr (is_callable<R>) {
     if (state.present == 0) return;
-    if constexpr (R::inner_type::kind == family::callable) {
-      detail::combine_by_swap(reducer.inner, state.value, target);
-    } else {
-      detail::combine_atomically(reducer.inner, state.value, target);
-    }
+    detail::combine_by_swap(state.value, target,
+                            [&](const auto& a, const auto& b) { return reducer.combine_present(a, b); });
   } else {
     if (to_bits(state) == to_bits(reducer.identity())) return;
     [[maybe_unused]] auto* word = static_cast<atomic_bits<T>*>(target);
+    [[maybe_unused]] const auto combine = [&](const T& a, const T& b) { return reducer.combine(a, b); };
     if constexpr (R::kind == family::sum && cuda::std::is_same_v<T, float>) {
       // The native add flushes subnormals. Beside an addend of this size none can matter or arise.
       if (GRIDFOLD_LIKELY(fabsf(state) >= 0x1p-100F)) {
         atomicAdd(static_cast<float*>(target), state);
       } else {
-        detail::combine_by_swap(reducer, state, target);
+        detail::combine_by_swap(state, target, combine);
       }
     } else if constexpr (R::kind == family::sum) {
       using addend = cuda::std::conditional_t<is_float<T>, T, atomic_bits<T>>;
@@ -97,14 +88,14 @@ GRIDFOLD_DEVICE void combine_atomically(const R& reducer, const state_t<R>& stat
     } else if constexpr (R::kind == family::bit_xor) {
       atomicXor(word, state);
     } else if constexpr (R::kind != family::extremum) {
-      detail::combine_by_swap(reducer, state, target);
+      detail::combine_by_swap(state, target, combine);
     } else if constexpr (!is_float<T>) {
       using integer = cuda::std::conditional_t<cuda::std::is_signed_v<T>, atomic_signed<T>, atomic_bits<T>>;
       integer_extremum<R::want>(target, static_cast<integer>(state));
     } else if constexpr (R::nan_rule == nans::win) {
       float_extremum<R::want>(target, state);
     } else {
-      detail::combine_by_swap(reducer, state, target);
+      detail::combine_by_swap(state, target, combine);
     }
   }
 }
@@ -120,33 +111,43 @@ GRIDFOLD_DEVICE void* atomic_address(T* target) {
   return target;
 }
 
+// Where number k of a result goes: within one whole target, or within one of an array of elements' targets.
+template <class Number, bool IsWhole, class Target>
+GRIDFOLD_DEVICE Number* number_in(const Target& target, int k) {
+  if constexpr (IsWhole) {
+    return const_cast<Number*>(reinterpret_cast<const Number*>(target)) + k;
+  } else {
+    constexpr int each = sizeof *target[0] / sizeof(Number);
+    return reinterpret_cast<Number*>(target[k / each]) + k % each;
+  }
+}
+
 // The target is a pointer to the result. For an array result it may also be a pointer to the first element, or an
 // array of pointers.
 template <class R, class Target>
 GRIDFOLD_DEVICE void combine_into(const R& reducer, const state_t<R>& state, const Target& target) {
   using result = typename R::result;
+  using element = cuda::std::conditional_t<is_complex<result>, typename complex_traits<result>::part,
+                                           typename elements<result>::type>;
   using pointer = cuda::std::decay_t<Target>;
-  if constexpr (R::kind == family::elementwise) {
-    using inner = typename R::inner;
-    using part = typename inner::result;
-    GRIDFOLD_UNROLL
-    for (int k = 0; k < R::count; ++k) {
-      if constexpr (is_one_of<pointer, result*, part*>) {
-        detail::combine_into(inner{}, state[k], reinterpret_cast<part*>(const_cast<pointer>(target)) + k);
-      } else {
-        static_assert(
-            cuda::std::is_same_v<Target, cuda::std::array<part*, R::count>> ||
-                cuda::std::is_same_v<Target, part * [R::count]>,
-            "gridfold: the target must point to gridfold::result_t<Op, Item> or to its first element, or be an "
-            "array of one pointer for each element");
-        detail::combine_into(inner{}, state[k], target[k]);
-      }
+  constexpr int count = is_complex<result> ? 2 : max_of(elements<result>::count, 1);
+  constexpr bool is_whole = cuda::std::is_same_v<pointer, result*> ||
+                            (!is_leaf<R> && !cuda::std::is_void_v<element> && cuda::std::is_same_v<pointer, element*>);
+  constexpr bool is_scattered = !is_leaf<R> && !cuda::std::is_void_v<element> &&
+                                is_one_of<Target, cuda::std::array<element*, count>, element* [count]>;
+  static_assert(is_whole || is_scattered,
+                "gridfold: the target must be a pointer to gridfold::result_t<Op, Item>. For an array it may also "
+                "point to the first element, or be an array of one pointer for each element");
+  int next = 0;
+  detail::each_leaf<R>([&]([[maybe_unused]] auto place) {
+    using leaf = reducer_at<decltype(place)>;
+    using number = typename leaf::result;
+    if constexpr ((is_whole || is_scattered) && !cuda::std::is_same_v<leaf, presence_reducer>) {
+      detail::combine_atomically(place.reducer(reducer), place.state(state),
+                                 detail::atomic_address(detail::number_in<number, is_whole>(target, next)));
+      ++next;
     }
-  } else if constexpr (cuda::std::is_same_v<pointer, result*>) {
-    detail::combine_atomically(reducer, state, detail::atomic_address(const_cast<pointer>(target)));
-  } else {
-    static_assert(always_false<Target>, "gridfold: the target must be a pointer to gridfold::result_t<Op, Item>");
-  }
+  });
 }
 
 } // namespace gridfold::detail

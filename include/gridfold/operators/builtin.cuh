@@ -16,51 +16,46 @@ namespace detail {
 
 template <class Inner, class Item>
 struct elementwise_reducer : reducer_defaults {
-  static constexpr int count = elements<Item>::count;
-  static constexpr family kind = family::elementwise;
+  using parts = cuda::std::index_sequence<0>;
+  static constexpr int repeats = elements<Item>::count;
   static constexpr bool symmetric = Inner::symmetric;
-  using inner = Inner;
-  using state = pack<state_t<Inner>, count>;
+
+  using state = pack<state_t<Inner>, repeats>;
   using result = typename elements<Item>::template rebind<typename Inner::result>;
 
   GRIDFOLD_HOST_DEVICE static state identity() {
-    return make_pack<count>([](int) { return Inner::identity(); });
+    return make_pack<repeats>([](int) { return Inner::identity(); });
   }
   GRIDFOLD_HOST_DEVICE static state empty() {
-    return make_pack<count>([](int) { return detail::empty_state(Inner{}); });
+    return make_pack<repeats>([](int) { return detail::empty_state(Inner{}); });
   }
   GRIDFOLD_HOST_DEVICE static state lift(const Item& item, int64_t position) {
-    return make_pack<count>([&](int k) { return Inner::lift(detail::element(item, k), position); });
+    return make_pack<repeats>([&](int k) { return Inner::lift(detail::element(item, k), position); });
   }
   GRIDFOLD_HOST_DEVICE static state combine(const state& left, const state& right) {
-    return make_pack<count>([&](int k) { return Inner::combine(left[k], right[k]); });
+    return make_pack<repeats>([&](int k) { return Inner::combine(left[k], right[k]); });
   }
   GRIDFOLD_HOST_DEVICE static result finish(const state& total) {
-    return detail::bit_cast<result>(make_pack<count>([&](int k) { return Inner::finish(total[k]); }));
+    return detail::bit_cast<result>(make_pack<repeats>([&](int k) { return Inner::finish(total[k]); }));
   }
-};
-
-template <class Inner, class Item>
-struct composite<elementwise_reducer<Inner, Item>> {
-  using whole = elementwise_reducer<Inner, Item>;
-  using parts = cuda::std::index_sequence<0>;
 
   template <size_t, class Value>
   using part_of = typename elements<Value>::type;
-
   template <size_t>
-  GRIDFOLD_HOST_DEVICE static Inner part(const whole&) {
+  GRIDFOLD_HOST_DEVICE static Inner part() {
     return {};
   }
-
+  template <size_t, class State>
+  GRIDFOLD_HOST_DEVICE static auto& state_of(State& states, int k) {
+    return states[k];
+  }
+  template <size_t>
+  GRIDFOLD_HOST_DEVICE static auto item_of(const Item& item, int k) {
+    return detail::element(item, k);
+  }
   template <class Part>
-  GRIDFOLD_HOST_DEVICE static elementwise_reducer<Part, Item> with_parts(const whole&, const Part&) {
+  GRIDFOLD_HOST_DEVICE static elementwise_reducer<Part, Item> with_parts(const Part&) {
     return {};
-  }
-
-  template <class F>
-  GRIDFOLD_HOST_DEVICE static state_t<whole> map_states(const whole&, const state_t<whole>& state, const F& f) {
-    return make_pack<whole::count>([&](int k) { return f(Inner{}, state[k]); });
   }
 };
 

@@ -17,6 +17,17 @@ struct complex_sum_reducer : Base {
   GRIDFOLD_HOST_DEVICE static result finish(const state_t<Base>& total) {
     return detail::bit_cast<result>(Base::finish(total));
   }
+
+  template <size_t, class Value>
+  using part_of = typename complex_traits<Value>::part;
+  template <size_t>
+  GRIDFOLD_HOST_DEVICE static auto item_of(const Item& item, int k) {
+    return detail::parts_of(item)[k];
+  }
+  template <class Part>
+  GRIDFOLD_HOST_DEVICE static complex_sum_reducer<Part, Item> with_parts(const Part&) {
+    return {};
+  }
 };
 
 template <class Item, class Real = wide_t<typename complex_traits<Item>::part>>

@@ -24,41 +24,6 @@ GRIDFOLD_HOST_DEVICE const auto& feed(const Item& item) {
 template <size_t K, class Item>
 using fed_t = cuda::std::decay_t<decltype(detail::feed<K>(cuda::std::declval<const Item&>()))>;
 
-template <class Indices, class... Rs>
-struct fused_reducer;
-
-template <size_t... K, class... Rs>
-struct fused_reducer<cuda::std::index_sequence<K...>, Rs...> : reducer_defaults {
-  static constexpr family kind = family::fused;
-  static constexpr bool commutative = (Rs::commutative && ...);
-  static constexpr bool symmetric = (Rs::symmetric && ...);
-  static constexpr bool has_identity = (Rs::has_identity && ...);
-  static constexpr bool hides_positions = (Rs::hides_positions || ...);
-  using state = record<state_t<Rs>...>;
-  using result = cuda::std::tuple<typename Rs::result...>;
-
-  record<Rs...> parts;
-
-  // The state whose part K is step(reducer K, integral_constant K).
-  template <class Step>
-  GRIDFOLD_HOST_DEVICE state each(const Step& step) const {
-    return {{step(detail::part<K>(parts), cuda::std::integral_constant<size_t, K>{})}...};
-  }
-
-  GRIDFOLD_HOST_DEVICE state identity() const { return {{detail::part<K>(parts).identity()}...}; }
-  GRIDFOLD_HOST_DEVICE state empty() const { return {{detail::empty_state(detail::part<K>(parts))}...}; }
-  template <class Item>
-  GRIDFOLD_HOST_DEVICE state lift(const Item& item, int64_t position) const {
-    return {{detail::lift(detail::part<K>(parts), detail::feed<K>(item), position)}...};
-  }
-  GRIDFOLD_HOST_DEVICE state combine(const state& left, const state& right) const {
-    return {{detail::part<K>(parts).combine(detail::part<K>(left), detail::part<K>(right))}...};
-  }
-  GRIDFOLD_HOST_DEVICE result finish(const state& total) const {
-    return detail::tuple_of(detail::part<K>(parts).finish(detail::part<K>(total))...);
-  }
-};
-
 template <size_t K, class Value, class = void>
 struct tuple_part {
   using type = void;
@@ -69,26 +34,50 @@ struct tuple_part<K, cuda::std::tuple<Ts...>, cuda::std::enable_if_t<(K < sizeof
 };
 
 template <class Indices, class... Rs>
-struct composite<fused_reducer<Indices, Rs...>> {
-  using whole = fused_reducer<Indices, Rs...>;
-  using parts = Indices;
+struct fused_reducer;
 
-  template <size_t K, class Value>
-  using part_of = typename tuple_part<K, Value>::type;
+template <size_t... K, class... Rs>
+struct fused_reducer<cuda::std::index_sequence<K...>, Rs...> : reducer_defaults {
+  using parts = cuda::std::index_sequence<K...>;
+  static constexpr bool commutative = (Rs::commutative && ...);
+  static constexpr bool symmetric = (Rs::symmetric && ...);
+  static constexpr bool has_identity = (Rs::has_identity && ...);
+  static constexpr bool hides_positions = (Rs::hides_positions || ...);
+  using state = record<state_t<Rs>...>;
+  using result = cuda::std::tuple<typename Rs::result...>;
 
-  template <size_t K>
-  GRIDFOLD_HOST_DEVICE static auto part(const whole& reducer) {
-    return detail::part<K>(reducer.parts);
+  record<Rs...> each;
+
+  GRIDFOLD_HOST_DEVICE state identity() const { return {{detail::part<K>(each).identity()}...}; }
+  GRIDFOLD_HOST_DEVICE state empty() const { return {{detail::empty_state(detail::part<K>(each))}...}; }
+  template <class Item>
+  GRIDFOLD_HOST_DEVICE state lift(const Item& item, int64_t position) const {
+    return {{detail::lift(detail::part<K>(each), detail::feed<K>(item), position)}...};
+  }
+  GRIDFOLD_HOST_DEVICE state combine(const state& left, const state& right) const {
+    return {{detail::part<K>(each).combine(detail::part<K>(left), detail::part<K>(right))}...};
+  }
+  GRIDFOLD_HOST_DEVICE result finish(const state& total) const {
+    return detail::tuple_of(detail::part<K>(each).finish(detail::part<K>(total))...);
   }
 
+  template <size_t Part, class Value>
+  using part_of = typename tuple_part<Part, Value>::type;
+  template <size_t Part>
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE auto part() const {
+    return detail::part<Part>(each);
+  }
+  template <size_t Part, class State>
+  GRIDFOLD_HOST_DEVICE static auto& state_of(State& states, int) {
+    return detail::part<Part>(states);
+  }
+  template <size_t Part, class Item>
+  GRIDFOLD_HOST_DEVICE static auto item_of(const Item& item, int) {
+    return detail::feed<Part>(item);
+  }
   template <class... Parts>
-  GRIDFOLD_HOST_DEVICE static fused_reducer<Indices, Parts...> with_parts(const whole&, const Parts&... each) {
-    return {{}, {{each}...}};
-  }
-
-  template <class F>
-  GRIDFOLD_HOST_DEVICE static state_t<whole> map_states(const whole& reducer, const state_t<whole>& state, const F& f) {
-    return reducer.each([&](const auto& each, auto k) { return f(each, detail::part<decltype(k)::value>(state)); });
+  GRIDFOLD_HOST_DEVICE static fused_reducer<parts, Parts...> with_parts(const Parts&... others) {
+    return {{}, {{others}...}};
   }
 };
 

@@ -40,6 +40,11 @@ struct scaled_squares : elementwise_reducer<plain_sum<double>, cuda::std::array<
     return {{tiny ? square : 0, tiny || huge ? 0 : square, huge ? square : 0}};
   }
 
+  template <size_t>
+  GRIDFOLD_HOST_DEVICE static double item_of(double item, int k) {
+    return lift(item, 0)[k];
+  }
+
   // What underflows in joining a sum to the one above it is too small to change that one.
   GRIDFOLD_HOST_DEVICE static double finish(const state& total) {
     const double tiny = total[0], middle = total[1], huge = total[2];
@@ -58,6 +63,10 @@ struct complex_squares : Base {
   GRIDFOLD_HOST_DEVICE static state_t<Base> lift(const Item& item, int64_t position) {
     const auto parts = detail::parts_of(item);
     return Base::combine(Base::lift(parts[0], position), Base::lift(parts[1], position));
+  }
+  template <size_t>
+  GRIDFOLD_HOST_DEVICE static double item_of(const Item& item, int k) {
+    return lift(item, 0)[k];
   }
 };
 

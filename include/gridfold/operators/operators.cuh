@@ -1,7 +1,6 @@
-// Every operator. A plain host compiler can include this.
+// The core's operators. A plain host compiler can include this.
 #pragma once
 
-#include <gridfold/exact/exact_sum.cuh>
 #include <gridfold/operators/arithmetic.cuh>
 #include <gridfold/operators/bitwise.cuh>
 #include <gridfold/operators/callable.cuh>
@@ -12,4 +11,4 @@
 #include <gridfold/operators/standard.cuh>
 #include <gridfold/operators/statistics.cuh>
 #include <gridfold/operators/widening.cuh>
-#include <gridfold/partial/partial.cuh>
+#include <gridfold/operators/with_identity.cuh>

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <gridfold/operators/extrema.cuh>
-#include <gridfold/operators/fuse.cuh>
 
 namespace gridfold::detail {
 
@@ -96,17 +95,13 @@ struct radix_key_reducer : reducer_defaults {
   }
 };
 
-template <class R>
-inline constexpr bool has_radix_key = R::is_ordered;
-
-// A fuse of built-ins has, if some part has.
-template <class Indices, class... Rs>
-inline constexpr bool has_radix_key<fused_reducer<Indices, Rs...>> =
-    (has_radix_key<Rs> || ...) && ((has_radix_key<Rs> || Rs::symmetric) && ...);
-
-// radix_keys<R> converts between R's states and keys.
-template <class R, family = R::kind>
-struct radix_keys;
+// radix_keys<R> converts between a leaf's states and its keys. A leaf that has none stands for itself.
+template <class R, family = R::is_ordered ? R::kind : family::other>
+struct radix_keys {
+  using reducer = R;
+  GRIDFOLD_HOST_DEVICE static state_t<R> encode(const state_t<R>& state) { return state; }
+  GRIDFOLD_HOST_DEVICE static state_t<R> decode(const state_t<R>& state) { return state; }
+};
 
 template <class R>
 struct radix_keys<R, family::extremum> {
@@ -158,31 +153,45 @@ struct radix_keys<R, family::arg_extremum> {
   }
 };
 
-// The same, where a reducer without keys stands for itself.
-template <class R, bool = has_radix_key<R>>
-struct radix_keys_if_any {
-  using reducer = R;
-  GRIDFOLD_HOST_DEVICE static R reducer_of(const R& own) { return own; }
-  template <class Own>
-  GRIDFOLD_HOST_DEVICE static Own encode(const Own& own) {
-    return own;
-  }
-  GRIDFOLD_HOST_DEVICE static state_t<R> decode(const state_t<R>& state) { return state; }
-};
 template <class R>
-struct radix_keys_if_any<R, true> : radix_keys<R> {
-  GRIDFOLD_HOST_DEVICE static typename radix_keys<R>::reducer reducer_of(const R&) { return {}; }
-};
+using is_ordered_leaf = cuda::std::bool_constant<R::is_ordered>;
+template <class R>
+using is_builtin_leaf = cuda::std::bool_constant<R::is_ordered || R::symmetric>;
 
-template <size_t... K, class... Rs>
-struct radix_keys<fused_reducer<cuda::std::index_sequence<K...>, Rs...>, family::fused> {
-  using reducer = fused_reducer<cuda::std::index_sequence<K...>, typename radix_keys_if_any<Rs>::reducer...>;
+// Whether groups fold R in key form: some leaves have keys, and lanes may then combine all in either order.
+template <class R>
+inline constexpr bool has_radix_key = any_leaf<is_ordered_leaf, R> && every_leaf<is_builtin_leaf, R>;
 
-  GRIDFOLD_HOST_DEVICE static state_t<reducer> encode(const record<state_t<Rs>...>& state) {
-    return {{radix_keys_if_any<Rs>::encode(detail::part<K>(state))}...};
+// The reducer and the states in which each ordered leaf has become its keys, if R has_radix_key.
+template <class R>
+struct key_form {
+  template <class Leaf>
+  using keys = radix_keys<Leaf, has_radix_key<R> && Leaf::is_ordered ? Leaf::kind : family::other>;
+
+  template <class Leaf>
+  GRIDFOLD_HOST_DEVICE auto operator()([[maybe_unused]] const Leaf& leaf, leaf_value<void>) const {
+    if constexpr (has_radix_key<R>) {
+      return typename keys<Leaf>::reducer{};
+    } else {
+      return leaf;
+    }
   }
-  GRIDFOLD_HOST_DEVICE static record<state_t<Rs>...> decode(const state_t<reducer>& key) {
-    return {{radix_keys_if_any<Rs>::decode(detail::part<K>(key))}...};
+  GRIDFOLD_HOST_DEVICE static auto reducer_of(const R& reducer) { return detail::map_leaves(reducer, key_form{}); }
+
+  // A scope_total stays as it is.
+  template <class Own>
+  GRIDFOLD_HOST_DEVICE static auto encode(const Own& own) {
+    if constexpr (has_radix_key<R>) {
+      return detail::state_by_leaves<R>(
+          [&](auto place) { return keys<reducer_at<decltype(place)>>::encode(place.state(own)); });
+    } else {
+      return own;
+    }
+  }
+  template <class Keys>
+  GRIDFOLD_HOST_DEVICE static state_t<R> decode(const Keys& all) {
+    return detail::state_by_leaves<R>(
+        [&](auto place) { return keys<reducer_at<decltype(place)>>::decode(place.state(all)); });
   }
 };
 

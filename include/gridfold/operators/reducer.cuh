@@ -12,7 +12,8 @@
 #pragma once
 
 #include <gridfold/arch/convert.cuh>
-#include <gridfold/input/range.cuh>
+#include <gridfold/arch/lambda.cuh>
+#include <gridfold/core/optional.cuh>
 
 #include <cuda/std/type_traits>
 
@@ -33,17 +34,16 @@ enum class family : unsigned char {
   extremum,
   arg_extremum,
   radix_key,
-  elementwise,
-  fused,
   callable,
   custom,
-  guarded,
-  exact,
   statistic,
 };
 
 struct reducer_defaults {
   static constexpr family kind = family::other;
+  // The numbers of a composite's parts, and how many states each part has. See leaves.cuh.
+  using parts = cuda::std::index_sequence<>;
+  static constexpr int repeats = 1;
   // Operands may be taken in any order.
   static constexpr bool commutative = true;
   // combine(a, b) and combine(b, a) finish to the same bits, so lanes need not agree on an order.
@@ -58,6 +58,11 @@ struct reducer_defaults {
   static constexpr bool hides_state = false;
   // absorb(state, item, position) is a cheaper combine(state, lift(item, position)).
   static constexpr bool has_absorb = false;
+  // summarize(visit) gives the state of up to 1024 items far sooner than combine() would. visit(f) calls f on each
+  // item, and may be called again.
+  static constexpr bool has_summary = false;
+  // Groups leave some steps to own_folds<R>: see group/warp_fold.cuh.
+  static constexpr bool has_own_folds = false;
   // States order as the unsigned keys of radix_key.cuh do.
   static constexpr bool is_ordered = false;
   // The 32-bit words that a state takes in the workspace, beyond its own.
@@ -68,9 +73,15 @@ template <class R>
 using state_t = typename R::state;
 
 template <class R>
-inline constexpr bool is_guarded = R::kind == family::guarded;
-template <class R>
-inline constexpr bool is_exact = R::kind == family::exact;
+inline constexpr bool is_callable = R::kind == family::callable;
+
+// A scope's total, which a barrier has made visible in shared memory. A thread may bring it to a fold instead of a
+// state of its own. Left there, a large one takes no registers.
+template <class State>
+struct scope_total {
+  const State& state;
+  GRIDFOLD_HOST_DEVICE operator const State&() const { return state; } // NOLINT(google-explicit-constructor)
+};
 
 enum class operands : unsigned char { in_order, any_order };
 
@@ -90,7 +101,7 @@ struct refused_reducer : reducer_defaults {
 template <class Op, class = void>
 struct binder;
 
-// An operator's own partials have a binder of their own.
+// An item type may choose another binder.
 template <class Op, class Item>
 struct binder_for : binder<Op> {};
 
@@ -150,15 +161,14 @@ GRIDFOLD_HOST_DEVICE state_t<R> fold_tree(const R& reducer, const StateAt& state
 }
 
 // An *outcome* turns a total into what the caller gets. It is made from the count of the positions that were reduced.
-// This is the outcome of every operator but partial(op).
+// An operator has this one unless it specialises outcome_for.
 struct finished {
-  static constexpr bool counts_positions = false;
   template <class R>
   using result = typename R::result;
 
   GRIDFOLD_HOST_DEVICE explicit finished(int64_t) {}
-  template <class R>
-  GRIDFOLD_HOST_DEVICE result<R> operator()(const R& reducer, const state_t<R>& total) const {
+  template <class R, class Total>
+  GRIDFOLD_HOST_DEVICE result<R> operator()(const R& reducer, const Total& total) const {
     return reducer.finish(total);
   }
 };
@@ -174,12 +184,12 @@ template <class Op, class Item>
 using outcome_result_t = typename outcome_t<Op, Item>::template result<reducer_t<Op, Item>>;
 
 template <class Op>
-inline constexpr bool is_partial_op = false;
+inline constexpr bool is_finished = cuda::std::is_same_v<outcome_t<Op, int>, finished>;
 
 // For the operators that wrap others, whose outcomes they would lose.
 template <class... Ops>
 GRIDFOLD_HOST_DEVICE constexpr void check_wrapped() {
-  static_assert(!(is_partial_op<Ops> || ...),
+  static_assert((is_finished<Ops> && ...),
                 "gridfold: partial goes around the whole operator, as in gridfold::partial(gridfold::fuse(a, b))");
 }
 

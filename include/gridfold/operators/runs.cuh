@@ -4,7 +4,6 @@
 
 #include <gridfold/operators/arithmetic.cuh>
 #include <gridfold/operators/extrema.cuh>
-#include <gridfold/operators/fuse.cuh>
 #include <gridfold/operators/unwrapped.cuh>
 
 namespace gridfold::detail {
@@ -84,6 +83,12 @@ inline constexpr bool sums_in_64_bits = false;
 template <class Item, class Result>
 inline constexpr bool sums_in_64_bits<arithmetic_reducer<Item, arithmetic::add, Result>, Item> = sizeof(Result) == 8;
 
+// What the reducer at a place sees of a run.
+template <class Place, class Item, int N>
+GRIDFOLD_DEVICE auto run_at(Place place, const pack<Item, N>& items) {
+  return make_pack<N>([&](int k) { return place.item(items[k]); });
+}
+
 // The state followed by the items, the first of which stands at `position`. Unless there is just one, they all come
 // after the state's.
 template <class R, class Item, int N>
@@ -117,11 +122,9 @@ GRIDFOLD_DEVICE state_t<R> absorb(const R& reducer, state_t<R> state, const pack
       state = detail::absorb_item(reducer, state, items[k], position + k);
     }
     return state;
-  } else if constexpr (R::kind == family::fused && !is_optional<Item>) {
-    return reducer.each([&](const auto& each, auto index) {
-      constexpr size_t which = decltype(index)::value;
-      const auto fed = make_pack<N>([&](int k) { return detail::feed<which>(items[k]); });
-      return detail::absorb(each, detail::part<which>(state), fed, position);
+  } else if constexpr (!is_leaf<R> && !is_optional<Item>) {
+    return detail::state_by_parts<R>([&](auto part) {
+      return detail::absorb(part.reducer(reducer), part.state(state), detail::run_at(part, items), position);
     });
   } else {
     return reducer.combine(
@@ -129,38 +132,12 @@ GRIDFOLD_DEVICE state_t<R> absorb(const R& reducer, state_t<R> state, const pack
   }
 }
 
-// Whether R has summarize(visit), which statistics.cuh describes.
 template <class R>
-inline constexpr bool has_summary = R::kind == family::statistic || is_exact<R>;
+using has_summary = cuda::std::bool_constant<R::has_summary>;
 
-// Whether R, or a part of it, is much faster on all of a thread's items at once than on one run after another.
+// Whether R is much faster on all of a thread's items at once than on one run after another.
 template <class R>
-inline constexpr bool summarizes = has_summary<R>;
-template <class Indices, class... Rs>
-inline constexpr bool summarizes<fused_reducer<Indices, Rs...>> = (summarizes<Rs> || ...);
-template <class Inner, class Item>
-inline constexpr bool summarizes<elementwise_reducer<Inner, Item>> = summarizes<Inner>;
-
-template <class Item, class PartOf>
-GRIDFOLD_DEVICE auto part_if_present(const Item& item, const PartOf& part_of) {
-  if constexpr (is_optional<Item>) {
-    using part = cuda::std::optional<present_t<decltype(part_of(*item))>>;
-    return item ? part(part_of(*item)) : part();
-  } else {
-    return part_of(item);
-  }
-}
-
-// The same runs, of part_of(item).
-template <class Runs, class PartOf>
-GRIDFOLD_DEVICE auto runs_of_part(const Runs& runs, PartOf part_of) {
-  return [&runs, part_of](const auto& take) {
-    runs([&](const auto& run, int64_t position) {
-      take(make_pack<size_of<decltype(run)>>([&](int k) { return detail::part_if_present(run[k], part_of); }),
-           position);
-    });
-  };
-}
+inline constexpr bool summarizes = any_leaf<has_summary, R>;
 
 enum class so_far : unsigned char { no_items, some_items };
 
@@ -168,7 +145,7 @@ enum class so_far : unsigned char { no_items, some_items };
 // called again.
 template <so_far Before, class R, class Runs>
 GRIDFOLD_DEVICE state_t<R> absorb_runs(const R& reducer, state_t<R> state, const Runs& runs) {
-  if constexpr (has_summary<R>) {
+  if constexpr (R::has_summary) {
     const state_t<R> own = R::summarize([&](const auto& f) {
       runs([&](const auto& run, int64_t) {
         GRIDFOLD_UNROLL
@@ -178,21 +155,41 @@ GRIDFOLD_DEVICE state_t<R> absorb_runs(const R& reducer, state_t<R> state, const
       });
     });
     return Before == so_far::no_items ? own : reducer.combine(state, own);
-  } else if constexpr (summarizes<R> && R::kind == family::elementwise) {
-    return make_pack<R::count>([&](int k) {
-      return detail::absorb_runs<Before>(
-          typename R::inner{}, state[k],
-          detail::runs_of_part(runs, [k](const auto& item) { return detail::element(item, k); }));
-    });
   } else if constexpr (summarizes<R>) {
-    return reducer.each([&](const auto& each, auto index) {
-      using which = decltype(index);
-      return detail::absorb_runs<Before>(
-          each, detail::part<which::value>(state),
-          detail::runs_of_part(runs, [](const auto& item) { return detail::feed<which::value>(item); }));
+    return detail::state_by_parts<R>([&](auto part) {
+      return detail::absorb_runs<Before>(part.reducer(reducer), part.state(state), [&](const auto& take) {
+        runs([&](const auto& run, int64_t position) { take(detail::run_at(part, run), position); });
+      });
     });
   } else {
     runs([&](const auto& run, int64_t position) { state = detail::absorb(reducer, state, run, position); });
+    return state;
+  }
+}
+
+// The state followed by those of N runs for which exists(k). Run k stands at position + k * step, and run_of(k) is
+// called once to get it, since a range's callables may run only once.
+template <int N, class R, class Step, class Exists, class RunOf>
+GRIDFOLD_DEVICE state_t<R> absorb_spaced(const R& reducer, state_t<R> state, int64_t position, Step step,
+                                         const Exists& exists, const RunOf& run_of) {
+  using run = decltype(run_of(0));
+  if constexpr (summarizes<R> && N * run::size > 1) {
+    pack<words_of<run>, N> kept{};
+    GRIDFOLD_UNROLL
+    for (int k = 0; k < N; ++k) {
+      if (exists(k)) kept[k] = detail::to_words(run_of(k));
+    }
+    return detail::absorb_runs<so_far::some_items>(reducer, state, [&](const auto& take) {
+      GRIDFOLD_UNROLL
+      for (int k = 0; k < N; ++k) {
+        if (exists(k)) take(detail::bit_cast<run>(kept[k]), position + k * step);
+      }
+    });
+  } else {
+    GRIDFOLD_UNROLL
+    for (int k = 0; k < N; ++k) {
+      if (exists(k)) state = detail::absorb(reducer, state, run_of(k), position + k * step);
+    }
     return state;
   }
 }

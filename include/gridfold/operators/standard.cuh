@@ -20,6 +20,7 @@ struct converting_reducer : Base {
 };
 
 // Rounds to T at each step, as operator+ does. PyTorch builds turn that operator off.
+template <class Declared>
 struct narrow_plus {
   template <class T>
   GRIDFOLD_HOST_DEVICE T operator()(const T& a, const T& b) const {
@@ -27,9 +28,8 @@ struct narrow_plus {
   }
 };
 
-// plus<> of a narrow float. A wider destination replaces the whole of it, guard included.
-template <class T>
-struct narrow_sum_reducer : guarded_reducer<callable_reducer<narrow_plus, T, operands::any_order>, float> {};
+template <class Declared, class T>
+using narrow_sum_reducer = callable_reducer<narrow_plus<Declared>, T, operands::any_order, float>;
 
 // Declared is the functor's template argument; void means the item's own type.
 template <class Declared, family Kind>
@@ -41,12 +41,10 @@ struct standard_binder {
       return converted(arithmetic_reducer<T, arithmetic::add, T>{});
     } else if constexpr (Kind != family::sum && is_integer<T>) {
       return converted(bitwise_reducer<T, Kind>{});
-    } else if constexpr (Kind == family::sum && is_narrow_float<T> && cuda::std::is_void_v<Declared>) {
-      return narrow_sum_reducer<T>{};
     } else if constexpr (Kind == family::sum && is_narrow_float<T>) {
-      return detail::guarded(converted(callable_reducer<narrow_plus, T, operands::any_order>{}), 0.0F);
+      return narrow_sum_reducer<Declared, T>{};
     } else {
-      return detail::guarded(callable_reducer<Op, T, operands::any_order>{{}, op});
+      return callable_reducer<Op, T, operands::any_order>{{}, op, {}};
     }
   }
 
@@ -69,7 +67,6 @@ struct binder<cuda::std::bit_or<T>> : standard_binder<T, family::bit_or> {};
 template <class T>
 struct binder<cuda::std::bit_xor<T>> : standard_binder<T, family::bit_xor> {};
 
-#ifdef GRIDFOLD_DETAIL_HAS_CUDA_EXTREMA
 // Equal items of other types may differ, and the functor keeps the first, so for those it is a plain callable.
 template <class Declared, wanted Wanted>
 struct extremum_binder {
@@ -83,6 +80,7 @@ struct extremum_binder {
   }
 };
 
+#ifdef GRIDFOLD_DETAIL_HAS_CUDA_EXTREMA
 template <class T>
 struct binder<cuda::minimum<T>> : extremum_binder<T, wanted::smallest> {};
 template <class T>
@@ -92,6 +90,10 @@ struct binder<cuda::maximum<T>> : extremum_binder<T, wanted::largest> {};
 #ifdef GRIDFOLD_DEVICE
 template <class T>
 struct binder<cooperative_groups::plus<T>> : standard_binder<T, family::sum> {};
+template <class T>
+struct binder<cooperative_groups::less<T>> : extremum_binder<T, wanted::smallest> {};
+template <class T>
+struct binder<cooperative_groups::greater<T>> : extremum_binder<T, wanted::largest> {};
 template <class T>
 struct binder<cooperative_groups::bit_and<T>> : standard_binder<T, family::bit_and> {};
 template <class T>

@@ -3,7 +3,7 @@
 // Their combine() takes dozens of instructions, so each has two ways to merge many states at once. Both first agree on
 // a centre or a peak, after which only sums are left:
 //
-//   summarize(visit)    the state of up to 1024 items. visit(f) calls f on each, and may be called again
+//   summarize(visit)    the state of many items, as reducer.cuh describes
 //   across(own, fold)   the total of one state in each lane. fold(reducer, value) reduces a real or sums a count
 #pragma once
 
@@ -53,6 +53,7 @@ using plain_maximum = extremum_reducer<Real, wanted::largest, nans::win>;
 template <class Item, class Result = real_t<Item>>
 struct moments_reducer : reducer_defaults {
   static constexpr family kind = family::statistic;
+  static constexpr bool has_summary = true;
   using real = cuda::std::common_type_t<real_t<Item>, Result>;
   using result = moments_result<Result>;
   struct state {
@@ -140,6 +141,7 @@ struct moments_reducer : reducer_defaults {
 template <class Item, class Real>
 struct exponent_sum_reducer : reducer_defaults {
   static constexpr family kind = family::statistic;
+  static constexpr bool has_summary = true;
   using real = Real;
   struct state {
     real peak, scaled_sum;

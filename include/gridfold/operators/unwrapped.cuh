@@ -1,7 +1,7 @@
 // Sums and products of integers whose destination is a float type. They never wrap.
 #pragma once
 
-#include <gridfold/exact/exact_sum.cuh>
+#include <gridfold/operators/builtin.cuh>
 
 namespace gridfold::detail {
 
@@ -30,25 +30,36 @@ struct unwrapped_sum_reducer : reducer_defaults {
   }
 
   GRIDFOLD_HOST_DEVICE static result finish(const state& total) {
-    uint32_t excess = 0;
-    GRIDFOLD_UNROLL
-    for (int k = 2; k < words; ++k) {
-      excess |= total[k] ^ fill_above(total[1]);
-    }
-    return GRIDFOLD_LIKELY(excess == 0) ? detail::convert<Real>(detail::bit_cast<long long>(total)) : round_long(total);
+    return GRIDFOLD_LIKELY(fits<63>(total)) ? detail::convert<Real>(detail::bit_cast<long long>(total))
+                                            : round_long(total);
   }
 
  private:
   GRIDFOLD_HOST_DEVICE static uint32_t fill_above(uint32_t word) { return 0 - (word >> 31); }
 
-  // As an exact sum of floats, whose unit is far smaller than one.
+  // Whether all the bits from number Bits up are the sign.
+  template <int Bits>
+  GRIDFOLD_HOST_DEVICE static bool fits(const state& total) {
+    uint32_t excess = (total[1] ^ fill_above(total[1])) >> (Bits - 32);
+    GRIDFOLD_UNROLL
+    for (int k = 2; k < words; ++k) {
+      excess |= total[k] ^ fill_above(total[1]);
+    }
+    return excess == 0;
+  }
+
+  // Halves the total until it fits a long long, or for a narrower float a double. The lowest bit then tells whether any
+  // was lost, so the one rounding that follows is that of the whole.
   GRIDFOLD_HOST_DEVICE_COLD static result round_long(state total) {
-    constexpr int shift = -float_parts<float>::unit_exponent;
-    const auto word = [&](int k) { return k < 0 ? 0 : (k < words ? total[k] : fill_above(total[words - 1])); };
-    const auto shifted = [&](int k) {
-      return word(k - shift / 32) << shift % 32 | word(k - shift / 32 - 1) >> (32 - shift % 32);
-    };
-    return exact_integer<float>{make_pack<exact_integer<float>::size>(shifted), 0}.round<Real>();
+    constexpr int kept_bits = sizeof(Real) == 8 ? 62 : 52;
+    double scale = 1;
+    for (; !fits<kept_bits>(total); scale *= 2) {
+      const uint32_t lost = total[0] & 1;
+      total = make_pack<words>(
+          [&](int k) { return total[k] >> 1 | (k + 1 < words ? total[(k + 1) % words] : fill_above(total[k])) << 31; });
+      total[0] |= lost;
+    }
+    return detail::convert<Real>(static_cast<double>(detail::bit_cast<long long>(total)) * scale);
   }
 };
 

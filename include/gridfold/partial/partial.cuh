@@ -3,8 +3,7 @@
 // partial(op) binds to op's own reducer, so the verbs fold it in the same way. Only its outcome differs.
 #pragma once
 
-#include <gridfold/operators/callable.cuh>
-#include <gridfold/operators/positions.cuh>
+#include <gridfold/operators/widening.cuh>
 
 namespace gridfold {
 namespace detail {
@@ -26,9 +25,6 @@ template <class Op>
 struct partial_op {
   Op op;
 };
-template <class Op>
-inline constexpr bool is_partial_op<partial_op<Op>> = true;
-
 template <class Op, class Item>
 struct partial_for {
   using type = partial_result<Op, Item>;
@@ -52,26 +48,39 @@ GRIDFOLD_HOST_DEVICE constexpr bool check_partial() {
   return !R::hides_positions && R::has_identity;
 }
 
+// Makes the state's positions count from `start`.
+template <class R>
+GRIDFOLD_HOST_DEVICE state_t<R> rebase(const state_t<R>& state, int64_t start) {
+  return detail::state_by_leaves<R>([&](auto place) {
+    using leaf = reducer_at<decltype(place)>;
+    const state_t<leaf> own = place.state(state);
+    if constexpr (leaf::kind == family::arg_extremum) {
+      return leaf::make(own.value, own.index() - (leaf::keeps_own_index || own.index() < 0 ? 0 : start));
+    } else {
+      return own;
+    }
+  });
+}
+
 // Reduces partials. The order is kept, since each one's positions follow those before it.
 template <class Op, class Item, class Inner = reducer_t<Op, Item>>
 struct merging_reducer : reducer_defaults {
-  using inner_type = Inner;
   using state = partial_state_t<Op, Item>;
-  using result = typename inner_type::result;
+  using result = typename Inner::result;
   static constexpr bool commutative = false;
   static constexpr bool transforms = true;
 
-  inner_type inner;
+  Inner inner;
 
-  GRIDFOLD_HOST_DEVICE static state wrap(const state_t<inner_type>& total, int64_t positions) {
+  GRIDFOLD_HOST_DEVICE static state wrap(const state_t<Inner>& total, int64_t positions) {
     const auto words = detail::to_words(total);
     return {positions, make_pack<size_of<decltype(state::bytes)>>([&](int k) {
               const uint64_t high = 2 * k + 1 < words.size ? words[(2 * k + 1) % words.size] : 0;
               return high << 32 | words[2 * k];
             })};
   }
-  GRIDFOLD_HOST_DEVICE static state_t<inner_type> unwrap(const state& partial) {
-    return detail::bit_cast<state_t<inner_type>>(partial.bytes);
+  GRIDFOLD_HOST_DEVICE static state_t<Inner> unwrap(const state& partial) {
+    return detail::bit_cast<state_t<Inner>>(partial.bytes);
   }
 
   GRIDFOLD_HOST_DEVICE static state identity() { return {}; }
@@ -79,11 +88,28 @@ struct merging_reducer : reducer_defaults {
   GRIDFOLD_HOST_DEVICE state combine(const state& left, const state& right) const {
     if (right.positions == 0) return left;
     if (left.positions == 0) return right;
-    return wrap(inner.combine(unwrap(left), detail::rebase(inner, unwrap(right), -left.positions)),
+    return wrap(inner.combine(unwrap(left), detail::rebase<Inner>(unwrap(right), -left.positions)),
                 left.positions + right.positions);
   }
   GRIDFOLD_HOST_DEVICE result finish(const state& total) const {
     return inner.finish(detail::select(total.positions == 0, detail::empty_state(inner), unwrap(total)));
+  }
+};
+
+// Partials can be rounded to another type, but their items can no longer be accumulated in one.
+template <class Op, class Item, class Inner, class Target>
+struct leaf_into<merging_reducer<Op, Item, Inner>, Target> {
+  GRIDFOLD_HOST_DEVICE static auto of(const merging_reducer<Op, Item, Inner>& merging) {
+    using wide = decltype(detail::map_leaves<Target>(merging.inner, widened_leaf{}));
+    if constexpr (cuda::std::is_same_v<state_t<wide>, state_t<Inner>>) {
+      return merging_reducer<Op, Item, wide>{{}, detail::map_leaves<Target>(merging.inner, widened_leaf{})};
+    } else {
+      static_assert(always_false<Target>,
+                    "gridfold: these partials were accumulated in a narrower type than 'out' takes. Map the items to "
+                    "the wider type before making partials, or point 'out' at gridfold::result_t<Op, Item>. In "
+                    "launch_all_reduce, mark an 'out' lambda __host__ __device__");
+      return merging;
+    }
   }
 };
 
@@ -115,7 +141,6 @@ struct binder<partial_op<Op>> {
 // The outcome of partial(op).
 template <class Op, class Item>
 struct unfinished {
-  static constexpr bool counts_positions = true;
   template <class R>
   using result = typename partial_for<Op, Item>::type;
 
@@ -156,7 +181,7 @@ using partial_t =
 /// The operator that gives a partial_t instead of the result of `op`.
 template <class Op>
 GRIDFOLD_HOST_DEVICE auto partial(Op op) {
-  if constexpr (detail::is_partial_op<Op>) {
+  if constexpr (!detail::is_finished<Op>) {
     return op;
   } else {
     return detail::partial_op<Op>{op};

@@ -1,26 +1,10 @@
 // atomic_reduce: reduce within a group, then one atomic.
 #pragma once
 
+#include <gridfold/input/input.cuh>
 #include <gridfold/operators/atomic_update.cuh>
-#include <gridfold/reduce/all_reduce.cuh>
 
 namespace gridfold {
-namespace detail {
-
-// A range with no items has a state that is not quite the identity: a float sum's is +0.
-template <class Group, class Input>
-GRIDFOLD_DEVICE bool is_known_empty([[maybe_unused]] const Group& group, [[maybe_unused]] const Input& input) {
-  if constexpr (is_range<Input>) {
-    return detail::checked_count(group, input) == 0;
-  } else if constexpr (is_held<Input>) {
-    return input.layout.is_empty();
-  } else {
-    return false;
-  }
-}
-
-} // namespace detail
-
 /// Reduces the input across the group and combines the result into `*target`, in global or shared memory, with one
 /// relaxed atomic per group (per block, for a grid). It works in any launch, and is not a barrier.
 ///
@@ -29,24 +13,28 @@ GRIDFOLD_DEVICE bool is_known_empty([[maybe_unused]] const Group& group, [[maybe
 /// Float sums and products depend on the order in which groups arrive.
 template <class Group, class Input, class Op, class Target>
 GRIDFOLD_DEVICE void atomic_reduce(const Group& group, const Input& input, const Op& op, const Target& target) {
-  const auto reducer = detail::reducer_for<Input>(op);
-  using R = cuda::std::remove_const_t<decltype(reducer)>;
-  constexpr bool combines = detail::can_combine_atomically<R>() && !detail::is_partial_op<Op>;
-  static_assert(
-      combines,
-      "gridfold: atomic_reduce takes commutative operators whose accumulator is their 4- or 8-byte result, and "
-      "arrays of those. Use gridfold::single_pass_reduce for this one, or declare gridfold::commutative(op)");
-  if constexpr (detail::check_group<Group>() && combines) {
-    const bool empty = detail::is_known_empty(group, input);
-    auto state = detail::thread_state(group, input, reducer);
-    if constexpr (detail::level_of<Group> == detail::level::block || detail::level_of<Group> == detail::level::grid) {
-      const auto scope = detail::scope_of(group);
-      state = detail::fold_to_first_warp<detail::warps::tested>(scope, reducer, state);
-      if (scope.rank() == 0 && !empty) detail::combine_into(reducer, state, target);
-      scope.sync(); // the first warp is done with the warps' totals
-    } else {
-      state = detail::group_fold<detail::ordering::relaxed>(group, reducer, state, detail::no_workspace{});
-      if (group.thread_rank() == 0 && !empty) detail::combine_into(reducer, state, target);
+  if constexpr (detail::check_group<Group>() && detail::check_input<Input>()) {
+    using traits = detail::group_traits<Group>;
+    const auto reducer = detail::reducer_for<Input>(op);
+    constexpr bool combines =
+        detail::can_combine_atomically<detail::reducer_for_t<Input, Op>>() && detail::is_finished<Op>;
+    static_assert(
+        combines,
+        "gridfold: atomic_reduce takes commutative operators whose accumulator is their 4- or 8-byte result, and "
+        "arrays of those. Use gridfold::single_pass_reduce for this one, or declare gridfold::commutative(op)");
+    if constexpr (combines) {
+      const auto items = detail::input_of(group, input);
+      // No items have a state that is not quite the identity: a float sum's is +0.
+      const bool updates = !detail::input_traits<Input>::may_be_empty || items.count != 0;
+      if constexpr (traits::is_grid || (traits::has_whole_blocks && !traits::spans_blocks)) {
+        const auto scope = traits::scope(group);
+        const auto total = detail::fold_to_first_warp<detail::warps::tested>(scope, reducer, items.fold(reducer));
+        if (scope.rank() == 0 && updates) detail::combine_into(reducer, total, target);
+        scope.sync(); // the first warp is done with the warps' totals
+      } else {
+        const auto total = detail::group_fold<detail::ordering::relaxed>(group, reducer, items.fold(reducer));
+        if (group.thread_rank() == 0 && updates) detail::combine_into(reducer, total, target);
+      }
     }
   }
 }

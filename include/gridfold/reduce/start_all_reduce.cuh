@@ -1,22 +1,22 @@
 // start_all_reduce: a grid's all_reduce in two halves, with room for other work between them.
 #pragma once
 
-#include <gridfold/group/exchange/started.cuh>
 #include <gridfold/input/input.cuh>
+#include <gridfold/reduce/options.cuh>
 
 namespace gridfold {
 namespace detail {
 
 template <ordering Order, class R, class Outcome>
 class started_reduction {
-  using keyed = radix_keys_if_any<R>;
+  using keyed = key_form<R>;
 
  public:
   template <class Own>
   GRIDFOLD_DEVICE started_reduction(const R& reducer, Outcome outcome, const Own& own, workspace_ref workspace)
-      : reducer_(reducer), outcome_(outcome), fold_(workspace_layout(workspace)) {
-    fold_.start(keyed::reducer_of(reducer_), keyed::encode(own));
-  }
+      : reducer_(reducer),
+        outcome_(outcome),
+        fold_(keyed::reducer_of(reducer), keyed::encode(own), workspace_layout(workspace)) {}
 
   GRIDFOLD_DEVICE started_reduction(started_reduction&& other) noexcept
       : reducer_(other.reducer_), outcome_(other.outcome_), fold_(other.fold_), owes_wait_(other.owes_wait_) {
@@ -53,20 +53,14 @@ class started_reduction {
  private:
   R reducer_;
   Outcome outcome_;
-  started_fold<Order, typename keyed::reducer> fold_;
+  started_fold<Order, decltype(keyed::reducer_of(cuda::std::declval<R>()))> fold_;
   bool owes_wait_ = true;
 };
 
-template <ordering Order, class Group, class Input, class Op>
-GRIDFOLD_DEVICE auto start_all_reduce([[maybe_unused]] const Group& grid, const Input& input, const Op& op,
-                                      workspace_ref workspace) {
-  static_assert(level_of<Group> == level::grid,
-                "gridfold: start_all_reduce takes a grid_group. Use all_reduce for any other group");
-  const auto reducer = detail::reducer_for<Input, int32_t>(op);
-  const auto outcome = detail::outcome_of<Op>(cg::this_grid(), input);
-  return started_reduction<Order, cuda::std::remove_const_t<decltype(reducer)>, outcome_for_t<Input, Op>>(
-      reducer, outcome, detail::thread_state(cg::this_grid(), input, reducer), workspace);
-}
+// Stands in after a static_assert.
+struct refused_start {
+  GRIDFOLD_DEVICE static int wait() { return 0; }
+};
 
 } // namespace detail
 
@@ -74,17 +68,23 @@ GRIDFOLD_DEVICE auto start_all_reduce([[maybe_unused]] const Group& grid, const 
 ///
 /// Every thread starts, and every thread waits once: the destructor waits if it has not. Writes made before the start
 /// are visible to the grid after the wait. Any other call may come between the two, except a grid call on the same
-/// workspace, which traps.
-template <class Group, class Input, class Op>
-GRIDFOLD_DEVICE auto start_all_reduce(const Group& grid, const Input& input, const Op& op, workspace_ref workspace) {
-  return detail::start_all_reduce<detail::ordering::barrier>(grid, input, op, workspace);
-}
-
-/// The same, but it does not make other blocks' writes visible.
-template <class Group, class Input, class Op>
-GRIDFOLD_DEVICE auto start_all_reduce(const Group& grid, const Input& input, const Op& op, workspace_ref workspace,
-                                      relaxed_t) {
-  return detail::start_all_reduce<detail::ordering::relaxed>(grid, input, op, workspace);
+/// workspace, which traps. If gridfold::relaxed follows the workspace, no writes are made visible.
+template <class Group, class Input, class Op, class... Options>
+GRIDFOLD_DEVICE auto start_all_reduce([[maybe_unused]] const Group& grid, [[maybe_unused]] const Input& input,
+                                      [[maybe_unused]] const Op& op, [[maybe_unused]] Options... options) {
+  using given = detail::options_t<Options...>;
+  static_assert(detail::group_traits<Group>::is_grid,
+                "gridfold: start_all_reduce takes a grid_group. Use all_reduce for any other group");
+  if constexpr (detail::group_traits<Group>::is_grid && given::template suit<detail::cg::grid_group>() &&
+                detail::check_input<Input>()) {
+    const auto reducer = detail::reducer_for<Input, int32_t>(op);
+    const auto items = detail::input_of(grid, input);
+    return detail::started_reduction<given::order, cuda::std::remove_const_t<decltype(reducer)>,
+                                     detail::outcome_for_t<Input, Op>>(
+        reducer, items.template outcome<Op>(), items.fold(reducer), detail::options_of(options...).workspace);
+  } else {
+    return detail::refused_start{};
+  }
 }
 
 } // namespace gridfold

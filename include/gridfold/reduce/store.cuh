@@ -1,4 +1,4 @@
-// store: writes a range to an array.
+// store: writes an input to an array.
 #pragma once
 
 #include <gridfold/input/input.cuh>
@@ -19,71 +19,71 @@ GRIDFOLD_DEVICE void require_apart_or_same(const T* first, const U* to, int64_t 
   }
 }
 
-// Writes the `count` items from `begin`. The threads take turns as in fold_any_order, but the runs are cut where the
-// destination's vectors start, since a narrow store costs more than a narrow load.
+// Writes those of a run's items that are present. `fits` tells that `to` is aligned for the whole run.
+template <class Item, int N, class U>
+GRIDFOLD_DEVICE void store_present(const pack<Item, N>& items, U* to, bool fits) {
+  GRIDFOLD_UNROLL
+  for (int k = 0; k < N; ++k) {
+    fits &= detail::is_present(items[k]);
+  }
+  detail::store_run<N>(
+      to, fits, [&](int k) { return detail::present(items[k]); }, [&](int k) { return detail::is_present(items[k]); });
+}
+
+// Writes the `count` items from `begin`. The runs are cut where the destination's vectors start, since a narrow store
+// costs more than a narrow load.
 template <class Lanes, class Range, class U>
 GRIDFOLD_DEVICE void store_items(const readers<Lanes>& group, const Range& range, int64_t begin, int64_t count, U* to) {
   using source = run_source_of<Range>;
   constexpr int run = common_run(max_of(source::wide_items, run_source<pointer_source<U>>::wide_items),
                                  max_of(source::item_bytes, sizeof(U)));
-  constexpr int most = clamp<int>(tuning::bytes_in_flight / (run * max_of(source::item_bytes, size_t{1})), 1, 4);
+  using reader_type = chunk_reader<Range, run_format<Range, run>>;
   run_aligner<run> aligner;
   aligner.add(pointer_source<U>{to}, begin);
   aligner.add(range.source, begin);
-  const chunk_plan plan = cut_into_chunks<run>(count, aligner.head);
-  const bool fits = wide_run<U, run>::fits(to + begin + plan.head);
-  const int batch = spread_batch(plan.chunks, group.size, most);
+  const reader_type reader(range, begin, cut_into_chunks<run>(count, aligner.head));
+  U* const runs = to + begin + reader.plan.head;
+  const bool fits = wide_run<U, run>::fits(runs);
 
-  GRIDFOLD_NO_UNROLL
-  for (int64_t first = (group.rank - group.scope_rank) * batch + group.scope_rank; first < plan.chunks;
-       first += batch * group.size) {
-    const auto left = static_cast<int>(min_of<int64_t>(plan.chunks - first, batch * group.scope_size));
-    const auto at = detail::runs_at(begin + plan.head + first * run, group.scope_size * run,
-                                    [&](int k) { return k * group.scope_size < left; });
-    const auto loaded = source::template load<run, most>(range.source, at);
+  range_walk<rounds::many, Lanes, int64_t, reader_type> walk(group, reader);
+  walk.each_batch(spread_batch(reader.plan.chunks, group.size, reader.batch), [&](int64_t first, int left) {
+    const auto loaded = reader.template load_batch<reader_type::batch>(first, group.scope_size, left);
     GRIDFOLD_UNROLL
-    for (int k = 0; k < most; ++k) {
-      if (!at.exists(k)) continue;
-      const auto items = make_pack<run>([&](int j) { return range.stage(loaded[k][j]); });
-      bool whole = fits;
-      GRIDFOLD_UNROLL
-      for (int j = 0; j < run; ++j) {
-        whole &= detail::is_present(items[j]);
-      }
-      detail::store_run<run>(
-          to + at.position + k * at.stride, whole, [&](int j) { return detail::present(items[j]); },
-          [&](int j) { return detail::is_present(items[j]); });
+    for (int k = 0; k < reader_type::batch; ++k) {
+      if (k * group.scope_size < left)
+        detail::store_present(reader.unpack(loaded[k]), runs + first * run + k * group.scope_size * run, fits);
     }
-  }
-
-  GRIDFOLD_NO_UNROLL
-  for (int64_t edge = group.rank; edge < plan.head + plan.tail; edge += group.size) {
-    const int64_t position = begin + edge + (edge < plan.head ? 0 : plan.chunks * run);
-    const auto item = detail::staged_item(range, position);
-    if (detail::is_present(item)) to[position] = detail::convert<U>(detail::present(item));
-  }
+  });
+  walk.each_edge([&](const auto& item, int64_t offset) { detail::store_present(item, to + begin + offset, false); });
 }
 
 } // namespace detail
 
-/// Writes item i of the range to destination[i], converted to that array's type. A dropped item leaves its place alone.
+/// Writes the item at position i to destination[i], converted to that array's type. A dropped item leaves its place
+/// alone.
 ///
-/// Every thread of the group calls it. It works in any launch, and is not a barrier. The destination may be one of the
+/// Every thread of the group calls it. It works in any launch, and is not a barrier. The destination may be one of a
 /// range's own arrays, and any other overlap traps.
-template <class Group, class Items, class U>
-GRIDFOLD_DEVICE void store(const Group& group, const Items& items, U* destination) {
-  static_assert(detail::is_range<Items>,
-                "gridfold: store takes a group, a range and a pointer. Held items have their own store(pointer)");
-  if constexpr (detail::check_group<Group>() && detail::is_range<Items>) {
-    detail::check_not_truncated<U, detail::present_t<detail::staged_t<Items>>>();
-    const int64_t total = detail::checked_count(group, items);
+template <class Group, class Input, class U>
+GRIDFOLD_DEVICE void store(const Group& group, const Input& input, U* destination) {
+  if constexpr (detail::check_group<Group>() && detail::check_input<Input>()) {
+    detail::check_not_truncated<U, detail::item_t<Input>>();
+    const auto items = detail::input_of(group, input);
     detail::require_common_out(group, destination);
-    detail::each_array_of(items, [&](const auto* first) { detail::require_apart_or_same(first, destination, total); });
-    detail::each_piece<detail::sharing::scopes>(
-        detail::readers_of(group), items, total,
-        [&](const auto& sharers, const auto& piece, int64_t begin, int64_t count) {
-          detail::store_items(sharers, piece, begin, count, destination);
-        });
+    if constexpr (detail::input_traits<Input>::is_shared) {
+      detail::each_array_of(input,
+                            [&](const auto* first) { detail::require_apart_or_same(first, destination, items.count); });
+      detail::each_piece<detail::sharing::scopes>(
+          items.readers(), input, items.count,
+          [&](const auto& sharers, const auto& piece, int64_t begin, int64_t count) {
+            detail::store_items(sharers, piece, begin, count, destination);
+          });
+    } else {
+      items.each_run([&](int, const auto& run, int64_t position) {
+        U* const to = destination + position;
+        detail::store_present(run, to, detail::wide_run<U, detail::size_of<decltype(run)>>::fits(to));
+      });
+    }
   }
 }
 

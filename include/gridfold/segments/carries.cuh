@@ -53,6 +53,10 @@ GRIDFOLD_DEVICE bool look_back(const Lanes& lanes, const R& reducer, const Carri
   return firsts != 0;
 }
 
+// The slots that one block needs, which has two places for its carry.
+template <class R>
+inline constexpr size_t carry_slots = size_t{2} * word_count<state_t<R>>;
+
 // The carries of a grid's blocks, in the workspace's clean slots. A call that ends with a barrier must not meet those
 // of an earlier one that did not, so each kind has every other slot.
 //
@@ -63,7 +67,7 @@ class grid_carries {
   static constexpr int words = word_count<state_t<R>>;
   static constexpr unsigned group = warp_size;
   using seen = pack<word, words>;
-  static_assert(2 * words <= carry_slots<R>);
+  static_assert(carry_slots<R> <= most_cooperative_slots<R>);
 
  public:
   GRIDFOLD_DEVICE grid_carries(workspace_layout layout, unsigned blocks, ordering on_exit)

@@ -117,10 +117,12 @@ inline namespace GRIDFOLD_DETAIL_ABI {
 
 /// Checks segments in device memory against a range of `item_count` items. A failure names the first bad entry.
 /// Unlike a launcher, it waits for the stream.
-template <class Segments>
-status check_segments(const Segments& segments, int64_t item_count, const detail::workspace_use& workspace,
+template <class Described>
+status check_segments(const Described& described, int64_t item_count, const detail::workspace_use& workspace,
                       const launch_options& options = {}) {
+  using Segments = detail::segments_in<Described>;
   if constexpr (detail::check_segment_form<Segments>()) {
+    const Segments& segments = described;
     const detail::launch_request& request = request_of(options);
     return detail::with_known_count(segments, item_count, request.stream, [&]([[maybe_unused]] const auto& counted) {
       if constexpr (detail::is_fixed<Segments> || detail::is_planned<Segments>) {

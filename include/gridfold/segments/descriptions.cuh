@@ -78,11 +78,16 @@ inline constexpr bool is_planned = cuda::std::is_same_v<T, planned_segments>;
 template <class T>
 inline constexpr bool is_segments = is_offsets<T> || is_spans<T> || is_fixed<T> || is_keys<T> || is_planned<T>;
 
+// What a host call takes its argument for: a segment_plan stands for its ref().
+template <class T>
+using segments_in =
+    cuda::std::conditional_t<cuda::std::is_convertible_v<const T&, planned_segments>, planned_segments, T>;
+
 template <class Segments>
 GRIDFOLD_HOST_DEVICE constexpr bool check_segment_form() {
   static_assert(is_segments<Segments>,
                 "gridfold: describe the segments with gridfold::offsets, spans, fixed_length or sorted_keys, or pass "
-                "a segment_plan's ref()");
+                "a segment_plan, which kernels take as a gridfold::segment_plan_ref");
   return is_segments<Segments>;
 }
 

@@ -8,6 +8,42 @@
 namespace gridfold {
 namespace detail {
 
+template <class Source>
+GRIDFOLD_HOST_DEVICE bool is_null(const Source&) {
+  return false;
+}
+template <class T>
+GRIDFOLD_HOST_DEVICE bool is_null(const pointer_source<T>& source) {
+  return source.first == nullptr;
+}
+
+// `items` is negative if only the device knows it.
+template <class Segments>
+GRIDFOLD_HOST_DEVICE fault check_segment_arguments(const Segments& segments, [[maybe_unused]] int64_t items) {
+  if constexpr (is_fixed<Segments>) {
+    if (segments.length <= 0)
+      return fault(cudaErrorInvalidValue, "fixed_length(", segments.length, "): the length must be 1 or more");
+  } else if constexpr (is_planned<Segments>) {
+    if (segments.cuts == nullptr)
+      return fault(cudaErrorInvalidValue, "the segment plan is null, or has been moved from");
+    if (items >= 0 && items < segments.items) {
+      return fault(cudaErrorInvalidValue, "the segment plan was made for ", segments.items,
+                   " items, but the range has ", items);
+    }
+  } else {
+    if constexpr (is_count_in_memory<decltype(segments.count)>) {
+      GRIDFOLD_DETAIL_TRY(detail::check_part(segments.count));
+    } else if (segments.count < 0) {
+      return fault(cudaErrorInvalidValue, "the segment count is negative: ", segments.count);
+    }
+    bool has_null = false;
+    detail::each_array(segments, [&](const auto& array) { has_null |= detail::is_null(array); });
+    if (has_null && (is_keys<Segments> ? items : detail::segment_count(segments, items)) != 0)
+      return fault(cudaErrorInvalidValue, "the segments' pointer is null, and their count is not zero");
+  }
+  return {};
+}
+
 // About the length of the merge path, or -1 if only the device knows it. `items` and `hint` may be negative.
 template <class Segments>
 GRIDFOLD_HOST_DEVICE int64_t expected_steps(const Segments& segments, [[maybe_unused]] int64_t items,
@@ -63,7 +99,7 @@ template <class Range, class Segments, class Op, class Out>
 struct segment_job {
   using reducer = reducer_for_t<Range, op_into_t<Out, Op>>;
   static constexpr size_t own_slots = carry_slots<reducer>;
-  static constexpr kernel_needs needs{};
+  using needs = kernel_needs;
   static constexpr bool may_be_few = is_offsets<Segments> && folds_directly<reducer_for_t<Range, Op>>;
 
   Range items;
@@ -94,7 +130,7 @@ struct segment_job {
   }
 
   GRIDFOLD_DEVICE void run(workspace_ref workspace) const {
-    const int64_t count = detail::checked_count(plain_grid{}, items);
+    const int64_t count = input_traits<Range>::count(plain_grid{}, items);
     const auto listed = detail::counted(segments);
     if constexpr (is_count_in_memory<typename Range::count_type> || !has_known_count<Segments>)
       detail::require_valid_call(items, count, listed, out);
@@ -113,7 +149,7 @@ struct segment_job {
 template <class Range, class Segments, class Op, class Out>
 struct short_segment_job {
   using general = segment_job<Range, Segments, Op, Out>;
-  static constexpr kernel_needs needs{};
+  using needs = kernel_needs;
 
   general whole;
   int64_t segments = 0; // these two are set by plan()
@@ -145,8 +181,9 @@ struct long_segment_job {
   // but the loop over the items must not, which only the simplest jobs can promise.
   static constexpr bool is_light = has_vector_loads<Range> && sizeof(state_t<reducer>) <= 4 &&
                                    cuda::std::is_same_v<typename Range::stage_type, no_stage>;
-  static constexpr kernel_needs needs =
-      kernel_needs{}.threads_up_to(tuning::segment_threads).blocks_per_sm(is_light ? 6 : 4);
+  struct needs : kernel_needs {
+    static constexpr int max_threads = tuning::segment_threads, min_blocks = is_light ? 6 : 4;
+  };
 
   general whole;
   unsigned split_blocks = 0; // set by plan()
@@ -207,10 +244,11 @@ inline namespace GRIDFOLD_DETAIL_ABI {
 
 /// Reduces each segment of a range with one kernel, dividing the work evenly whatever the lengths. `out` is a pointer
 /// to one result per segment, or a callable f(segment, result). Otherwise as launch_reduce.
-template <class Items, class Segments, class Op, class Out>
-status launch_segmented_reduce(const Items& items, const Segments& segments, const Op& op, Out out,
+template <class Items, class Described, class Op, class Out>
+status launch_segmented_reduce(const Items& items, const Described& segments, const Op& op, Out out,
                                const detail::workspace_use& workspace, const launch_options& options = {}) {
-  if constexpr (detail::check_host_range<Items>() && detail::check_segmented<Items, Segments>()) {
+  using Segments = detail::segments_in<Described>;
+  if constexpr (detail::check_host_range<Items>() && detail::check_segment_form<Segments>()) {
     detail::segment_job<Items, Segments, Op, Out> job{items, segments, op, out};
     const detail::launch_request& request = request_of(options);
     GRIDFOLD_DETAIL_TRY(job.check());

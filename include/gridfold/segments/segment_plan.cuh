@@ -236,11 +236,16 @@ class segment_plan {
     }
   }
 
-  /// Goes wherever segments do, in a kernel or a launcher.
+  /// What kernels take. A plan also converts to it.
   [[nodiscard]] segment_plan_ref ref() const& { return memory_ ? plan_ : segment_plan_ref{}; }
 
   template <class View = segment_plan_ref>
   segment_plan_ref ref() const&& {
+    return detail::refuse_temporary<View>();
+  }
+  operator segment_plan_ref() const& { return ref(); } // NOLINT(google-explicit-constructor)
+  template <class View = segment_plan_ref>
+  operator segment_plan_ref() const&& { // NOLINT(google-explicit-constructor)
     return detail::refuse_temporary<View>();
   }
 

@@ -1,9 +1,10 @@
 // segmented_reduce: each worker finds its stretch of the merge path and walks it, and split segments are joined.
 #pragma once
 
-#include <gridfold/group/exchange/grid.cuh>
 #include <gridfold/input/input.cuh>
+#include <gridfold/reduce/options.cuh>
 #include <gridfold/segments/carries.cuh>
+#include <gridfold/segments/own_items.cuh>
 #include <gridfold/segments/short_segments.cuh>
 #include <gridfold/segments/spans.cuh>
 
@@ -67,7 +68,7 @@ class cooperative_segment_grid {
 
   template <class Lanes>
   GRIDFOLD_DEVICE worker_place place(const Lanes& lanes, bool splits) {
-    if (meets(splits)) before_ = barrier().arrivals.fetch_add(barrier().share);
+    if (meets(splits)) arrived_ = {barrier().arrivals.fetch_add(barrier().share)};
     return {block_scope::rank() / lanes.size(), block_scope::size() / lanes.size(), resident_block(),
             resident_blocks()};
   }
@@ -78,7 +79,7 @@ class cooperative_segment_grid {
   GRIDFOLD_DEVICE static int64_t threads() { return int64_t{resident_blocks()} * block_scope::size(); }
   GRIDFOLD_DEVICE void before_join(bool splits) const {
     check_.require_none();
-    if (meets(splits)) barrier().wait(before_);
+    if (meets(splits)) barrier().wait(arrived_);
   }
   GRIDFOLD_DEVICE static void after_join() {
     if (meets(true)) __threadfence(); // the carries are taken before the block next arrives
@@ -89,11 +90,11 @@ class cooperative_segment_grid {
     return Order == ordering::relaxed && splits && block_scope::rank() == 0;
   }
   [[nodiscard]] GRIDFOLD_DEVICE flip_barrier<waiting::later> barrier() const {
-    return {layout.header().barrier[0], resident_block(), resident_blocks()};
+    return {layout.header().barrier[0], resident_block()};
   }
 
   started_call_check check_;
-  uint32_t before_ = 0;
+  arrival arrived_;
 };
 
 // Every thread of a block or a grid. The segments' count is not in memory.
@@ -125,14 +126,6 @@ GRIDFOLD_DEVICE void fold_segments(const Lanes& lanes, Group group, const Range&
   }
   group.before_join(splits);
   if (splits && carries.join(lanes, place, results, group.template carries<R>())) group.after_join();
-}
-
-template <class Range, class Segments, class Results>
-GRIDFOLD_DEVICE void fold_segments_in_warp(const Range& range, int64_t items, const Segments& segments,
-                                           const Results& results) {
-  const auto path = detail::merge_path_of(segments, items);
-  detail::walk_share(tile_worker{}, range, items, segments, {{path.front(), path.back()}}, results,
-                     [](portion, int64_t, const auto&) {});
 }
 
 template <class Items, class Op, class Out>
@@ -182,91 +175,78 @@ GRIDFOLD_DEVICE void require_valid_call(const Range& range, int64_t items, const
          detail::segment_count(segments, items), items);
 }
 
-template <class Items, class Segments>
-GRIDFOLD_HOST_DEVICE constexpr bool check_segmented() {
-  static_assert(is_range<Items>, "gridfold: segments divide a range: pass gridfold::items or gridfold::generate");
-  return is_range<Items> && check_segment_form<Segments>();
+template <class Group, class Items, class Segments>
+GRIDFOLD_DEVICE constexpr bool check_segmented() {
+  using traits = group_traits<Group>;
+  constexpr bool shares =
+      traits::is_whole_warp || traits::is_grid || (traits::has_whole_blocks && !traits::spans_blocks);
+  static_assert(shares, "gridfold: segmented_reduce takes a thread_block_tile<32>, a thread_block or a grid_group");
+  constexpr bool reaches = !traits::is_grid || input_traits<Items>::is_shared;
+  static_assert(
+      reaches,
+      "gridfold: a grid's segments divide a range, since a block cannot reach the registers of another. Store "
+      "the items, and pass gridfold::items(pointer, count)");
+  return shares && reaches && check_input<Items>() && check_segment_form<Segments>();
 }
 
-template <class Group>
-GRIDFOLD_DEVICE constexpr bool check_segmented_group() {
-  constexpr level at = level_of<Group>;
-  static_assert(is_whole_warp<Group> || at == level::block || at == level::grid,
-                "gridfold: segmented_reduce takes a thread_block_tile<32>, a thread_block or a grid_group");
-  return is_whole_warp<Group> || at == level::block || at == level::grid;
-}
-
-template <ordering Order, class Group, class Items, class Segments, class Op, class Out>
-GRIDFOLD_DEVICE void segmented_reduce([[maybe_unused]] const Group& group, [[maybe_unused]] const Items& range,
-                                      [[maybe_unused]] const Segments& described, [[maybe_unused]] const Op& op,
-                                      [[maybe_unused]] const Out& out, [[maybe_unused]] workspace_ref workspace) {
-  if constexpr (check_segmented_group<Group>() && check_segmented<Items, Segments>()) {
-    const auto results = detail::results_for<Items>(op, out);
-    const int64_t items = detail::checked_count(group, range);
-    const auto segments = detail::counted(described);
-    detail::require_valid_call(range, items, segments, out);
-    detail::require_common_out(group, out);
-    [[maybe_unused]] const auto fold_by = [&](const auto& workers) {
-      if (GRIDFOLD_LIKELY(block_scope::size() >= warp_size)) {
-        detail::fold_segments(warp_worker{}, workers, range, items, segments, results);
-      } else {
-        detail::fold_segments(thread_worker{}, workers, range, items, segments, results);
-      }
-    };
-    if constexpr (level_of<Group> == level::grid) {
-      // The sums of spans lie in the workspace until every block has found its stretch.
-      constexpr ordering order = is_spans<Segments> ? ordering::barrier : Order;
-      const workspace_layout layout(workspace);
-      require_cooperative_grid(layout, grid_slots(opaque(resident_blocks()), carry_slots<decltype(results.reducer)>));
-      fold_by(cooperative_segment_grid<order>(layout));
-      if constexpr (order == ordering::barrier) grid_barrier(layout);
+// Every thread of a warp, block or grid.
+template <ordering Order, class Group, class Range, class Segments, class Results>
+GRIDFOLD_DEVICE void fold_shared_segments(const Range& range, int64_t items, const Segments& segments,
+                                          const Results& results, [[maybe_unused]] workspace_layout layout) {
+  [[maybe_unused]] const auto fold_by = [&](const auto& workers) {
+    if (GRIDFOLD_LIKELY(block_scope::size() >= warp_size)) {
+      detail::fold_segments(warp_worker{}, workers, range, items, segments, results);
     } else {
-      if constexpr (level_of<Group> == level::block) {
-        fold_by(segment_block{});
-      } else {
-        detail::fold_segments_in_warp(range, items, segments, results);
-      }
-      if constexpr (Order == ordering::barrier) group.sync();
+      detail::fold_segments(thread_worker{}, workers, range, items, segments, results);
     }
+  };
+  if constexpr (group_traits<Group>::is_grid) {
+    // The sums of spans lie in the workspace until every block has found its stretch.
+    constexpr ordering order = is_spans<Segments> ? ordering::barrier : Order;
+    require_cooperative_grid(layout, grid_slots(opaque(resident_blocks()), carry_slots<decltype(results.reducer)>));
+    fold_by(cooperative_segment_grid<order>(layout));
+    if constexpr (order == ordering::barrier) grid_barrier(layout);
+  } else if constexpr (group_traits<Group>::has_whole_blocks) {
+    fold_by(segment_block{});
+  } else {
+    const auto path = detail::merge_path_of(segments, items);
+    detail::walk_share(tile_worker{}, range, items, segments, {{path.front(), path.back()}}, results,
+                       [](portion, int64_t, const auto&) {});
   }
-}
-
-template <class Group>
-GRIDFOLD_DEVICE workspace_ref unneeded_workspace() {
-  check_workspace_given<Group, no_workspace>();
-  return {};
 }
 
 } // namespace detail
 
-/// Reduces each segment of the range, and hands the results to `out`: a pointer, or a callable f(segment, result)
+/// Reduces each segment of the input, and hands the results to `out`: a pointer, or a callable f(segment, result)
 /// that runs exactly once for each segment. An empty segment gives the identity.
 ///
-/// Every thread of the group calls it: a warp, a block or a cooperative grid, which needs the workspace. It is a
-/// barrier on exit. The same launch gives the same bits, and runs `out` on the same threads in the same order.
-template <class Group, class Items, class Segments, class Op, class Out>
-GRIDFOLD_DEVICE void segmented_reduce(const Group& group, const Items& items, const Segments& segments, const Op& op,
-                                      Out out, workspace_ref workspace) {
-  detail::segmented_reduce<detail::ordering::barrier>(group, items, segments, op, out, workspace);
-}
-
-template <class Group, class Items, class Segments, class Op, class Out>
-GRIDFOLD_DEVICE void segmented_reduce(const Group& group, const Items& items, const Segments& segments, const Op& op,
-                                      Out out) {
-  gridfold::segmented_reduce(group, items, segments, op, out, detail::unneeded_workspace<Group>());
-}
-
-/// The same without the barrier on exit. The results are visible once the caller's next barrier has completed.
-template <class Group, class Items, class Segments, class Op, class Out>
-GRIDFOLD_DEVICE void segmented_reduce(const Group& group, const Items& items, const Segments& segments, const Op& op,
-                                      Out out, workspace_ref workspace, relaxed_t) {
-  detail::segmented_reduce<detail::ordering::relaxed>(group, items, segments, op, out, workspace);
-}
-
-template <class Group, class Items, class Segments, class Op, class Out>
-GRIDFOLD_DEVICE void segmented_reduce(const Group& group, const Items& items, const Segments& segments, const Op& op,
-                                      Out out, relaxed_t) {
-  gridfold::segmented_reduce(group, items, segments, op, out, detail::unneeded_workspace<Group>(), relaxed_t{});
+/// Every thread of the group calls it: a warp, a block or a cooperative grid, which needs a range, and a workspace
+/// after `out`. The same launch gives the same bits, and runs `out` on the same threads in the same order. It is a
+/// barrier on exit, unless gridfold::relaxed comes last. Then the results are visible once the caller's next barrier
+/// has completed.
+template <class Group, class Items, class Segments, class Op, class Out, class... Options>
+GRIDFOLD_DEVICE void segmented_reduce([[maybe_unused]] const Group& group, [[maybe_unused]] const Items& input,
+                                      [[maybe_unused]] const Segments& described, [[maybe_unused]] const Op& op,
+                                      [[maybe_unused]] Out out, [[maybe_unused]] Options... options) {
+  using given = detail::options_t<Options...>;
+  if constexpr (!detail::check_segmented<Group, Items, Segments>()) {
+    return;
+  } else if constexpr (given::template suit<Group>()) {
+    const auto results = detail::results_for<Items>(op, out);
+    const auto items = detail::input_of(group, input);
+    const auto segments = detail::counted(described);
+    if constexpr (detail::input_traits<Items>::is_shared) {
+      detail::require_valid_call(input, items.count, segments, out);
+      detail::require_common_out(group, out);
+      const detail::workspace_layout layout(detail::options_of(options...).workspace);
+      detail::fold_shared_segments<given::order, Group>(input, items.count, segments, results, layout);
+    } else {
+      detail::require_valid_size(segments, items.count);
+      detail::require_common_out(group, out);
+      detail::fold_own_segments(items, segments, results);
+    }
+    if constexpr (given::order == detail::ordering::barrier && !detail::group_traits<Group>::is_grid) group.sync();
+  }
 }
 
 } // namespace gridfold

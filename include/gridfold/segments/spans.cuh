@@ -8,6 +8,30 @@
 
 namespace gridfold::detail {
 
+// Deals out tasks that all blocks need done. A block claims tasks until none is left, so it waits only for blocks that
+// are running. One thread of each block makes the calls.
+class task_gate {
+ public:
+  GRIDFOLD_DEVICE explicit task_gate(workspace_layout layout) : header_(layout.header()) {}
+
+  // A task's number, or one past them all.
+  [[nodiscard]] GRIDFOLD_DEVICE unsigned claim() const { return global_atomic(header_.gate[0]).fetch_add(1); }
+  GRIDFOLD_DEVICE void finish() const { global_atomic(header_.gate[1]).fetch_add<memory_order::acq_rel>(1); }
+
+  // Waits until the results of all are visible. The last block to pass leaves the gate as it was found.
+  GRIDFOLD_DEVICE void pass(unsigned tasks, unsigned blocks) const {
+    while (global_atomic(header_.gate[1]).load<memory_order::acquire>() != tasks) {
+    }
+    if (global_atomic(header_.gate[2]).fetch_add<memory_order::acq_rel>(1) != blocks - 1) return;
+    global_atomic(header_.gate[2]).store(0);
+    global_atomic(header_.gate[0]).store(0);
+    global_atomic(header_.gate[1]).store(0);
+  }
+
+ private:
+  workspace_header& header_;
+};
+
 // The sum of steps_of(first) to steps_of(first + Run - 1), for those below `end`.
 template <int Run, class StepsOf>
 GRIDFOLD_DEVICE int64_t sum_of_run(int64_t first, int64_t end, int stride, const StepsOf& steps_of) {

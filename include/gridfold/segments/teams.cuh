@@ -7,45 +7,51 @@
 
 namespace gridfold::detail {
 
+// For map_sources: the same items, which are known to lie in this segment.
+struct within_segment {
+  int64_t segment;
+
+  template <class Source>
+  GRIDFOLD_HOST_DEVICE Source operator()(const Source& source) const {
+    return source;
+  }
+  GRIDFOLD_HOST_DEVICE constant_source operator()(const supplied_source&) const { return {segment}; }
+};
+
+// The range as it is read for one segment.
+template <class Source, class Count, class Stage>
+GRIDFOLD_HOST_DEVICE decltype(auto) in_segment(const range<Source, Count, Stage>& items,
+                                               [[maybe_unused]] int64_t segment) {
+  using told = decltype(detail::map_sources(items.source, within_segment{}));
+  if constexpr (cuda::std::is_same_v<told, Source>) {
+    return items;
+  } else {
+    return range<told, Count, Stage>{detail::map_sources(items.source, within_segment{segment}), items.count,
+                                     items.stage};
+  }
+}
+
 // The state of the items at `first`, first + step, ..., that lie less than `left` after the first. That one has the
 // place `position` in its segment. All the loads of a batch come before its first stage, which may write.
 template <int Batch, class Range, class R>
 GRIDFOLD_DEVICE state_t<R> fold_strided(const Range& range, const R& reducer, int64_t first, int left, int step,
                                         int64_t position) {
-  using staged = staged_t<Range>;
   constexpr bool loads_in_one_step =
       !has_vector_loads<Range> || cuda::std::is_same_v<typename Range::stage_type, no_stage>;
   state_t<R> total = reducer.identity();
   GRIDFOLD_NO_UNROLL
   for (; left > 0; left -= Batch * step, first += Batch * step, position += Batch * step) {
     const auto exists = [&](int k) { return k == 0 || k * step < left; };
-    const auto load = [&] {
-      return run_source_of<Range>::template load<1, Batch>(range.source, detail::runs_at(first, step, exists));
-    };
-    if constexpr (summarizes<R>) {
-      const auto raw = load();
-      pack<words_of<staged>, Batch> kept{}; // a summary visits the items again, and stages run once
-      GRIDFOLD_UNROLL
-      for (int k = 0; k < Batch; ++k) {
-        if (exists(k)) kept[k] = detail::to_words(range.stage(raw[k][0]));
-      }
-      total = detail::absorb_runs<so_far::some_items>(reducer, total, [&](const auto& take) {
-        GRIDFOLD_UNROLL
-        for (int k = 0; k < Batch; ++k) {
-          if (exists(k)) take(pack<staged, 1>{{detail::bit_cast<staged>(kept[k])}}, position + k * step);
-        }
-      });
-    } else if constexpr (loads_in_one_step && sizeof total <= 8 && !R::has_absorb) {
+    if constexpr (!summarizes<R> && loads_in_one_step && sizeof total <= 8 && !R::has_absorb) {
       // Given a chain of additions, ptxas would start it before the last load.
       const auto item_at = [&](int k) { return detail::staged_item(range, first + k * step); };
       total =
           detail::absorb_states(reducer, total, detail::lift_items<Batch>(reducer, position, step, exists, item_at));
     } else {
-      const auto raw = load();
-      GRIDFOLD_UNROLL
-      for (int k = 0; k < Batch; ++k) {
-        if (exists(k)) total = detail::absorb_raw(range, reducer, total, raw[k][0], position + k * step);
-      }
+      const auto raw =
+          run_source_of<Range>::template load<1, Batch>(range.source, detail::runs_at(first, step, exists));
+      total = detail::absorb_spaced<Batch>(reducer, total, position, step, exists,
+                                           [&](int k) { return detail::staged_run(range, raw[k][0]); });
     }
   }
   return total;

@@ -46,6 +46,9 @@ inline constexpr int64_t max_dense_key_step = 32;
 // The lengths of spans that a lane requests at once, to add them up.
 inline constexpr int span_batch = 8;
 
+// For items in registers: the shared memory in which each warp leaves its parts of a batch of segments.
+inline constexpr size_t own_segment_bytes = 128;
+
 // The general kernel. Its blocks are small, so that an SM has a mixture of the work.
 inline constexpr int segment_threads = 256;
 inline constexpr int64_t min_steps_per_warp = 64;

@@ -67,18 +67,15 @@ class contenders {
   static constexpr int count = Runs * Run;
 
  public:
-  // fill(put) calls put(k, items) with a pack of the items from k, for those that exist.
+  // fill(put) calls put(k, item) for each item that exists. It may be an optional.
   template <class Fill>
   GRIDFOLD_DEVICE contenders(const Fill& fill, const PositionOf& position_of) : position_of_(position_of) {
     GRIDFOLD_UNROLL
     for (int k = 0; k < count; ++k) {
       numbers_.set(k, narrow<number>(extremum_reducer<number, R::want, R::nan_rule>::identity()));
     }
-    fill([&](int first, const auto& items) {
-      GRIDFOLD_UNROLL
-      for (int k = 0; k < size_of<decltype(items)>; ++k) {
-        if (detail::is_present(items[k])) put(first + k, detail::present(items[k]));
-      }
+    fill([&](int k, const auto& item) {
+      if (detail::is_present(item)) put(k, detail::present(item));
     });
     GRIDFOLD_UNROLL
     for (int run = 0; run < Runs; ++run) {

@@ -13,40 +13,23 @@ inline constexpr int max_top_k = 256;
 template <wanted Wanted>
 struct direction {};
 
-template <class R, class List, class Item>
-GRIDFOLD_DEVICE void offer_one(List& list, bool exists, const Item& item_of, int64_t position) {
-  list.offer(detail::make_contenders<R, 1, 1>(
+// Offers a thread's own items from number First, as many at a time as make one set of contenders.
+template <class R, int First, class List, class Items>
+GRIDFOLD_DEVICE void offer_own(List& list, const Items& items) {
+  using traits = typename Items::traits;
+  constexpr int run = traits::own_run;
+  constexpr int count = min_of(contending_runs<R, run> * run, traits::own_items - First);
+  list.offer(detail::make_contenders<R, count / run, run>(
       [&](const auto& put) {
-        if (exists) put(0, make_pack<1>(item_of));
+        items.each_run([&](int first, const auto& some, int64_t) {
+          GRIDFOLD_UNROLL
+          for (int k = 0; k < size_of<decltype(some)>; ++k) {
+            if (in_range(first + k, First, First + count - 1)) put(first + k - First, some[k]);
+          }
+        });
       },
-      [&](int) { return position; }));
-}
-
-template <class R, int First, class List, class Held>
-GRIDFOLD_DEVICE void offer_held(List& list, const Held& input) {
-  using layout = typename Held::layout_type;
-  constexpr int runs = min_of(contending_runs<R, layout::run>, layout::slots - First);
-  constexpr int first_item = First * layout::run;
-  list.offer(detail::make_contenders<R, runs, layout::run>(
-      [&](const auto& put) {
-        const auto take = [&](int k, const auto& items, int64_t) { put(k - first_item, items); };
-        GRIDFOLD_UNROLL
-        for (int slot = First; slot < First + runs; ++slot) {
-          detail::take_run(input, slot, take);
-        }
-        if constexpr (First + runs == layout::slots) detail::take_edges(input, take);
-      },
-      [&](int k) { return input.layout.position(first_item + k); }));
-  if constexpr (First + runs < layout::slots) detail::offer_held<R, First + runs>(list, input);
-}
-
-template <class R, int First, class List, class Own>
-GRIDFOLD_DEVICE void offer_own(List& list, const Own& input, int position) {
-  constexpr int count = min_of(contending_runs<R, 1>, Own::count - First);
-  list.offer(detail::make_contenders<R, count, 1>(
-      [&](const auto& put) { put(0, make_pack<count>([&](int k) { return input.values[First + k]; })); },
-      [&](int k) { return position + First + k; }));
-  if constexpr (First + count < Own::count) detail::offer_own<R, First + count>(list, input, position);
+      [&](int k) { return traits::own_position(items.group, items.input, First + k); }));
+  if constexpr (First + count < traits::own_items) detail::offer_own<R, First + count>(list, items);
 }
 
 // The scopes take turns at tiles of a batch for each thread. Each takes its first tile, then its last, and then the
@@ -77,7 +60,12 @@ GRIDFOLD_DEVICE void offer_range(List& list, const readers<Lanes>& group, const 
         [&](const auto& put) {
           GRIDFOLD_UNROLL
           for (int k = 0; k < runs; ++k) {
-            if (k * group.scope_size < left) put(k * run, reader.unpack(loaded[k]));
+            if (k * group.scope_size >= left) continue;
+            const auto items = reader.unpack(loaded[k]);
+            GRIDFOLD_UNROLL
+            for (int j = 0; j < run; ++j) {
+              put(k * run + j, items[j]);
+            }
           }
         },
         [&](unsigned k) { return position + (k / run * group.scope_size * run + k % run); }));
@@ -88,26 +76,24 @@ GRIDFOLD_DEVICE void offer_range(List& list, const readers<Lanes>& group, const 
     GRIDFOLD_NO_UNROLL
     for (int64_t edge = group.rank; edge - group.scope_rank < edge_items; edge += group.size) {
       const int64_t position = begin + reader.edge_offset(edge);
-      detail::offer_one<R>(
-          list, edge < edge_items, [&](int) { return detail::staged_item(range, position); }, position);
+      list.offer(detail::make_contenders<R, 1, 1>(
+          [&](const auto& put) {
+            if (edge < edge_items) put(0, detail::staged_item(range, position));
+          },
+          [&](int) { return position; }));
     }
   }
 }
 
-template <class R, class List, class Group, class Input>
-GRIDFOLD_DEVICE void offer_input(List& list, const Group& group, const Input& input) {
-  if constexpr (is_range<Input>) {
-    detail::each_piece<sharing::scopes>(readers_of(group), input, detail::checked_count(group, input),
+template <class R, class List, class Items>
+GRIDFOLD_DEVICE void offer_input(List& list, const Items& items) {
+  if constexpr (Items::traits::is_shared) {
+    detail::each_piece<sharing::scopes>(items.readers(), items.input, items.count,
                                         [&](const auto& sharers, const auto& piece, int64_t begin, int64_t count) {
                                           detail::offer_range<R>(list, sharers, piece, begin, count);
                                         });
-  } else if constexpr (is_held<Input>) {
-    input.require_loaded_by(group);
-    detail::offer_held<R, 0>(list, input);
-  } else if constexpr (is_each<Input>) {
-    detail::offer_own<R, 0>(list, input, static_cast<int>(group.thread_rank()) * Input::count);
   } else {
-    detail::offer_one<R>(list, true, [&](int) { return input; }, group.thread_rank());
+    detail::offer_own<R, 0>(list, items);
   }
 }
 
@@ -130,12 +116,12 @@ GRIDFOLD_DEVICE void merge_top_lists(const Cluster& cluster, block_top_list<R>& 
 
 template <class Group, class Input>
 GRIDFOLD_DEVICE constexpr bool check_top_k() {
-  constexpr bool fits = is_whole_warp<Group> || level_of<Group> == level::block || level_of<Group> == level::cluster;
+  using traits = group_traits<Group>;
+  constexpr bool fits = traits::is_whole_warp || (traits::has_whole_blocks && !traits::is_grid);
   static_assert(fits, "gridfold: top_k takes a thread_block_tile<32>, a thread_block or a cluster_group");
-  constexpr bool ranks = is_number<typename indexed_traits<typename input_traits<Input>::item>::value>;
-  static_assert(ranks,
-                "gridfold: top_k takes numbers or gridfold::indexed numbers of up to 64 bits: one for each thread, "
-                "held, or a range such as gridfold::items(pointer, count)");
+  constexpr bool ranks = is_number<typename indexed_traits<item_t<Input>>::value>;
+  if constexpr (check_input<Input>())
+    static_assert(ranks, "gridfold: top_k takes numbers or gridfold::indexed numbers of up to 64 bits");
   return fits && ranks;
 }
 
@@ -155,9 +141,9 @@ GRIDFOLD_DETAIL_TAG detail::direction<detail::wanted::smallest> smallest{};
 template <class Group, class Input, class Out, detail::wanted Wanted = detail::wanted::largest>
 GRIDFOLD_DEVICE void top_k(const Group& group, const Input& input, int64_t k, Out out, detail::direction<Wanted> = {}) {
   if constexpr (detail::check_top_k<Group, Input>()) {
-    using position = cuda::std::conditional_t<detail::is_range<Input>, int64_t, int>;
-    using R = detail::top_order<typename detail::input_traits<Input>::item, position, Wanted>;
-    constexpr bool on_warp = detail::level_of<Group> == detail::level::warp;
+    using position = cuda::std::conditional_t<detail::input_traits<Input>::is_shared, int64_t, int>;
+    using R = detail::top_order<detail::item_t<Input>, position, Wanted>;
+    constexpr bool on_warp = detail::group_traits<Group>::within_warp;
     if (GRIDFOLD_UNLIKELY(k < 1 || k > (on_warp ? int{detail::warp_size} : detail::max_top_k)))
       detail::fail("gridfold: top_k needs a k from 1 to 256, or from 1 to 32 on a warp, not %lld\n", k);
     if constexpr (on_warp) detail::require_whole_tile<detail::warp_size>();
@@ -165,12 +151,12 @@ GRIDFOLD_DEVICE void top_k(const Group& group, const Input& input, int64_t k, Ou
     const auto ranks = static_cast<unsigned>(k);
 
     cuda::std::conditional_t<on_warp, detail::warp_top_list<R>, detail::block_top_list<R>> list(ranks);
-    detail::offer_input<R>(list, group, input);
+    detail::offer_input<R>(list, detail::input_of(group, input));
     if constexpr (on_warp) {
       if (detail::lane_id() < ranks) detail::deliver(out, detail::lane_id(), detail::ranking<R>::result_of(list.own()));
     } else {
       list.cut();
-      if constexpr (detail::level_of<Group> == detail::level::cluster) detail::merge_top_lists(group, list, ranks);
+      if constexpr (detail::group_traits<Group>::spans_blocks) detail::merge_top_lists(group, list, ranks);
       if (group.thread_rank() == detail::block_scope::rank()) { // the first block
         GRIDFOLD_NO_UNROLL
         for (unsigned rank = detail::block_scope::rank(); rank < ranks; rank += detail::block_scope::size())

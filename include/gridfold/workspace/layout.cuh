@@ -88,9 +88,9 @@ class workspace_layout {
 template <class R>
 inline constexpr size_t block_slots = word_count<state_t<R>> + R::extra_words;
 
-// The same in a segmented call, which has two places for a block's carry.
+// The most that any call on a cooperative grid may take for one block: room for two states, or for one vector access.
 template <class R>
-inline constexpr size_t carry_slots = size_t{2} * word_count<state_t<R>>;
+inline constexpr size_t most_cooperative_slots = max_of<size_t>(2 * word_count<state_t<R>>, 4);
 
 template <class Count>
 GRIDFOLD_HOST_DEVICE constexpr Count in_whole_pages(Count slots) {

@@ -10,7 +10,6 @@
 // A lone warp makes these steps while its whole grid waits, so each instruction costs a few nanoseconds.
 #pragma once
 
-#include <gridfold/exact/exact_sum.cuh>
 #include <gridfold/operators/radix_key.cuh>
 #include <gridfold/workspace/layout.cuh>
 

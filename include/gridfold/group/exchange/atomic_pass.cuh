@@ -8,6 +8,34 @@
 
 namespace gridfold::detail {
 
+// Lets every block of an ordinary launch combine into one target. The first block to start fills the target and opens
+// the gate, and the last to leave reads the total. One thread of each block makes the calls.
+class target_gate {
+ public:
+  GRIDFOLD_DEVICE explicit target_gate(workspace_layout layout) : header_(layout.header()) {}
+
+  template <class Fill>
+  GRIDFOLD_DEVICE void arrive(unsigned blocks, const Fill& fill) const {
+    if (take_ticket(header_.ticket[0], blocks) != 0) return;
+    fill();
+    remaining().store<memory_order::release>(blocks);
+  }
+
+  // True in the last block, which then sees every block's update. The gate is shut again by then.
+  template <class Update>
+  [[nodiscard]] GRIDFOLD_DEVICE bool pass(const Update& update) const {
+    while (remaining().load<memory_order::acquire>() == 0) {
+    }
+    update();
+    return remaining().fetch_add<memory_order::acq_rel>(~0U) == 1;
+  }
+
+ private:
+  [[nodiscard]] GRIDFOLD_DEVICE global_atomic<uint32_t> remaining() const { return global_atomic(header_.gate[0]); }
+
+  workspace_header& header_;
+};
+
 // The atomic method: every block combines its total into a target in the workspace. A float sum's target is a double,
 // since hundreds of float adds in a row would cost it a digit.
 template <class R>

@@ -36,23 +36,23 @@ GRIDFOLD_DEVICE state_t<R> exchange_in_cluster(const R& reducer, const Own& own,
   const unsigned rank = block_scope::rank();
 
   if (rank == 0) box.open();
-  cluster_arrive_relaxed();
+  __cluster_barrier_arrive_relaxed();
   state_t<R> state = detail::total_before_fence<Order, Shape>(reducer, own);
   // One fence releases the whole block's writes. It is slow, so the last warp makes it while the first exchanges.
   if (barrier && rank + warp_size >= block_scope::size()) cluster_fence();
   // Every block has started and opened its mailbox. A relaxed arrival orders no read, but the last call's totals have
   // been read: what they were folded to passed a block barrier before the arrival.
-  cluster_wait();
+  __cluster_barrier_wait();
 
   for (unsigned block = rank; block < blocks; block += block_scope::size()) {
     const words_of<state_t<R>> message = detail::to_words(state);
     GRIDFOLD_UNROLL
     for (int k = 0; k < words; ++k) {
-      box.send(block, reinterpret_cast<const uint32_t*>(totals + self) + k, message[k]);
+      box.send(block, reinterpret_cast<uint32_t*>(totals + self) + k, message[k]);
     }
     if (Shape == warps::whole) break; // a warp has a lane for every block
   }
-  if (barrier) cluster_arrive_relaxed();
+  if (barrier) __cluster_barrier_arrive_relaxed();
 
   if constexpr (summarizes<R> && Shape == warps::whole) { // a warp merges these sooner than a thread
     if (rank == 0) box.wait(blocks * words * 4);
@@ -73,7 +73,7 @@ GRIDFOLD_DEVICE state_t<R> exchange_in_cluster(const R& reducer, const Own& own,
   if (barrier && rank == 0) box.close(); // while the fence lasts
   state = broadcast_first(block_scope{}, state);
   if (!barrier && rank == 0) box.close();
-  if (barrier) cluster_wait(); // every block has fenced
+  if (barrier) __cluster_barrier_wait(); // every block has fenced
   return state;
 }
 

@@ -66,35 +66,6 @@ GRIDFOLD_DEVICE state_t<R> gather(unsigned rank, unsigned threads, const R& redu
   return running.total();
 }
 
-// One whole warp folds `count` tagged values, and every lane gets the total. A lane polls several at once, and asks for
-// its last again where it has no more: a test for each would space the loads out.
-template <class R, class Tagged>
-GRIDFOLD_DEVICE state_t<R> fold_tagged(const R& reducer, unsigned count, const Tagged& values) {
-  using seen = typename Tagged::seen;
-  constexpr int batch = clamp(tuning::words_in_flight / word_count<seen>, 1, 5);
-  const share_of_states own = share_for<R>(block_scope::rank() % warp_size, warp_size, count);
-  state_t<R> share = reducer.identity();
-  GRIDFOLD_NO_UNROLL
-  for (unsigned first = own.first; first < own.end; first += batch * own.stride) {
-    pack<seen, batch> polled{};
-    for (bool current = false; !current;) {
-      polled = make_pack<batch>([&](int k) { return values.peek(min_of(first + k * own.stride, own.end - 1)); });
-      current = true;
-      GRIDFOLD_UNROLL
-      for (int k = 0; k < batch; ++k) {
-        current &= values.is_current(polled[k]);
-      }
-    }
-    share =
-        reducer.combine(share, detail::fold_tree<batch>(reducer, [&](int k) {
-                          return select(first + k * own.stride < own.end,
-                                        detail::bit_cast<state_t<R>>(Tagged::value_in(polled[k])), reducer.identity());
-                        }));
-  }
-  __syncwarp(); // lanes that polled apart would take the slow way through each shuffle
-  return detail::warp_fold(full_warp{}, reducer, share);
-}
-
 template <bool IsStarted>
 struct gathered_totals_buffer;
 
@@ -104,7 +75,7 @@ struct gathered_totals_buffer;
 // Small totals have a buffer of their own, so they need only some barrier since the last call. Large ones take the
 // place of the warps' totals, which the first warp must be done with. A started call has its own small buffer, since
 // its wait may come straight after a call on another workspace.
-template <bool IsStarted = false, class R, class ShareOf, class Meanwhile>
+template <bool IsStarted = false, bool OneWarpIsLikely = false, class R, class ShareOf, class Meanwhile>
 GRIDFOLD_DEVICE state_t<R> fold_shares(const R& reducer, unsigned holders, const ShareOf& share_of,
                                        const Meanwhile& meanwhile) {
   using buffer = cuda::std::conditional_t<word_count<state_t<R>> <= tuning::max_tagged_words,
@@ -119,7 +90,8 @@ GRIDFOLD_DEVICE state_t<R> fold_shares(const R& reducer, unsigned holders, const
     if (lane == 0) totals[rank / warp_size] = total_slot<R>{total};
   }
   meanwhile();
-  block_scope::sync();                                                            // the totals are written
+  block_scope::sync(); // the totals are written
+  if (OneWarpIsLikely && count == 1) return totals[0];
   if (uses_redux<R> || (rakes<R> && block_scope::size() <= tuning::raked_states)) // every warp finishes by itself
     return detail::fold_warp_totals(reducer, totals, lane, count);
   state_t<R> total = reducer.identity();

@@ -1,9 +1,9 @@
-// The exchange of a state part by part, each by a warp of its own if the block has that many: sums by adding, and
-// ordered keys by tags. The last warp passes the barrier meanwhile.
+// Parted exchange: a state of sums and radix keys goes part by part, each by a warp of its own if the block has that
+// many. Sums are added, and keys are tagged. The last warp passes the barrier meanwhile.
 #pragma once
 
-#include <gridfold/group/exchange/block_epoch.cuh>
-#include <gridfold/group/exchange/gather.cuh>
+#include <gridfold/group/exchange/added.cuh>
+#include <gridfold/group/exchange/tagged.cuh>
 #include <gridfold/operators/parts_within.cuh>
 
 namespace gridfold::detail {
@@ -33,7 +33,6 @@ struct parts_of_type {
   using within = parts_within<R, T>;
   using reducer = cuda::std::conditional_t<is_key<T>, radix_key_reducer<word_count<T>>,
                                            plain_sum<cuda::std::conditional_t<is_key<T>, int, T>>>;
-  using team = warp_team<full_warp>;
   static constexpr unsigned count = within::count;
 
   GRIDFOLD_DEVICE static bool has(unsigned part) { return in_range(part, First, First + count - 1); }
@@ -47,29 +46,29 @@ struct parts_of_type {
   }
 
   GRIDFOLD_DEVICE static T block_total(unsigned part) {
-    return detail::fold_warp_totals(reducer{}, shared().warp_totals[index_of(part)], team{}.lane(),
+    return detail::fold_warp_totals(reducer{}, shared().warp_totals[index_of(part)], lane_in_block(),
                                     warp_count(block_scope{}));
   }
 
   template <ordering Order>
-  GRIDFOLD_DEVICE static added_word send(const exchange& turn, unsigned part, const T& total) {
+  GRIDFOLD_DEVICE static added_word send(const epoch& now, unsigned part, const T& total) {
     if constexpr (is_key<T>) {
-      turn.post(team{}, resident_block(), total, skipped_words(part));
+      post_in(now, resident_block(), total, skipped_words(part));
       return {};
     } else {
-      return turn.add<Order, When>(team{}, part, total);
+      return add_to_sum<Order, When>(now, part, total);
     }
   }
 
   template <ordering Order>
-  GRIDFOLD_DEVICE static void leave_grid_total(const exchange& turn, unsigned part, [[maybe_unused]] added_word added) {
+  GRIDFOLD_DEVICE static void leave_grid_total(const epoch& now, unsigned part, [[maybe_unused]] added_word added) {
     T total{};
     if constexpr (is_key<T>) {
-      total = detail::fold_tagged(reducer{}, resident_blocks(), turn.posted<word_count<T>>(skipped_words(part)));
+      total = posted_in<word_count<T>>(now, skipped_words(part)).fold_in_warp(reducer{});
     } else {
-      total = turn.total<Order, T>(team{}, part, added);
+      total = await_sum<Order, T>(now, part, added);
     }
-    if (team{}.lane() == 0) shared().grid_totals[index_of(part)] = total;
+    if (lane_in_block() == 0) shared().grid_totals[index_of(part)] = total;
   }
 
   GRIDFOLD_DEVICE static void take_grid_totals(state_t<R>& state) {
@@ -100,67 +99,75 @@ GRIDFOLD_DEVICE void each_part_type(part_types<R, T, Rest...>, [[maybe_unused]] 
 
 template <class R>
 inline constexpr bool can_be_added =
-    is_sums_and_keys<R> && all_parts<R>::count <= tuning::max_parts && all_parts<R>::key_words == 0;
+    every_leaf<is_sum_or_key, R> && all_parts<R>::count <= tuning::max_parts && all_parts<R>::key_words == 0;
 
-// One warp polls a key for all the blocks, which suits only a grid without copies. A lone key that it cannot request
+// One warp polls a key for all the blocks, which suits only a grid without replicas. A lone key that it cannot request
 // all at once is polled sooner by the whole block.
 template <class R>
 inline constexpr bool can_be_parted =
-    is_sums_and_keys<R> && all_parts<R>::count <= tuning::max_parts &&
-    in_range(all_parts<R>::key_words, 1,
-             all_parts<R>::count > 1 ? tuning::max_tagged_words : tuning::max_lone_key_words);
+    every_leaf<is_sum_or_key, R> && all_parts<R>::count <= tuning::max_parts &&
+    in_range(all_parts<R>::key_words, 1, all_parts<R>::count > 1 ? tuning::max_tagged_words : tuning::max_narrow_words);
 
-template <ordering Order, waiting When, class R, bool Copied>
+// With what a warp's first add gave, from which its poll starts.
+struct sent_sum : sent {
+  added_word added;
+};
+
+template <ordering Order, waiting When, class R, bool Replicated>
 class parted_exchange {
   static constexpr unsigned count = all_parts<R>::count;
-  // With copies, so many blocks poll that a second set of them costs more than it saves, and the first sum is the
+  // With replicas, so many blocks poll that a barrier of its own costs more than it saves, and the first sum is the
   // barrier. But a double takes two loads, and acquires would make them one after the other.
   static constexpr bool has_doubles = parts_within<R, double>::count > 0;
-  static constexpr bool barrier_beside = Order == ordering::barrier && (!Copied || has_doubles);
+  static constexpr bool barrier_beside = Order == ordering::barrier && (!Replicated || has_doubles);
   static constexpr ordering first_order = barrier_beside ? ordering::relaxed : Order;
 
  public:
-  // A block of one warp would pass the barrier and then exchange, so it takes the copies if they spare it that.
+  // A block of one warp would pass the barrier and then exchange, so it takes the replicas if they spare it that.
   GRIDFOLD_DEVICE static bool serves_grid() {
-    return Copied || all_of(!needs_copies(resident_blocks()), !barrier_beside || has_doubles || warps() > 1);
+    return Replicated || all_of(!needs_replicas(), !barrier_beside || has_doubles || warps() > 1);
   }
 
-  GRIDFOLD_DEVICE static void start(grid_turn& turn, const R&, const state_t<R>& own) {
-    turn.read_if((When == waiting::later || count > 1 ? warp() <= count : sends()) ||
-                 (Copied && barrier_beside && in_last_warp()));
+  GRIDFOLD_DEVICE static auto start(workspace_layout layout, const R&, const state_t<R>& own) {
+    const bool reads = When == waiting::later || count > 1 ? warp() <= count : sends();
+    sent out{{layout, reads || (Replicated && barrier_beside && in_last_warp())}};
     if constexpr (When == waiting::later) {
-      if (barrier_beside && in_first_warp()) turn.expect_arrival(needs());
+      if (barrier_beside && in_first_warp()) out.arrived = barrier_of(out).expect();
       block_scope::sync(); // the senders of a call that was started on another workspace have read their totals
       leave_warp_totals(block_scope{}, own);
-      if (barrier_beside && in_last_warp()) turn.arrive<When>(needs());
-      if (!sends()) return;
-      send_own_parts(turn);
-      turn.check();
+      if (barrier_beside && in_last_warp()) out.arrived = barrier_of(out).arrive();
+      send_own_parts(out.read);
+      return out;
     } else if constexpr (barrier_beside) {
-      exchange_at_once(arriving_block<has_doubles>{{}, turn, needs()}, turn, own);
+      return sent_sum{out, fold_and_send(arriving_block<has_doubles>{{}, out.read, needs()}, out.read, own)};
     } else {
-      exchange_at_once(block_scope{}, turn, own);
+      return sent_sum{out, fold_and_send(block_scope{}, out.read, own)};
     }
   }
 
-  GRIDFOLD_DEVICE static state_t<R> finish(grid_turn& turn, const R&) {
-    if constexpr (When == waiting::later) { // no warp is to hold up the work at both ends, so each job has another
-      const unsigned part = warps() > 1 ? warp() - 1 : 0;
-      if (part < count) leave_grid_totals(turn.current(needs()), part, max_of(warps() - 1, 1U), {});
-      turn.tell(needs());
-      if (barrier_beside && in_first_warp()) turn.wait_for_arrivals<When>(needs());
-    }
-    block_scope::sync(); // the grid's totals are written, and every block has arrived
-    state_t<R> total{};
-    each_type([&](auto parts) { parts.take_grid_totals(total); });
-    return total;
+  // If it waits later, no warp is to hold up the caller's work at both ends, so each job has another.
+  GRIDFOLD_DEVICE static received<state_t<R>> finish(const sent& out, const R&) {
+    const unsigned part = warps() > 1 ? warp() - 1 : 0;
+    if (part < count) leave_grid_totals(out.read.current(needs()), part, max_of(warps() - 1, 1U), {});
+    const shared_epoch shared = out.read.share_epoch<When>(needs());
+    if (barrier_beside && in_first_warp()) barrier_of(out).wait(out.arrived);
+    return {grid_total(), shared};
+  }
+
+  // If it waits at once, the senders poll. A warp that has nothing to send shares the epoch, if there are several
+  // parts.
+  GRIDFOLD_DEVICE static received<state_t<R>> finish(const sent_sum& out, const R&) {
+    const shared_epoch shared = out.read.share_epoch<When>(needs(), count > 1 && count < senders() ? count : 0);
+    if (sends()) leave_grid_totals(out.read.current(needs()), first_part(), senders(), out.added);
+    return {grid_total(), shared};
   }
 
  private:
   template <ordering Value>
   using order_tag = cuda::std::integral_constant<ordering, Value>;
 
-  GRIDFOLD_DEVICE static turn_needs needs() { return {count, Copied, Copied && barrier_beside}; }
+  GRIDFOLD_DEVICE static epoch_needs needs() { return {count, Replicated, Replicated && barrier_beside}; }
+  GRIDFOLD_DEVICE static epoch_barrier<When> barrier_of(const sent& out) { return {out.read.current(needs())}; }
   GRIDFOLD_DEVICE static unsigned warp() { return block_scope::rank() / warp_size; }
   GRIDFOLD_DEVICE static unsigned warps() { return block_scope::size() / warp_size; }
 
@@ -176,46 +183,51 @@ class parted_exchange {
   }
 
   template <class Block>
-  GRIDFOLD_DEVICE static void exchange_at_once(const Block& block, grid_turn& turn, const state_t<R>& own) {
-    const auto wait_from = [&](added_word added) {
-      turn.check();
-      if (count == 1) turn.tell(needs());
-      leave_grid_totals(turn.current(needs()), first_part(), senders(), added);
-    };
+  GRIDFOLD_DEVICE static added_word fold_and_send(const Block& block, const read_epoch& read, const state_t<R>& own) {
     if constexpr (count == 1 && barrier_beside) { // a rake lets the fence start sooner
+      added_word added;
       each_type([&](auto parts) {
         using reducer = typename decltype(parts)::reducer;
         const auto total = detail::fold_after_barrier(block, reducer{}, detail::bit_cast<state_t<reducer>>(own));
-        if (in_first_warp()) wait_from(parts.template send<first_order>(turn.current(needs()), 0, total));
+        if (!in_first_warp()) return;
+        added = parts.template send<first_order>(read.current(needs()), 0, total);
+        read.check();
       });
+      return added;
     } else {
       leave_warp_totals(block, own);
-      if (sends()) wait_from(send_own_parts(turn));
-      if (count > 1) turn.tell(needs(), count < senders() ? count : 0); // by a warp that has nothing to send, if any
+      return send_own_parts(read);
     }
   }
 
-  // It gives what the warp's first part needs to start its wait. The other adds give nothing, so none waits for
-  // another.
-  GRIDFOLD_DEVICE static added_word send_own_parts(const grid_turn& turn) {
+  // Only the add of a warp's first part gives anything back, so that none waits for another.
+  GRIDFOLD_DEVICE static added_word send_own_parts(const read_epoch& read) {
+    added_word added;
+    if (!sends()) return added;
     const auto send = [&](auto parts, auto order, unsigned part) {
-      return parts.template send<decltype(order)::value>(turn.current(needs()), part, parts.block_total(part));
+      return parts.template send<decltype(order)::value>(read.current(needs()), part, parts.block_total(part));
     };
     GRIDFOLD_NO_UNROLL
     for (unsigned part = first_part() + senders(); count > 1 && part < count; part += senders()) {
       with_type_of(part, [&](auto parts) { send(parts, order_tag<ordering::relaxed>{}, part); });
     }
-    added_word added;
     with_order_of(first_part(), [&](auto parts, auto order) { added = send(parts, order, first_part()); });
+    read.check();
     return added;
   }
 
-  GRIDFOLD_DEVICE static void leave_grid_totals(const exchange& turn, unsigned first, unsigned stride,
-                                                added_word added) {
+  GRIDFOLD_DEVICE static state_t<R> grid_total() {
+    block_scope::sync(); // the grid's totals are written, and every block has arrived
+    state_t<R> total{};
+    each_type([&](auto parts) { parts.take_grid_totals(total); });
+    return total;
+  }
+
+  GRIDFOLD_DEVICE static void leave_grid_totals(const epoch& now, unsigned first, unsigned stride, added_word added) {
     GRIDFOLD_NO_UNROLL
     for (unsigned part = count > 1 ? first : 0; part < count; part += stride, added = {}) {
       with_order_of(part, [&](auto parts, auto order) {
-        parts.template leave_grid_total<decltype(order)::value>(turn, part, added);
+        parts.template leave_grid_total<decltype(order)::value>(now, part, added);
       });
       if (count == 1) break;
     }

@@ -7,8 +7,6 @@
 
 namespace gridfold::detail {
 
-struct counted_sums_buffer;
-
 // Blocks that each leave a row of `width` totals in the slots from `first_slot`, one of which is `column`. The
 // collector shares the reading of that column among `threads` threads, of which this is `rank`. The first of them holds
 // the block's own total.
@@ -45,35 +43,16 @@ class collection {
         [&](unsigned block, const auto& seen) { return slots(at).take(index_of(block), seen); });
   }
 
-  // Both steps for one exact sum, which the collector's first thread gets whole. The words of the unrounded sums go
-  // through shared memory, so that a thread can carry each.
-  template <class R>
-  GRIDFOLD_DEVICE bool collect_exact(unsigned block, state_t<R>& total) const {
-    using unrounded = exact_state<typename R::real>;
-    auto& staged = *block_scope::scratch<counted_sums_buffer, unrounded>();
-    const counted_sums sums(layout_, unrounded::size, blocks_);
-    if (block_scope::rank() == 0) staged = unrounded_state(total);
-    const bool collecting = collects();
-    GRIDFOLD_NO_UNROLL
-    for (unsigned k = block_scope::rank(); k < unrounded::size; k += block_scope::size()) {
-      sums.add(block, k, static_cast<uint32_t>(staged.words[k]));
-      if (collecting) staged.words[k] = static_cast<int64_t>(sums.take(k));
-    }
-    if (!collecting) return false;
-    block_scope::sync(); // the sums are staged
-    if (block_scope::rank() == 0) total = carried(staged);
-    return true;
-  }
+  // A barrier, after which the shared memory of the block's own fold is free. True in the collector.
+  [[nodiscard]] GRIDFOLD_DEVICE bool collects() const { return block_scope::sync_any(ticket_ == blocks_ - 1); }
 
+  [[nodiscard]] GRIDFOLD_DEVICE workspace_layout layout() const { return layout_; }
   [[nodiscard]] GRIDFOLD_DEVICE unsigned blocks() const { return blocks_; }
 
  private:
   [[nodiscard]] GRIDFOLD_DEVICE marked_slots slots(const collected_column& at) const {
     return {layout_, at.first_slot, blocks_ * at.width};
   }
-
-  // A barrier, after which the shared memory of the block's own fold is free.
-  [[nodiscard]] GRIDFOLD_DEVICE bool collects() const { return block_scope::sync_any(ticket_ == blocks_ - 1); }
 
   workspace_layout layout_;
   unsigned blocks_;
@@ -90,18 +69,18 @@ class single_pass {
   // Folds what every thread brings. True in the one thread whose `total` has been set.
   // The order of the fold does not depend on which block collects.
   template <class R, class Own>
-  GRIDFOLD_DEVICE bool fold([[maybe_unused]] const R& reducer, const Own& own, state_t<R>& total) const {
+  GRIDFOLD_DEVICE bool fold(const R& reducer, const Own& own, state_t<R>& total) const {
     if constexpr (has_radix_key<R>) { // keys all the way, rather than there and back at each level
-      state_t<typename radix_keys<R>::reducer> key;
-      const bool last = fold(typename radix_keys<R>::reducer{}, radix_keys<R>::encode(own), key);
-      total = radix_keys<R>::decode(key);
+      auto key = key_form<R>::encode(own);
+      const bool last = fold(key_form<R>::reducer_of(reducer), key_form<R>::encode(own), key);
+      total = key_form<R>::decode(key);
       return last;
     } else {
       total = detail::final_block_fold<Shape>(reducer, own);
       if (collection_.blocks() > 1) {
         const auto block = static_cast<unsigned>(block_in_grid());
-        if constexpr (is_exact<R>) {
-          if (!collection_.collect_exact<R>(block, total)) return false;
+        if constexpr (R::has_own_folds) {
+          if (!own_folds<R>::collect(collection_, block, total)) return false;
         } else {
           const collected_column at{0, 0, 1, block_scope::rank(), block_scope::size()};
           if (!collection_.leave(block, at, total)) return false;

@@ -6,21 +6,27 @@
 
 namespace gridfold::detail::tuning {
 
-// Copies of each word that blocks poll. One copy costs 2.8 us a call at 1056 blocks, four 2.0 us, eight 2.4 us.
-inline constexpr unsigned exchange_copies = 4;
-inline constexpr unsigned max_blocks_on_one_copy = 160;
+// Replicas of each word that blocks poll. One costs 2.8 us a call at 1056 blocks, four 2.0 us, eight 2.4 us.
+inline constexpr unsigned replicas = 4;
+inline constexpr unsigned max_blocks_without_replicas = 160;
 
-// The tallies that turns use up before the grid zeroes them, which costs two grid barriers. It is a multiple of the
-// copies.
-inline constexpr unsigned epoch_tallies = 388;
+// The accumulator slots that epochs use up before the grid zeroes them, which costs two grid barriers. It is a multiple
+// of the replicas.
+inline constexpr unsigned accumulator_slots = 388;
 
 // A state of up to this many parts is exchanged part by part.
 inline constexpr int max_parts = 16;
-inline constexpr int max_lone_key_words = 2;
 
-// Tagged words beat a counter with its fence (1.15 against 1.5 us at 132 blocks) up to these sizes.
-inline constexpr unsigned max_tagged_blocks = 288;
+// The tagged words of one epoch: up to this many for each of this many blocks.
 inline constexpr int max_tagged_words = 6;
+inline constexpr unsigned max_tagged_blocks = 288;
+
+// On an H200, at 132 blocks: a state of 2 words is polled soonest by a warp that requests 5 blocks in each lane, and
+// one of 3 by a thread for each block (1.6 us, where the counted exchange takes 2.0). At 6 words the counted exchange
+// wins.
+inline constexpr int max_narrow_words = 2;
+inline constexpr int narrow_polls = 5;
+inline constexpr int max_whole_tagged_words = 5;
 
 // Words of blocks' totals that a thread requests at once: enough for a full chip of 256-thread blocks in one round
 // trip.
@@ -35,8 +41,5 @@ inline constexpr int words_in_flight = 20;
 
 // A table of up to this many words is tagged: 64 doubles from each of 136 blocks.
 inline constexpr unsigned tagged_table_words = 17408;
-
-// The shared memory for a block's vector in a cluster. A longer one takes several rounds.
-inline constexpr unsigned cluster_row_words = 2048;
 
 } // namespace gridfold::detail::tuning

@@ -1,7 +1,7 @@
 // Runs an operator on the host, with a seeded bracketing and with padding mixed in, as a group might.
 #pragma once
 
-#include <gridfold/operators/operators.cuh>
+#include <gridfold/host.cuh>
 #include <support/random.hpp>
 
 #include <vector>
