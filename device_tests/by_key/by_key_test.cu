@@ -1,6 +1,7 @@
 // reduce_by_key and launch_reduce_by_key. This file is built with --use_fast_math.
-#include "../support/cases.hpp"
+
 #include "../support/gpu_test.cuh"
+#include "../support/more_cases.hpp"
 
 #include <random>
 
@@ -118,10 +119,36 @@ TEST_F(ByKey, Bits) {
   check_launched<fused_case<bits_case<uint64_t, true>, xor_case>>();
   check_launched<bits_case<short, false>>();
 }
+TEST_F(ByKey, ExactSum) { check_launched<exact_case<float>>(); }
+TEST_F(ByKey, KeysWithoutItemsGetTheCallersIdentity) { check_launched<fallback_case<maximum_case<float>>>(); }
 TEST_F(ByKey, ArgsGivePositionsInTheRange) {
   using both = fused_case<arg_case<float>, arg_case<float, -1>>;
   check_by_key<both, int, true>({1, 40}, by_grid<both>{});
   check_launched<arg_case<std::int8_t>, int, true>({40});
+}
+
+// Item i has the key i % 3 and the value i % 7, or 10 more from position `raised`.
+struct batch {
+  int64_t raised;
+  __host__ __device__ cuda::std::tuple<int, float> operator()(int64_t i) const {
+    return {static_cast<int>(i % 3), static_cast<float>(i % 7 + (i >= raised ? 10 : 0))};
+  }
+};
+
+TEST_F(ByKey, PartialsOfTwoBatchesMerge) {
+  const auto op = gf::fuse(gf::exact_sum{}, gf::arg_max{});
+  const guarded<gf::partial_t<decltype(op), float>> partials(8);
+  const gf::workspace ws(gf::keyed_workspace_bytes<decltype(gf::partial(op)), float>(4));
+  ASSERT_OK(gf::launch_reduce_by_key(gf::generate(21, batch{21}), 4, gf::partial(op), partials.data(), ws));
+  ASSERT_OK(gf::launch_reduce_by_key(gf::generate(21, batch{20}), 4, gf::partial(op), partials.data() + 4, ws));
+  const auto found = partials.read();
+  const float sums[] = {42, 42, 52, 0};
+  const int64_t indices[] = {6, 13, 41, -1};
+  for (int key = 0; key < 4; ++key) {
+    const auto [sum, best] = gf::finish(op, gf::merge(op, found[key], found[4 + key]));
+    EXPECT_EQ(sum, sums[key]);
+    EXPECT_EQ(best.index, indices[key]);
+  }
 }
 
 // Each hard sum is a key's, and the items of all are shuffled together.

@@ -1,5 +1,6 @@
 // Statistics, arrays, fused operators and users' types, on every group.
 #include "../support/groups.cuh"
+#include "../support/more_cases.hpp"
 
 namespace test {
 namespace {
@@ -10,6 +11,8 @@ TEST_F(Compound, MomentsOfOptionalFloat) { check_values_on_all_groups<moments_ca
 TEST_F(Compound, LogSumExp) { check_values_on_all_groups<log_sum_exp_case>(); }
 TEST_F(Compound, SumOfFloat3) { check_values_on_all_groups<elements_case<sum_case<float>, 3, float3>>(); }
 TEST_F(Compound, SumOfElevenHalves) { check_values_on_all_groups<elements_case<sum_case<__half>, 11>>(); }
+TEST_F(Compound, MaximumOfFloat3) { check_values_on_all_groups<elements_case<maximum_case<float>, 3, float3>>(); }
+TEST_F(Compound, WithIdentityOfOptionals) { check_values_on_all_groups<fallback_case<sum_case<float>>, true>(); }
 TEST_F(Compound, FusedSumAndArgMax) { check_values_on_all_groups<fused_case<sum_case<float>, arg_case<float>>>(); }
 TEST_F(Compound, KeepsOrderAndShowsOnlyRealValues) { check_values_on_all_groups<order_case, true>(); }
 TEST_F(Compound, OptionalLargeValuesInOrder) { check_values_on_all_groups<large_order_case, true>(); }

@@ -55,6 +55,9 @@ void check_unwrapped() {
     }
     ASSERT_EQ(into<double>(items, gf::sum{}, seed), static_cast<double>(sum)) << "seed " << seed;
     ASSERT_EQ(into<float>(items, gf::sum{}, seed), static_cast<float>(sum)) << "seed " << seed;
+    const auto rounded = into<__nv_bfloat16>(items, gf::sum{}, seed);
+    ASSERT_EQ(__bfloat162float(rounded), __bfloat162float(__double2bfloat16(static_cast<double>(sum))))
+        << "seed " << seed;
     ASSERT_EQ(through_cells<double>(items), static_cast<double>(sum)) << "seed " << seed;
   }
 }

@@ -168,6 +168,21 @@ TEST_F(SegmentPlan, MovesAndRefusesAShorterRange) {
   EXPECT_TRUE(out.untouched());
 }
 
+__global__ void by_plan(const int* in, gf::segment_plan_ref plan, int* sums) {
+  gf::segmented_reduce(cg::this_thread_block(), gf::items(in, 5), plan, gf::sum{}, sums);
+}
+
+TEST_F(SegmentPlan, StandsForItsRef) {
+  const gf::workspace ws;
+  const guarded in(std::vector<int>{1, 2, 3, 4, 5});
+  const guarded<int> sums(4);
+  const gf::segment_plan plan(gf::fixed_length(3), 5);
+  ASSERT_OK(gf::check_segments(plan, 5, ws));
+  ASSERT_OK(gf::launch_segmented_reduce(gf::items(in.data(), 5), plan, gf::sum{}, sums.data(), ws));
+  ASSERT_OK(gf::launch_persistent(by_plan, gf::launch_options{}.blocks(1), in.data(), plan, sums.data() + 2));
+  EXPECT_EQ(sums.read(), (std::vector<int>{6, 9, 6, 9}));
+}
+
 TEST_F(SegmentPlan, TakesLittleMemory) {
   const int rows = 150000, entries = 7 * rows; // never shortened, since a small plan is mostly its fixed part
   const guarded offsets(fixed_segmentation(entries, 7).offsets<int>());

@@ -236,4 +236,14 @@ inline int64_t shard_start(int shard, int shards, int64_t count, uint64_t seed) 
   return cuts[shard];
 }
 
+// Inner's operator with a result of 42 for no items.
+template <class Inner>
+struct fallback_case : Inner {
+  __host__ __device__ static auto op() { return gf::with_identity(Inner::op(), 42); }
+  static verdict check(result_of<Inner> found, const maybe_items<typename Inner::item>& items) {
+    const bool any = std::any_of(items.begin(), items.end(), [](const auto& item) { return item.has_value(); });
+    return any ? Inner::check(found, items) : near(found, result_of<Inner>{42});
+  }
+};
+
 } // namespace test

@@ -67,8 +67,8 @@ GRIDFOLD_DEVICE void reduce_across([[maybe_unused]] const Group& group, [[maybe_
     const block_vector<Input, cuda::std::remove_const_t<decltype(reducer)>> vector{
         detail::input_of(block, input), reducer, static_cast<unsigned>(group.block_rank())};
     const auto take = [&](int64_t position, const auto& total) {
-      detail::deliver(out, position,
-                      outcome_for_t<Input, Op>{static_cast<int64_t>(group.num_blocks())}(reducer, total));
+      detail::deliver(out, outcome_for_t<Input, Op>{static_cast<int64_t>(group.num_blocks())}(reducer, total),
+                      position);
     };
     if constexpr (traits::is_grid) {
       detail::fold_across_grid<Who, Options::order>(reducer, vector, take, workspace_layout(options.workspace));

@@ -161,7 +161,7 @@ GRIDFOLD_DEVICE void fold_by_key(const group_input<Group, Pairs>& pairs, const O
       (block_scope::rank() / lanes * resident_blocks() + resident_block()) * lanes + block_scope::rank() % lanes;
   GRIDFOLD_NO_UNROLL
   for (int64_t key = own; key < table.key_count(); key += resident_blocks() * block_scope::size()) {
-    detail::deliver(out, key, outcome(reducer, table.take<R>(static_cast<unsigned>(key))));
+    detail::deliver(out, outcome(reducer, table.take<R>(static_cast<unsigned>(key))), key);
   }
 }
 

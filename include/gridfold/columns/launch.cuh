@@ -117,7 +117,7 @@ class column_job {
       const bool exists = column < matrix.columns;
       state total = fold_down(bound, exists ? fold_rows(bound, column, split) : bound.identity());
       if (tiling.splits > 1 && !collect(bound, workspace_layout(workspace), strip, split, total)) return;
-      if (exists && y() == 0) detail::deliver(out, column, outcome_for_t<column_items, Op>{matrix.rows}(bound, total));
+      if (exists && y() == 0) detail::deliver(out, outcome_for_t<column_items, Op>{matrix.rows}(bound, total), column);
     }
   }
 

@@ -235,14 +235,11 @@ GRIDFOLD_DEVICE state_t<R> scope_fold(const Scope& scope, [[maybe_unused]] const
         return scope_fold_by_rake<tuning::raked_states>(scope, reducer, own);
     }
     if (GRIDFOLD_LIKELY(has_whole_warps(scope))) return detail::scope_fold<warps::whole>(scope, reducer, own);
-    if constexpr (uses_redux<R> || has_radix_key<R>) { // this much is shorter inline than a call
+    if constexpr (uses_redux<R>) { // this much is shorter inline than a call
       return detail::scope_fold<warps::any>(scope, reducer, own);
     } else {
       return broadcast_first(scope, detail::cold_fold_to_first_warp<warps::any>(scope, reducer, own));
     }
-  } else if constexpr (has_radix_key<R>) {
-    return key_form<R>::decode(
-        detail::scope_fold<Shape>(scope, key_form<R>::reducer_of(reducer), key_form<R>::encode(own)));
   } else if constexpr (Shape == warps::whole && uses_redux<R>) {
     return scope_fold_by_redux(scope, reducer, own);
   } else if constexpr (Shape == warps::whole && rakes<R>) {

@@ -92,30 +92,20 @@ inline constexpr bool is_assignable_at<
     Out, Result,
     cuda::std::void_t<decltype(cuda::std::declval<Out&>()[0] = cuda::std::declval<handed_t<Out, Result>>())>> = true;
 
-template <class Out, class Result>
-GRIDFOLD_DEVICE void deliver(Out out, const Result& result) {
-  if constexpr (cuda::std::is_invocable_v<Out&, const handed_t<Out, Result>&>) {
-    out(detail::handed<Out>(result));
+// Hands `out` its only result, or the one with this index.
+template <class Out, class Result, class... Index>
+GRIDFOLD_DEVICE void deliver(Out out, const Result& result, Index... index) {
+  if constexpr (cuda::std::is_invocable_v<Out&, decltype(int64_t{index})..., const handed_t<Out, Result>&>) {
+    out(int64_t{index}..., detail::handed<Out>(result));
   } else if constexpr (is_assignable_at<Out, Result>) {
-    out[0] = detail::handed<Out>(result);
+    out[(int64_t{0} + ... + index)] = detail::handed<Out>(result);
   } else {
     static_assert(always_false<Out>,
-                  "gridfold: 'out' must be a pointer to gridfold::result_t<Op, Item>, or a callable f(result)");
+                  "gridfold: 'out' must be a pointer to gridfold::result_t<Op, Item>, or a callable f(result). Where "
+                  "there are several results, it is f(index, result)");
   }
 }
 
-template <class Out, class Result>
-GRIDFOLD_DEVICE void deliver(Out out, int64_t segment, const Result& result) {
-  if constexpr (cuda::std::is_invocable_v<Out&, int64_t, const handed_t<Out, Result>&>) {
-    out(segment, detail::handed<Out>(result));
-  } else if constexpr (is_assignable_at<Out, Result>) {
-    out[segment] = detail::handed<Out>(result);
-  } else {
-    static_assert(
-        always_false<Out>,
-        "gridfold: 'out' must be a pointer to gridfold::result_t<Op, Item>, or a callable f(segment, result)");
-  }
-}
 #endif
 
 } // namespace gridfold::detail

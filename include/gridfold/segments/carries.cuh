@@ -22,7 +22,7 @@ struct segment_results {
     if constexpr (has_empty_state<R>) {
       if (length == 0) total = reducer.empty();
     }
-    detail::deliver(out, segment, Outcome{length}(reducer, total));
+    detail::deliver(out, Outcome{length}(reducer, total), segment);
   }
 };
 

@@ -153,14 +153,14 @@ GRIDFOLD_DEVICE void top_k(const Group& group, const Input& input, int64_t k, Ou
     cuda::std::conditional_t<on_warp, detail::warp_top_list<R>, detail::block_top_list<R>> list(ranks);
     detail::offer_input<R>(list, detail::input_of(group, input));
     if constexpr (on_warp) {
-      if (detail::lane_id() < ranks) detail::deliver(out, detail::lane_id(), detail::ranking<R>::result_of(list.own()));
+      if (detail::lane_id() < ranks) detail::deliver(out, detail::ranking<R>::result_of(list.own()), detail::lane_id());
     } else {
       list.cut();
       if constexpr (detail::group_traits<Group>::spans_blocks) detail::merge_top_lists(group, list, ranks);
       if (group.thread_rank() == detail::block_scope::rank()) { // the first block
         GRIDFOLD_NO_UNROLL
         for (unsigned rank = detail::block_scope::rank(); rank < ranks; rank += detail::block_scope::size())
-          detail::deliver(out, rank, detail::ranking<R>::result_of(list.sorted()[rank]));
+          detail::deliver(out, detail::ranking<R>::result_of(list.sorted()[rank]), rank);
       }
     }
     group.sync(); // the results are visible, and the lists are free
