@@ -32,9 +32,15 @@ inline constexpr bool is_small = sizeof(state_t<R>) <= tuning::max_raked_bytes;
 template <class R>
 inline constexpr bool is_large_state = sizeof(state_t<R>) > tuning::max_inlined_bytes && !R::has_own_folds;
 
+template <class R>
+using leaf_uses_redux = cuda::std::bool_constant<uses_redux<R>>;
+// Whether a warp's fold is so cheap that every warp may finish a scope's by itself.
+template <class R>
+inline constexpr bool is_small_redux = is_small<R> && every_leaf<leaf_uses_redux, R>;
+
 // Whether one lane folds several states from shared memory sooner than lanes exchange them.
 template <class R>
-inline constexpr bool rakes = swaps_freely<R> && is_small<R> && !uses_redux<R>;
+inline constexpr bool rakes = swaps_freely<R> && is_small<R> && !is_small_redux<R>;
 
 // A warp's total in shared memory. A user's large value is padded, so that it moves 16 bytes at a time.
 template <class R>
@@ -132,16 +138,17 @@ GRIDFOLD_DEVICE T broadcast_first(const Scope& scope, const T& value) {
   return *slot;
 }
 
-// For whole warps. A redux is so cheap that every warp finishes the reduction itself.
+// For whole warps, where R is_small_redux.
 template <class Scope, class R>
 GRIDFOLD_DEVICE state_t<R> scope_fold_by_redux(const Scope& scope, const R& reducer, state_t<R> state) {
   auto* totals = scope.template scratch<redux_totals_buffer, state_t<R>, max_block_warps>();
   const unsigned rank = scope.rank();
-  state = fold_by_redux<R>(all_lanes, state);
+  state = detail::warp_fold(full_warp{}, reducer, state);
   scope.sync(); // the last call's readers are done with `totals`
   if (rank % warp_size == 0) totals[rank / warp_size] = state;
   scope.sync(); // every warp's total is written
-  return fold_by_redux<R>(all_lanes, detail::fold_slots<1>(reducer, totals, rank % warp_size, warp_count(scope)));
+  return detail::warp_fold(full_warp{}, reducer,
+                           detail::fold_slots<1>(reducer, totals, rank % warp_size, warp_count(scope)));
 }
 
 // A tile's barrier spins on shared memory, and is slow, so this has only one. The last warp to reach it turns every
@@ -235,12 +242,12 @@ GRIDFOLD_DEVICE state_t<R> scope_fold(const Scope& scope, [[maybe_unused]] const
         return scope_fold_by_rake<tuning::raked_states>(scope, reducer, own);
     }
     if (GRIDFOLD_LIKELY(has_whole_warps(scope))) return detail::scope_fold<warps::whole>(scope, reducer, own);
-    if constexpr (uses_redux<R>) { // this much is shorter inline than a call
+    if constexpr (is_small_redux<R>) { // this much is shorter inline than a call
       return detail::scope_fold<warps::any>(scope, reducer, own);
     } else {
       return broadcast_first(scope, detail::cold_fold_to_first_warp<warps::any>(scope, reducer, own));
     }
-  } else if constexpr (Shape == warps::whole && uses_redux<R>) {
+  } else if constexpr (Shape == warps::whole && is_small_redux<R>) {
     return scope_fold_by_redux(scope, reducer, own);
   } else if constexpr (Shape == warps::whole && rakes<R>) {
     if (GRIDFOLD_LIKELY(scope.size() <= tuning::raked_states))

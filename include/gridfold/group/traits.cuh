@@ -2,8 +2,8 @@
 //
 //   readers(group)                        how its threads share an array
 //   fold<Order>(group, reducer, own, ws)  gives every thread the total of their states
-//   scope(group)                          above a warp, the threads that fold together before anything leaves their
-//   block lanes(group)                          within a warp, its lanes
+//   scope(group)                          above a warp, the threads that fold together within a block
+//   lanes(group)                          within a warp, its lanes
 //
 // and the flags of group_defaults.
 #pragma once

@@ -39,13 +39,13 @@ struct input_traits<held<Values, Layout, Kept>> {
     return input.layout.position(k);
   }
 
-  template <class Group, class Take>
+  template <bool Skipping = false, class Group, class Take>
   GRIDFOLD_DEVICE static void each_run(const Group&, const Held& input, const Take& take) {
     GRIDFOLD_UNROLL
     for (int slot = 0; slot < Layout::slots; ++slot) {
-      take_slot(input, slot, take);
+      take_slot<Skipping>(input, slot, take);
     }
-    take_edges<ends::both>(input, take);
+    take_edges<Skipping, ends::both>(input, take);
   }
 
   template <class Group, class R>
@@ -55,7 +55,7 @@ struct input_traits<held<Values, Layout, Kept>> {
     state_t<R> state = select(layout.is_empty(), detail::empty_state(reducer), reducer.identity());
     if constexpr (R::commutative) {
       return detail::absorb_runs<so_far::no_items>(reducer, state, [&](const auto& take) {
-        each_run(group, input, [&](int, const auto& run, int64_t position) { take(run, position); });
+        each_run<true>(group, input, [&](int, const auto& run, int64_t position) { take(run, position); });
       });
     } else { // the lanes fold the head, each slot and the tail in turn, and the first keeps their total
       state_t<R> own = reducer.identity();
@@ -69,16 +69,16 @@ struct input_traits<held<Values, Layout, Kept>> {
       };
       const bool has_edges = Layout::run > 1 && __any_sync(layout.lanes().mask(), layout.has_edges()) != 0;
       if (has_edges) {
-        take_edges<ends::head>(input, take);
+        take_edges<true, ends::head>(input, take);
         fold_lanes();
       }
       GRIDFOLD_UNROLL
       for (int slot = 0; slot < Layout::slots; ++slot) {
-        take_slot(input, slot, take);
+        take_slot<true>(input, slot, take);
         fold_lanes();
       }
       if (has_edges) {
-        take_edges<ends::tail>(input, take);
+        take_edges<true, ends::tail>(input, take);
         fold_lanes();
       }
       return state;
@@ -86,26 +86,33 @@ struct input_traits<held<Values, Layout, Kept>> {
   }
 
  private:
-  template <int Run, class Take>
+  // Calls take for the Run items from number k. Skipping, it is called for each item that a filter has kept instead,
+  // which makes a fold a quarter quicker than a run of optionals does.
+  template <bool Skipping, int Run, class Take>
   GRIDFOLD_DEVICE static void take_run(const Held& input, int k, int64_t position, const Take& take) {
-    const auto item_at = [&](int j) -> item {
-      if constexpr (is_filtered) {
-        if (!input.kept.has(k + j)) return {};
+    const auto value_at = [&](int j) { return input.values.at(k + j, position + j); };
+    if constexpr (!is_filtered) {
+      take(k, make_pack<Run>(value_at), position);
+    } else if constexpr (Skipping) {
+      GRIDFOLD_UNROLL
+      for (int j = 0; j < Run; ++j) {
+        if (input.kept.has(k + j)) take(k + j, pack<typename Held::item, 1>{{value_at(j)}}, position + j);
       }
-      return input.values.at(k + j, position + j);
-    };
-    take(k, make_pack<Run>(item_at), position);
+    } else {
+      take(k, make_pack<Run>([&](int j) { return input.kept.has(k + j) ? item(value_at(j)) : item(); }), position);
+    }
   }
 
-  template <class Take>
+  template <bool Skipping, class Take>
   GRIDFOLD_DEVICE static void take_slot(const Held& input, int slot, const Take& take) {
     if (input.layout.has_run(slot))
-      take_run<Layout::run>(input, slot * Layout::run, input.layout.run_position(slot), take);
+      take_run<Skipping, Layout::run>(input, slot * Layout::run, input.layout.run_position(slot), take);
   }
 
-  template <ends Which, class Take>
+  template <bool Skipping, ends Which, class Take>
   GRIDFOLD_DEVICE static void take_edges(const Held& input, const Take& take) {
-    input.layout.template each_edge<Which>([&](int k, int64_t position) { take_run<1>(input, k, position, take); });
+    input.layout.template each_edge<Which>(
+        [&](int k, int64_t position) { take_run<Skipping, 1>(input, k, position, take); });
   }
 };
 

@@ -26,6 +26,26 @@ struct one_segment_reducer : reducer_defaults {
   }
 };
 
+// This thread's state. In any order, it need look only at the runs that reach into the segment.
+template <class Items, class R>
+GRIDFOLD_DEVICE state_t<R> fold_one_segment(const Items& items, const one_segment_reducer<R>& one) {
+  if constexpr (R::commutative) {
+    state_t<R> state = one.identity();
+    items.each_run([&](int, const auto& run, int64_t position) {
+      const int offset = static_cast<int>(position) - one.items.begin, end = offset + size_of<decltype(run)>;
+      if (end <= 0 || offset >= one.items.length) return;
+      if (offset >= 0 && end <= one.items.length) {
+        state = detail::absorb_runs<so_far::some_items>(one.inner, state, [&](const auto& take) { take(run, offset); });
+      } else {
+        state = detail::absorb(one, state, run, position);
+      }
+    });
+    return state;
+  } else {
+    return items.fold(one);
+  }
+}
+
 // One thread's look at one segment of a block's items.
 template <class Segments, class Path>
 GRIDFOLD_DEVICE basic_extent<int> find_segment([[maybe_unused]] const Segments& segments,
@@ -77,7 +97,8 @@ GRIDFOLD_DEVICE void fold_own_segments(const group_input<Group, Input>& items, c
          rest != 0; rest &= rest - 1) {
       const unsigned member = __ffs(static_cast<int>(rest)) - 1;
       const one_segment_reducer<R> one{{}, results.reducer, shuffle(lanes.mask(), own, member)};
-      total = select(lane == member, detail::warp_fold(lanes, results.reducer, items.fold(one)), total);
+      total = select(lane == member, detail::warp_fold(lanes, results.reducer, detail::fold_one_segment(items, one)),
+                     total);
     }
     if constexpr (is_block) {
       auto* parts = block_scope::scratch<own_segments_buffer, state_t<R>, max_block_warps * room>();

@@ -101,12 +101,15 @@ template <class R>
 inline constexpr bool can_be_added =
     every_leaf<is_sum_or_key, R> && all_parts<R>::count <= tuning::max_parts && all_parts<R>::key_words == 0;
 
-// One warp polls a key for all the blocks, which suits only a grid without replicas. A lone key takes the tagged
-// exchange.
+// One warp polls a key for all the blocks, which suits only a grid without replicas. It wins for a lone narrow key, and
+// for keys beside sums. Other keys are polled sooner together, by the tagged exchange.
 template <class R>
 inline constexpr bool can_be_parted =
-    every_leaf<is_sum_or_key, R> && in_range(all_parts<R>::count, 2, tuning::max_parts) &&
-    in_range(all_parts<R>::key_words, 1, tuning::max_tagged_words);
+    every_leaf<is_sum_or_key, R> && all_parts<R>::count <= tuning::max_parts &&
+    in_range(all_parts<R>::key_words, 1,
+             part_types<R, double, float, uint64_t, uint32_t>::count > 0 ? tuning::max_tagged_words
+             : all_parts<R>::count == 1                                  ? tuning::max_narrow_words
+                                                                         : 1);
 
 // With what a warp's first add gave, from which its poll starts.
 struct sent_sum : sent {

@@ -102,12 +102,12 @@ class tagged_exchange {
   static constexpr bool arrives_early = has_barrier && When == waiting::at_once;
 
  public:
-  // It beats the counted exchange only while no thread polls more than twice. A wide state beside a barrier also needs
-  // a small grid.
+  // Beside a barrier, it beats the counted exchange only while no thread polls more than twice, and for a wide state
+  // only on a small grid.
   GRIDFOLD_DEVICE static bool serves_grid() {
     constexpr unsigned most =
         has_barrier && !is_narrow ? tuning::max_blocks_without_replicas : tuning::max_tagged_blocks;
-    return resident_blocks() <= min_of(most, 2 * batch * pollers());
+    return resident_blocks() <= min_of(most, (has_barrier ? 2 : 4) * batch * pollers());
   }
 
   GRIDFOLD_DEVICE static sent start(workspace_layout layout, const R& reducer, const state_t<R>& own) {
