@@ -26,7 +26,7 @@ struct group_defaults {
 
   // Whether these readers, which a group of the same type gave, are this group's.
   template <class Group, class Lanes>
-  GRIDFOLD_DEVICE static bool has_readers(const Group&, const Lanes&, int64_t) {
+  GRIDFOLD_DEVICE static bool has_readers(const Group&, const Lanes&, unsigned) {
     return true;
   }
 };
@@ -45,27 +45,26 @@ GRIDFOLD_DEVICE constexpr bool check_group() {
   return group_traits<Group>::is_group;
 }
 
-// Traits has lanes().
-template <class Traits>
+// Its traits add lanes().
 struct lane_group : group_defaults {
   static constexpr bool within_warp = true;
 
   template <class Group>
   GRIDFOLD_DEVICE static auto readers(const Group& group) {
-    return lane_readers(Traits::lanes(group));
+    return lane_readers(group_traits<Group>::lanes(group));
   }
   template <ordering, class Group, class R>
   GRIDFOLD_DEVICE static state_t<R> fold(const Group& group, const R& reducer, const state_t<R>& own, workspace_ref) {
-    return detail::warp_fold(Traits::lanes(group), reducer, own);
+    return detail::warp_fold(group_traits<Group>::lanes(group), reducer, own);
   }
 };
 
 template <>
-struct group_traits<cg::coalesced_group> : lane_group<group_traits<cg::coalesced_group>> {
+struct group_traits<cg::coalesced_group> : lane_group {
   using kind = cg::coalesced_group; // what tells one kind of group from another, whatever its parent or barrier
 
   GRIDFOLD_DEVICE static some_lanes lanes(const cg::coalesced_group& group) { return {mask_of(group)}; }
-  GRIDFOLD_DEVICE static bool has_readers(const cg::coalesced_group& group, some_lanes lanes, int64_t) {
+  GRIDFOLD_DEVICE static bool has_readers(const cg::coalesced_group& group, some_lanes lanes, unsigned) {
     return lanes.mask() == mask_of(group);
   }
 };
@@ -81,7 +80,7 @@ GRIDFOLD_DEVICE void require_whole_tile() {
 
 template <unsigned Size, class Parent>
 struct group_traits<cg::thread_block_tile<Size, Parent>, cuda::std::enable_if_t<Size <= warp_size>>
-    : lane_group<group_traits<cg::thread_block_tile<Size, Parent>>> {
+    : lane_group {
   using kind = cg::thread_block_tile<Size>;
   static constexpr bool is_whole_warp = Size == warp_size;
 
@@ -123,7 +122,7 @@ struct group_traits<warp_group<Barrier>> : group_defaults {
     return scope_readers<warps::whole>(scope(group), 0, 1);
   }
   template <class Lanes>
-  GRIDFOLD_DEVICE static bool has_readers(const warp_group<Barrier>& group, const Lanes&, int64_t threads) {
+  GRIDFOLD_DEVICE static bool has_readers(const warp_group<Barrier>& group, const Lanes&, unsigned threads) {
     return threads == group.num_threads();
   }
   template <ordering, class R>

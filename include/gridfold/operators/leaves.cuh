@@ -28,7 +28,7 @@ struct whole_place {
   GRIDFOLD_HOST_DEVICE static R reducer(const R& whole) { return whole; }
   template <class State>
   GRIDFOLD_HOST_DEVICE static State& state(State& whole) {
-    return whole;
+    return whole; // NOLINT(bugprone-return-const-ref-from-parameter): it is read within the caller's expression
   }
   template <class Item>
   GRIDFOLD_HOST_DEVICE static Item item(const Item& whole) {

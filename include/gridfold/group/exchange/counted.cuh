@@ -44,8 +44,12 @@ struct counted_exchange {
 
   // Only the first warp reads the epoch, so a scope_total needs no block barrier before it is shared.
   GRIDFOLD_DEVICE static received<state_t<R>> finish(const sent& out, const R& reducer) {
-    const shared_epoch shared = out.read.share_epoch<When>();
-    if (in_first_warp()) epoch_barrier<When>{out.read.current()}.wait(out.arrived);
+    const auto share_and_wait = [&] {
+      const shared_epoch shared = out.read.share_epoch<When>();
+      epoch_barrier<When>{out.read.current()}.wait(out.arrived);
+      return shared;
+    };
+    const shared_epoch shared = in_first_warp() ? share_and_wait() : out.read.share_epoch<When>();
     block_scope::sync(); // every block has written its total
     const auto share_of = [&] {
       const epoch now = shared.current();

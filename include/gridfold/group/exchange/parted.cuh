@@ -111,10 +111,15 @@ inline constexpr bool can_be_parted =
              : all_parts<R>::count == 1                                  ? tuning::max_narrow_words
                                                                          : 1);
 
-// With what a warp's first add gave, from which its poll starts.
-struct sent_sum : sent {
-  added_word added;
-};
+// The parts of a state that has only one type.
+template <waiting When, class R, class T, class... Rest>
+GRIDFOLD_DEVICE auto only_part_type(part_types<R, T, Rest...>) {
+  if constexpr (part_types<R, T>::count > 0) {
+    return parts_of_type<When, R, T, 0, 0>{};
+  } else {
+    return detail::only_part_type<When>(part_types<R, Rest...>{});
+  }
+}
 
 template <ordering Order, waiting When, class R, bool Replicated>
 class parted_exchange {
@@ -139,12 +144,12 @@ class parted_exchange {
       block_scope::sync(); // the senders of a call that was started on another workspace have read their totals
       leave_warp_totals(block_scope{}, own);
       if (barrier_beside && in_last_warp()) out.arrived = barrier_of(out).arrive();
-      send_own_parts(out.read);
+      if (sends()) send_own_parts(out.read);
       return out;
     } else if constexpr (barrier_beside) {
-      return sent_sum{out, fold_and_send(arriving_block<has_doubles>{{}, out.read, needs()}, out.read, own)};
+      return exchange_at_once(arriving_block<has_doubles>{{}, out.read, needs()}, out.read, own);
     } else {
-      return sent_sum{out, fold_and_send(block_scope{}, out.read, own)};
+      return exchange_at_once(block_scope{}, out.read, own);
     }
   }
 
@@ -157,11 +162,8 @@ class parted_exchange {
     return {grid_total(), shared};
   }
 
-  // If it waits at once, the senders poll. A warp that has nothing to send shares the epoch, if there are several
-  // parts.
-  GRIDFOLD_DEVICE static received<state_t<R>> finish(const sent_sum& out, const R&) {
-    const shared_epoch shared = out.read.share_epoch<When>(needs(), count > 1 && count < senders() ? count : 0);
-    if (sends()) leave_grid_totals(out.read.current(needs()), first_part(), senders(), out.added);
+  // If it waits at once, the senders have polled by now.
+  GRIDFOLD_DEVICE static received<state_t<R>> finish(const shared_epoch& shared, const R&) {
     return {grid_total(), shared};
   }
 
@@ -185,28 +187,34 @@ class parted_exchange {
     block.sync(); // the warps' totals are written, and so is all that the barrier is to publish
   }
 
+  // A sender takes all its steps in one branch, since each further branch would cost 0.05 us. A warp that has nothing to
+  // send shares the epoch, if there are several parts.
   template <class Block>
-  GRIDFOLD_DEVICE static added_word fold_and_send(const Block& block, const read_epoch& read, const state_t<R>& own) {
+  GRIDFOLD_DEVICE static shared_epoch exchange_at_once(const Block& block, const read_epoch& read,
+                                                       const state_t<R>& own) {
+    const auto share = [&] { return read.share_epoch<When>(needs(), count > 1 && count < senders() ? count : 0); };
+    const auto share_and_poll = [&](added_word added) {
+      const shared_epoch shared = share();
+      leave_grid_totals(read.current(needs()), first_part(), senders(), added);
+      return shared;
+    };
     if constexpr (count == 1 && barrier_beside) { // a rake lets the fence start sooner
-      added_word added;
-      each_type([&](auto parts) {
-        using reducer = typename decltype(parts)::reducer;
-        const auto total = detail::fold_after_barrier(block, reducer{}, detail::bit_cast<state_t<reducer>>(own));
-        if (!in_first_warp()) return;
-        added = parts.template send<first_order>(read.current(needs()), 0, total);
-        read.check();
-      });
-      return added;
+      using part = decltype(detail::only_part_type<When>(all_parts<R>{}));
+      using reducer = typename part::reducer;
+      const auto total = detail::fold_after_barrier(block, reducer{}, detail::bit_cast<state_t<reducer>>(own));
+      if (!sends()) return share();
+      const added_word added = part::template send<first_order>(read.current(needs()), 0, total);
+      read.check();
+      return share_and_poll(added);
     } else {
       leave_warp_totals(block, own);
-      return send_own_parts(read);
+      return sends() ? share_and_poll(send_own_parts(read)) : share();
     }
   }
 
   // Only the add of a warp's first part gives anything back, so that none waits for another.
   GRIDFOLD_DEVICE static added_word send_own_parts(const read_epoch& read) {
     added_word added;
-    if (!sends()) return added;
     const auto send = [&](auto parts, auto order, unsigned part) {
       return parts.template send<decltype(order)::value>(read.current(needs()), part, parts.block_total(part));
     };
