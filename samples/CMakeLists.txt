@@ -8,7 +8,7 @@ function(gridfold_sample name)
   gridfold_gpu_test(sample.${name} ${name})
 endfunction()
 
-foreach(name warp_dot block_standardize grid_normalize single_pass_arg_max persistent_loop
+foreach(name warp_dot block_standardize grid_normalize stencil gauss_newton persistent_loop
              fp8_quantize add_rms_norm layer_norm softmax top_k clip_gradients warp_specialised rigid_bodies pagerank
              gram_schmidt rms_norm_backward overlapped_loop k_means methods)
   gridfold_sample(${name} GPU_ONLY)

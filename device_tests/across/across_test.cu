@@ -122,6 +122,18 @@ TEST_F(Across, LargeValuesInOrderToOne) { check<large_order_case, form::range, f
 TEST_F(Across, ExactSumsToAll) { check<exact_case<float>, form::range, true>(); }
 TEST_F(Across, MomentsToOne) { check<moments_case<double>, form::held, false>(); }
 
+// Many blocks and few positions, so that several warps share a packet's rows; and several batches for each thread.
+TEST_F(Across, TallAndLongTables) {
+#ifdef GRIDFOLD_EMULATED
+  emulator::sms = 8;
+#endif
+  const gf::workspace ws;
+  const auto blocks = static_cast<unsigned>(std::min(170, most_blocks(across<order_case, form::range, false>, 96)));
+  check_launch<order_case, form::range, false>({blocks, 96}, 0, 150, ws);
+  check_launch<sum_case<float>, form::range, false>({blocks, 96}, 0, 301, ws);
+  for (const int length : {2000, 9999}) check_launch<sum_case<float>, form::range, false>({3, 96}, 0, length, ws);
+}
+
 // A callable without an identity; results in place of the input; a wider `out`; the barriers; and other calls between.
 template <class... Relaxed>
 __global__ void __launch_bounds__(1024)

@@ -82,7 +82,7 @@ __global__ void kernel(float* x, int n, [[maybe_unused]] gf::workspace_ref ws) {
 #elif MISTAKE == 11 // order of arguments
   gf::all_reduce(block, gf::sum{}, *x);
 #elif MISTAKE == 14 // result_t
-  gf::atomic_reduce(block, n, gf::sum{}, x);
+  gf::atomic_reduce(block, *x, gf::sum{}, &n);
 #elif MISTAKE == 15 // one element for each operator
   gf::all_reduce(block, cuda::std::make_tuple(1, 2), gf::fuse(gf::sum{}, gf::sum{}, gf::sum{}));
 #elif MISTAKE == 16 // gridfold::offsets

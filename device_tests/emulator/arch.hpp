@@ -82,9 +82,15 @@ class global_atomic {
     emulator::before_write();
     return __atomic_fetch_add(word_, value, builtin<Order>);
   }
+  void add(T value) const { fetch_add(value); }
+  void flip(T bits) const { atomicXor(word_, bits); }
   void raise_to(T value) const { atomicMax(word_, value); }
+  template <memory_order Order = memory_order::relaxed>
   [[nodiscard]] T fetch_cycle(T last) const {
-    return emulator::update(word_, [=](T old) { return old >= last ? 0 : old + 1; });
+    emulator::before_write();
+    T old = __atomic_load_n(word_, __ATOMIC_RELAXED); // no other thread runs between these two
+    __atomic_compare_exchange_n(word_, &old, old >= last ? 0 : old + 1, false, builtin<Order>, __ATOMIC_RELAXED);
+    return old;
   }
 
  private:
@@ -98,6 +104,7 @@ class global_atomic {
 // limits.cuh
 
 inline unsigned sm_count() { return emulator::sms; }
+inline uint32_t launch_number() { return emulator::own_launch().number; }
 
 // memory.cuh
 
@@ -122,6 +129,10 @@ inline void load_vector(const void* address, uint32_t* words) {
 inline void store_vector(void* address, uint4 words) {
   require_vector_address(address);
   std::memcpy(address, &words, sizeof words);
+}
+template <class Bits>
+Bits load_recent(const Bits* address) {
+  return __atomic_load_n(address, __ATOMIC_RELAXED);
 }
 inline void prefetch(const void*) {}
 

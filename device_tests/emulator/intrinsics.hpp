@@ -10,7 +10,7 @@
 
 namespace emulator {
 
-// The lanes that come to this line before any of the warp has gone on.
+// The lanes that come to this line, in the same instance of any template, before any of the warp has gone on.
 unsigned active_lanes(const char* file, int line);
 
 // mma.m8n8k4 of doubles, added to -0.
@@ -56,7 +56,7 @@ unsigned __match_any_sync(unsigned mask, unsigned value);
 unsigned __match_all_sync(unsigned mask, unsigned value, int* same);
 inline int __any_sync(unsigned mask, bool vote) { return __ballot_sync(mask, vote) != 0 ? 1 : 0; }
 inline int __all_sync(unsigned mask, bool vote) { return __ballot_sync(mask, !vote) == 0 ? 1 : 0; }
-inline unsigned __activemask(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+[[gnu::always_inline]] inline unsigned __activemask(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
   return emulator::active_lanes(file, line);
 }
 

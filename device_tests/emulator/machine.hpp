@@ -4,6 +4,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -35,12 +36,15 @@ bool leaves_its_array(const void* address, std::size_t bytes);
 
 inline unsigned long long size_of(dim3 shape) { return 1ULL * shape.x * shape.y * shape.z; }
 
+inline std::atomic<std::uint32_t> launches;
+
 struct grid_launch {
   dim3 blocks, threads;
   std::size_t shared_bytes = 0;
   unsigned cluster_blocks = 1;
   bool is_cooperative = false;
   std::function<void()> kernel;
+  std::uint32_t number = ++launches; // a graph's replays keep it
 };
 
 // Runs the grid, and then its tail launches. Gives the fault that ended one of them, or an empty string.

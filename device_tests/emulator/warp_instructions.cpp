@@ -88,7 +88,8 @@ void gather_active_lanes(warp& of) {
 }
 
 unsigned active_lanes(const char* file, int line) {
-  self->given = {reinterpret_cast<std::uintptr_t>(file), static_cast<std::uint64_t>(line)};
+  const auto caller = reinterpret_cast<std::uintptr_t>(__builtin_return_address(0));
+  self->given = {reinterpret_cast<std::uintptr_t>(file), caller << 16 ^ static_cast<std::uint64_t>(line)};
   self->home->gathering |= 1U << own_lane();
   suspend("__activemask()");
   return self->result.first;

@@ -101,6 +101,42 @@ TEST_F(Grid, GraphReplaysOnTheCallersOwnMemory) {
   EXPECT_EQ(totals.read(), (std::vector<int>{-2 * 50 * 64, -2 * 9 * 64})); // the last round leaves -2 for each thread
 }
 
+// States of several words, whose totals go through groups of blocks: one keeps order, and one is spread.
+__global__ void __launch_bounds__(64, 32)
+    grouped_rounds(int count, const affine* maps, affine* composed, int* mail, int* wrong, gf::workspace_ref ws) {
+  const auto grid = cg::this_grid();
+  const auto size = static_cast<int>(grid.num_threads()), rank = static_cast<int>(grid.thread_rank());
+  for (int round = 0; round < count; ++round) {
+    mail[rank] = round;
+    const cuda::std::array<int, 6> own{rank, -rank, round, 3, rank % 7, 5};
+    auto started = gf::start_all_reduce(grid, own, gf::maximum{}, ws);
+    const auto most = started.wait();
+    const bool is_right = most[0] == size - 1 && most[1] == 0 && most[2] == round && most[4] == 6;
+    if (!is_right || mail[(rank + size / 2) % size] != round) atomicAdd(wrong, 1);
+    const auto pair = gf::all_reduce(grid, cuda::std::tuple{maps[rank], rank - round},
+                                     gf::fuse(then_apply{}, gf::arg_min{}), ws);
+    if (cuda::std::get<1>(pair).value != -round) atomicAdd(wrong, 1);
+    if (rank == size / 3) *composed = cuda::std::get<0>(pair);
+  }
+}
+
+TEST_F(Grid, GroupsOfBlocks) {
+#ifdef GRIDFOLD_EMULATED
+  emulator::sms = 10;
+#endif
+  const gf::workspace ws;
+  for (const auto& [most, threads] : {std::pair{300, 32}, {8192, is_short_run() ? 33 : 64}}) {
+    const int blocks = std::min(most, most_blocks(grouped_rounds, threads));
+    const auto maps = make_items<order_case>(static_cast<std::size_t>(blocks) * threads, most);
+    const guarded in(maps);
+    const guarded<affine> composed(1);
+    const device_array<int> mail(maps.size()), wrong(1);
+    launch_together(grouped_rounds, blocks, threads, 0, rounds(200), in.data(), composed.data(), mail.data(), wrong.data(), ws.ref());
+    EXPECT_EQ(wrong.at(0), 0) << blocks << " blocks";
+    EXPECT_TRUE(check_slice<order_case>(composed.read()[0], maps, 0, maps.size())) << blocks << " blocks";
+  }
+}
+
 // Each block's first thread gives one value, so these reach the exchange as they are.
 template <class T>
 __global__ void sum_per_block(const T* in, T* out, gf::workspace_ref ws) {

@@ -107,5 +107,111 @@ TEST_F(Atomic, ManyGroupsAtOnce) {
   }
 }
 
+TEST_F(Atomic, ZeroChangesOnlyMinusZero) {
+  const device_array<float> data(std::vector<float>{-0.0F, 0, 1e-45F, 0, -0.0F, -0.0F});
+  for (const int k : {0, 2, 4}) on_grid(one_by_one<float, gf::sum>, 1, 1)(data.data() + k + 1, 1, data.data() + k);
+  EXPECT_TRUE(near(data.at(0), 0.0) && near(data.at(2), 1e-45F) && near(data.at(4), -0.0));
+}
+
+using ten = cuda::std::array<float, 10>;
+
+struct mixed_targets {
+  long long wide_sum = 0, wide_peak = 0;
+  double precise = 0, precise_low = 0;
+  float of_ints = 0, low = 0;
+  int count = 0;
+  ten sums{};
+  double3 extents[2] = {};
+  __half half_sum{}, half_peak{};
+  __nv_bfloat16 bf16_sum{}, bf16_low{};
+};
+
+template <class Group>
+__device__ void update_all(const Group& group, int rank, mixed_targets* to) {
+  const auto own = static_cast<float>(rank);
+  gf::atomic_reduce(group, 1000000000, gf::sum{}, &to->wide_sum);
+  gf::atomic_reduce(group, static_cast<short>(rank), gf::maximum{}, &to->wide_peak);
+  gf::atomic_reduce(group, rank == 40 ? 0x1p24F : 1.0F, gf::sum{}, &to->precise);
+  gf::atomic_reduce(group, -own, gf::minimum_number{}, &to->precise_low);
+  gf::atomic_reduce(group, 1 << 30, gf::sum{}, &to->of_ints);
+  gf::atomic_reduce(group, cuda::std::tuple{-own, 1, ten{0, 1, 2, 3, 4, 5, 6, 7, 8, own}},
+                    gf::fuse(gf::minimum{}, gf::with_identity(gf::sum{}, 5), gf::sum{}),
+                    cuda::std::tuple{&to->low, &to->count, to->sums.data()});
+  gf::atomic_reduce(group, float3{own, -own, 2}, gf::fuse(gf::minimum{}, gf::maximum{}),
+                    cuda::std::tuple{to->extents, to->extents + 1});
+  gf::atomic_reduce(group, 1.0F, gf::sum{}, &to->half_sum);
+  gf::atomic_reduce(group, __float2half(own), gf::maximum{}, &to->half_peak);
+  gf::atomic_reduce(group, __float2bfloat16(1), gf::sum{}, &to->bf16_sum);
+  gf::atomic_reduce(group, -own, gf::minimum{}, &to->bf16_low);
+}
+
+enum class group_kind : unsigned char { warp, quarter, two_warps, block, partition };
+
+// The ranks from `first` up to `end` remain.
+template <group_kind Kind>
+__global__ void update_by(int first, int end, mixed_targets* to) {
+  const auto block = cg::this_thread_block();
+  const auto rank = static_cast<int>(cg::this_grid().thread_rank());
+  if (rank < first || rank >= end) return;
+  if constexpr (Kind == group_kind::warp) update_all(cg::tiled_partition<32>(block), rank, to);
+  if constexpr (Kind == group_kind::quarter) update_all(cg::tiled_partition<8>(block), rank, to);
+  if constexpr (Kind == group_kind::two_warps) update_all(gf::warp_group<1>(0, 2), rank, to);
+  if constexpr (Kind == group_kind::block) update_all(block, rank, to);
+  if constexpr (Kind == group_kind::partition) {
+    const auto label = static_cast<int>(support::hash(rank) % (1 + rank / 32 * 3));
+    update_all(cg::labeled_partition(cg::coalesced_threads(), label), rank, to);
+  }
+}
+
+template <group_kind Kind>
+void check_mixed_targets(int threads, int first, int end) {
+  SCOPED_TRACE(testing::Message() << "group " << static_cast<int>(Kind) << ", ranks " << first << " to " << end);
+  const device_array<mixed_targets> to(std::vector<mixed_targets>(1));
+  on_grid(update_by<Kind>, 256 / threads, threads)(first, end, to.data());
+  const mixed_targets found = to.at(0);
+  const double count = end - first, last = end - 1;
+  std::vector<double> expected{1e9 * count, last, 0x1p24 + count - 1, -last, 0x1p30 * count, -last, count};
+  std::vector<double> seen{static_cast<double>(found.wide_sum), static_cast<double>(found.wide_peak), found.precise,
+                           found.precise_low, found.of_ints, found.low, static_cast<double>(found.count)};
+  for (int k = 0; k < 10; ++k) {
+    expected.push_back(count * (k < 9 ? k : (first + last) / 2));
+    seen.push_back(found.sums[k]);
+  }
+  expected.insert(expected.end(), {0, -last, 0, last, 0, 2, count, last, count, -last});
+  for (const double3& corner : found.extents) seen.insert(seen.end(), {corner.x, corner.y, corner.z});
+  seen.insert(seen.end(), {__half2float(found.half_sum), __half2float(found.half_peak),
+                           __bfloat162float(found.bf16_sum), __bfloat162float(found.bf16_low)});
+  EXPECT_EQ(seen, expected);
+}
+
+TEST_F(Atomic, FusedWiderAndHalfTargets) {
+  check_mixed_targets<group_kind::warp>(128, 0, 256);
+  check_mixed_targets<group_kind::quarter>(128, 0, 256);
+  check_mixed_targets<group_kind::two_warps>(64, 0, 256);
+  check_mixed_targets<group_kind::block>(128, 0, 256);
+  check_mixed_targets<group_kind::partition>(128, 0, 256);
+}
+
+TEST_F(Atomic, AfterSomeThreadsHaveReturned) {
+  for (const auto& [first, end] : {std::pair{0, 96}, {37, 201}, {40, 41}}) {
+    check_mixed_targets<group_kind::block>(256, first, end);
+    check_mixed_targets<group_kind::partition>(256, first, end);
+  }
+}
+
+__global__ void by_partitions(const int* keys, int* sums) {
+  const auto rank = static_cast<int>(cg::this_grid().thread_rank());
+  const auto peers = cg::labeled_partition(cg::tiled_partition<32>(cg::this_thread_block()), keys[rank]);
+  gf::atomic_reduce(peers, rank, gf::sum{}, sums + keys[rank]);
+}
+
+TEST_F(Atomic, PartitionsKeepTheirOwnTargets) {
+  std::vector<int> keys(4096), expected(64);
+  for (int k = 0; k < 4096; ++k) expected[keys[k] = static_cast<int>(support::hash(k) % (1 + k / 64))] += k;
+  const device_array<int> device_keys(keys), sums(64);
+  on_grid(by_partitions, 32, 128)(device_keys.data(), sums.data());
+  EXPECT_EQ(sums.read(), expected);
+}
+
 } // namespace
 } // namespace test

@@ -95,7 +95,11 @@ struct atomic_reduce : call<> {
       if (threads.thread_rank() == 0) *target = Row::start;
       threads.sync();
     }
-    gf::atomic_reduce(threads, in, op, target);
+    if constexpr (gf::detail::is_tuple<result>) {
+      gf::atomic_reduce(threads, in, op, cuda::std::tuple{&cuda::std::get<0>(*target), &cuda::std::get<1>(*target)});
+    } else {
+      gf::atomic_reduce(threads, in, op, target);
+    }
     threads.sync();
     if (threads.thread_rank() == 0) out(*target);
   }

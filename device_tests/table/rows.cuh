@@ -141,6 +141,13 @@ struct concat : input<3, 2> {
   }
 };
 
+struct items_of_matrix : input<3> {
+  template <class Group, class T>
+  __host__ __device__ static auto make(const Group&, data<T> in) {
+    return gf::items(gf::matrix(in.first, 3, in.count / 3));
+  }
+};
+
 struct matrix : input<3> {
   template <class Group, class T>
   __host__ __device__ static auto make(const Group&, data<T> in) {

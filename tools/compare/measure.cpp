@@ -110,7 +110,12 @@ std::vector<measurement> measure(const settings& chosen, const dataset& data, co
       chosen.sweep && chosen.threads == 0 ? std::vector<int>{0, 128, 256, 512, 1024} : std::vector<int>{chosen.threads};
 
   const support::device_array<unsigned char> items(data.bytes), cub_scratch(std::size_t{1} << 26);
-  const gridfold::workspace workspace;
+  std::size_t workspace_bytes = gridfold::default_workspace_bytes();
+  for (const int threads : block_sizes) {
+    if (methods.workspace_bytes != nullptr && chosen.segments.empty())
+      workspace_bytes = std::max(workspace_bytes, methods.workspace_bytes(thread_for_each(sizes.back(), threads).first));
+  }
+  const gridfold::workspace workspace(workspace_bytes);
   const support::stream stream;
   const job shared{items.data(), 0, nullptr, 0, nullptr, 0, workspace, cub_scratch.data(), cub_scratch.size(), stream};
   std::vector<measurement> rows;

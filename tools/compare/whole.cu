@@ -4,7 +4,7 @@
 #include <support/cub_calls.cuh>
 
 #include <algorithm>
-#include <climits>
+
 
 namespace compare {
 namespace {
@@ -28,6 +28,14 @@ __global__ void atomics(const T* items, std::int64_t count, gf::result_t<Op, T>*
   }
 }
 
+// The same thread for each item, as at the end of a stencil, and a single pass.
+template <class T, class Op>
+__global__ void passes(const T* items, std::int64_t count, gf::result_t<Op, T>* out, gf::workspace_ref ws) {
+  const std::int64_t i = std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  const auto item = i < count ? cuda::std::optional<T>(items[i]) : cuda::std::nullopt;
+  if (const auto found = gf::single_pass_reduce(cooperative_groups::this_grid(), item, Op{}, ws)) *out = *found;
+}
+
 // As an expert would write it: a grid that just fills the GPU, wide loads, and an atomic for each block.
 template <class T, class Op>
 __global__ void fitted_atomics(const T* items, std::int64_t count, gf::result_t<Op, T>* out) {
@@ -39,25 +47,32 @@ struct host_methods {
   using typed = typed_job<T, Op>;
 
   static void add_to(method_set& set) {
-    if constexpr (gf::detail::can_combine_atomically<gf::detail::reducer_t<Op, T>>()) {
+    set.workspace_bytes = gf::workspace_bytes<Op, T>;
+    if constexpr (gf::detail::takes_atomic_pass<gf::detail::reducer_t<Op, T>>) {
       set.whole = {{"atomic per element", by_atomics<1>},
                    {"atomic per warp", by_atomics<32>},
                    {"atomic per block", by_atomics<0>},
                    {"atomic, fitted grid", by_fitted_atomics},
                    {"atomic method", launched<gf::reduce_method::atomic>}};
     }
-    set.whole.insert(set.whole.end(), {{"single pass", launched<gf::reduce_method::single_pass>},
+    set.whole.insert(set.whole.end(), {{"single pass per block", by_passes},
+ {"single pass", launched<gf::reduce_method::single_pass>},
                                        {"grid sync", launched<gf::reduce_method::grid_sync>},
                                        {"CUB", by_cub}});
+  }
+
+  static void by_passes(const job& raw) {
+    const typed given{raw};
+    const auto [blocks, threads] = thread_for_each(raw.count, raw.threads);
+    passes<T, Op><<<blocks, threads, 0, raw.stream>>>(given.items(), raw.count, given.out(), raw.workspace);
+    support::check(cudaGetLastError(), "launching the single-pass kernel");
   }
 
   // The time includes setting the target to the identity.
   template <int Size>
   static void by_atomics(const job& raw) {
     const typed given{raw};
-    const int threads = raw.threads > 0 ? raw.threads : 256;
-    const std::int64_t blocks = std::max<std::int64_t>((raw.count + threads - 1) / threads, 1);
-    support::expect(blocks <= INT_MAX, "there are too many items for a thread each: raise --threads");
+    const auto [blocks, threads] = thread_for_each(raw.count, raw.threads);
     write_identity<T, Op><<<1, 1, 0, raw.stream>>>(given.out());
     atomics<Size, T, Op><<<blocks, threads, 0, raw.stream>>>(given.items(), raw.count, given.out());
     support::check(cudaGetLastError(), "launching the atomic kernel");

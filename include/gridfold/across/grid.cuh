@@ -6,6 +6,11 @@
 
 namespace gridfold::detail {
 
+namespace tuning {
+// A long window is a multiple of this, so that a block's threads write it in whole batches.
+inline constexpr unsigned window_packets = 1024;
+} // namespace tuning
+
 struct table_epoch_buffer;
 
 // A column of the tagged table, with a place for each block. One table serves every epoch: a block that has the totals
@@ -124,7 +129,9 @@ GRIDFOLD_DEVICE unsigned positions_that_fit(int64_t left, workspace_layout layou
   using packets = packet_reducer<R>;
   require_cooperative_grid(layout, size_t{resident_blocks()} * packets::words);
   const auto slots = static_cast<unsigned>(min_of<size_t>(layout.slots(), max_int_items));
-  return static_cast<unsigned>(min_of<int64_t>(left, slots / (resident_blocks() * packets::words) * packets::columns));
+  unsigned most = slots / (resident_blocks() * packets::words);
+  if (most > tuning::window_packets) most -= most % tuning::window_packets;
+  return static_cast<unsigned>(min_of<int64_t>(left, most * packets::columns));
 }
 
 // A longer one goes through the slots, an epoch for each window. The totals reach the other blocks, if they are to,
@@ -161,7 +168,7 @@ GRIDFOLD_DEVICE void fold_plain_table(const R& reducer, const Vector& vector, co
     const packet_span own = all.part(resident_block(), resident_blocks());
     block_scope::sync(); // every block's row is written
 
-    detail::fold_packets<packet_folder::warp>(reducer, resident_blocks(), own, row_of,
+    detail::fold_packets<warp_size>(reducer, resident_blocks(), own, row_of,
                                               [&](unsigned packet, const packet_t<R>& totals) {
                                                 if constexpr (Who == receivers::one_block) {
                                                   now.deliver(packet, totals, take);

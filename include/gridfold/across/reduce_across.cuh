@@ -26,8 +26,10 @@ struct block_vector {
   template <int Run, class Row>
   GRIDFOLD_DEVICE void write(const Row& row, int64_t first, unsigned count) const {
     if constexpr (is_shared) {
+      unsigned run = block_scope::rank();
+      if constexpr (Run > 1 && has_vector_loads<Input>) run = write_batches<Run>(row, first, count);
       GRIDFOLD_NO_UNROLL
-      for (unsigned run = block_scope::rank(); run * Run < count; run += block_scope::size()) {
+      for (; run * Run < count; run += block_scope::size()) {
         const unsigned column = run * Run;
         row.store_run(static_cast<int>(column), count,
                       detail::lift_items<Run>(
@@ -40,6 +42,30 @@ struct block_vector {
                       make_pack<size_of<decltype(run)>>([&](int k) { return detail::lift(reducer, run[k], block); }));
       });
     }
+  }
+
+ private:
+  // A long vector's whole runs, several at a time. Gives this thread's next run.
+  template <int Run, class Row>
+  GRIDFOLD_DEVICE unsigned write_batches(const Row& row, int64_t first, unsigned count) const {
+    constexpr int batch = run_format<Input, Run>::batch;
+    const unsigned threads = block_scope::size(), whole = count / Run;
+    unsigned run = block_scope::rank();
+    if (whole <= threads) return run;
+    GRIDFOLD_NO_UNROLL
+    for (; run < whole; run += batch * threads) {
+      const auto exists = [&](int k) { return run + k * threads < whole; };
+      const auto loaded = run_source_of<Input>::template load<Run, batch>(
+          items.input.source, detail::runs_at(first + run * Run, static_cast<int>(threads * Run), exists));
+      GRIDFOLD_UNROLL
+      for (int k = 0; k < batch; ++k) {
+        if (!exists(k)) continue;
+        row.store_run(static_cast<int>((run + k * threads) * Run), count, make_pack<Run>([&](int j) {
+                        return detail::lift(reducer, items.input.stage(loaded[k][j]), block);
+                      }));
+      }
+    }
+    return whole + block_scope::rank();
   }
 };
 

@@ -24,6 +24,10 @@ struct packet_reducer : reducer_defaults {
   [[nodiscard]] GRIDFOLD_DEVICE state combine(const state& left, const state& right) const {
     return make_pack<columns>([&](int k) { return inner.combine(left[k], right[k]); });
   }
+  // The first lane of a whole warp gets the totals.
+  [[nodiscard]] GRIDFOLD_DEVICE state fold_lanes(const state& own) const {
+    return make_pack<columns>([&](int k) { return detail::fold_to_first_lane(full_warp{}, inner, own[k]); });
+  }
   GRIDFOLD_DEVICE static unsigned packets_for(unsigned count) { return (count + columns - 1) / columns; }
 };
 template <class R>
@@ -101,31 +105,65 @@ struct packet_span {
   }
 };
 
-// Who folds one packet of every row. A block of under a warp has only threads.
-enum class packet_folder : unsigned char { thread, warp };
+struct packet_shares_buffer;
 
-// A block folds these packets in the order of the rows, and calls take(packet, totals) in one thread for each.
-template <packet_folder Folder, class R, class RowOf, class Take>
+// For a block of whole warps that has several for each packet: they share its rows.
+template <int Batch, class R, class RowOf, class Take>
+GRIDFOLD_DEVICE void fold_few_packets(const packet_reducer<R>& packets, unsigned rows, packet_span span,
+                                      const RowOf& row_of, const Take& take) {
+  auto* shares = block_scope::scratch<packet_shares_buffer, packet_t<R>, max_block_warps>();
+  const unsigned warps = warp_count(block_scope{}) / (span.end - span.first), warp = block_scope::rank() / warp_size;
+  const unsigned packet = span.first + warp / warps, share = block_scope::rank() % (warps * warp_size);
+  const packet_t<R> own = detail::gather<Batch>(share, warps * warp_size, packets, packet < span.end ? rows : 0,
+                                                [&](unsigned row) { return row_of(row).load(packet); });
+  __syncwarp();
+  packet_t<R> totals = packets.fold_lanes(own);
+  if (share % warp_size == 0) shares[warp] = totals;
+  block_scope::sync(); // the warps' shares are written
+  if (!all_of(share == 0, packet < span.end)) return;
+  GRIDFOLD_NO_UNROLL
+  for (unsigned k = 1; k < warps; ++k) totals = packets.combine(totals, shares[warp + k]);
+  take(packet, totals);
+}
+
+// A block folds these packets in the order of the rows, and calls take(packet, totals) in one thread for each. Up to
+// MostLanes lanes share a packet's rows: as many as keep the block's whole warps busy.
+template <unsigned MostLanes, class R, class RowOf, class Take>
 GRIDFOLD_DEVICE void fold_packets(const R& reducer, unsigned rows, packet_span span, const RowOf& row_of,
                                   const Take& take) {
   using packets = packet_reducer<R>;
-  constexpr int batch = clamp(tuning::words_in_flight / packets::words, 1, Folder == packet_folder::warp ? 5 : 4);
-  const bool by_warp = Folder == packet_folder::warp && block_scope::size() >= warp_size;
-  const unsigned shift = by_warp ? 5 : 0;
-  const unsigned folder = block_scope::rank() >> shift, folders = block_scope::size() >> shift;
-  const unsigned lane = block_scope::rank() - (folder << shift);
-  if (folder >= folders) return; // a short last warp
+  constexpr int batch = clamp(tuning::words_in_flight / packets::words, 1, MostLanes > 1 ? 5 : 4);
+  const unsigned count = span.end - min_of(span.first, span.end);
+  if constexpr (MostLanes > 1 && packets::words <= 4) {
+    if (all_of(rows > batch * warp_size, in_range(count, 1, block_scope::size() / (2 * warp_size)), block_scope::size() >= 2 * warp_size,
+               has_whole_warps(block_scope{})))
+      return detail::fold_few_packets<batch>(packets{{}, reducer}, rows, span, row_of, take);
+  }
+  const unsigned threads = MostLanes > 1 && block_scope::size() >= warp_size
+                               ? block_scope::size() / warp_size * warp_size
+                               : block_scope::size();
+  unsigned sharers = threads >= warp_size ? MostLanes : 1;
+  while (sharers > 1 && count * sharers > threads) sharers /= 2;
+  // Neighbouring lanes take neighbouring packets, so a packet's sharers are `apart`.
+  const unsigned apart = MostLanes / sharers, lane = block_scope::rank() % MostLanes;
+  const unsigned share = lane >> (31 - leading_zeros(apart));
+  if (block_scope::rank() >= threads) return;
 
   GRIDFOLD_NO_UNROLL
-  for (unsigned packet = span.first + folder; packet < span.end; packet += folders) {
-    packet_t<R> totals = detail::gather<batch>(lane, 1U << shift, packets{{}, reducer}, rows,
-                                               [&](unsigned row) { return row_of(row).load(packet); });
-    if (by_warp) {
+  for (unsigned first = block_scope::rank() / MostLanes * apart; first < count;
+       first += threads >> (31 - leading_zeros(sharers))) {
+    const unsigned own = first + (lane & (apart - 1));
+    packet_t<R> totals = detail::gather<batch>(share, sharers, packets{{}, reducer}, own < count ? rows : 0,
+                                               [&](unsigned row) { return row_of(row).load(span.first + own); });
+    if (sharers == warp_size) {
       __syncwarp();
-      totals = make_pack<packets::columns>(
-          [&](int k) { return detail::fold_to_first_lane(full_warp{}, reducer, totals[k]); });
+      totals = packets{{}, reducer}.fold_lanes(totals);
+    } else {
+      GRIDFOLD_NO_UNROLL
+      for (unsigned distance = apart; distance < MostLanes; distance *= 2)
+        totals = packets{{}, reducer}.combine(totals, shuffle_xor(all_lanes, totals, static_cast<int>(distance)));
     }
-    if (lane == 0) take(packet, totals);
+    if (all_of(share == 0, own < count)) take(span.first + own, totals);
   }
 }
 

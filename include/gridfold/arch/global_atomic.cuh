@@ -84,16 +84,33 @@ class global_atomic {
     return result;
   }
 
+  // Nothing waits for these three.
+  GRIDFOLD_DEVICE void add(T value) const {
+    static_assert(sizeof(T) == 8);
+    asm volatile("red.relaxed.gpu.global.add.u64 [%0], %1;" ::"l"(address_), "l"(value) : "memory");
+  }
+  GRIDFOLD_DEVICE void flip(T bits) const {
+    if constexpr (sizeof(T) == 8) {
+      asm volatile("red.relaxed.gpu.global.xor.b64 [%0], %1;" ::"l"(address_), "l"(bits) : "memory");
+    } else {
+      asm volatile("red.relaxed.gpu.global.xor.b32 [%0], %1;" ::"l"(address_), "r"(bits) : "memory");
+    }
+  }
   GRIDFOLD_DEVICE void raise_to(T value) const {
     static_assert(sizeof(T) == 8);
     asm volatile("red.relaxed.gpu.global.max.u64 [%0], %1;" ::"l"(address_), "l"(value) : "memory");
   }
 
-  // Adds one, or goes back to zero from `last`.
+  // Adds one, or goes back to zero from `last`. The order is relaxed or acq_rel.
+  template <memory_order Order = memory_order::relaxed>
   [[nodiscard]] GRIDFOLD_DEVICE T fetch_cycle(T last) const {
     static_assert(sizeof(T) == 4);
     T result = 0;
-    asm volatile("atom.relaxed.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(result) : "l"(address_), "r"(last) : "memory");
+    if constexpr (Order == memory_order::relaxed) {
+      asm volatile("atom.relaxed.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(result) : "l"(address_), "r"(last) : "memory");
+    } else {
+      asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(result) : "l"(address_), "r"(last) : "memory");
+    }
     return result;
   }
 

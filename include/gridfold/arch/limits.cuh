@@ -1,4 +1,4 @@
-// What the card, and the architecture that is compiled for, allow.
+// What the card and the architecture allow, and which launch this is.
 #pragma once
 
 #include <gridfold/arch/target.cuh>
@@ -20,6 +20,14 @@ GRIDFOLD_DEVICE unsigned sm_count() {
   unsigned count = 0;
   asm("mov.u32 %0, %%nsmid;" : "=r"(count));
   return count;
+}
+
+// It differs from one launch to the next, but not between the replays of a graph. It is read anew each time, so that it
+// holds no register.
+GRIDFOLD_DEVICE uint32_t launch_number() {
+  uint64_t number = 0;
+  asm volatile("mov.u64 %0, %%gridid;" : "=l"(number));
+  return static_cast<uint32_t>(number);
 }
 #endif
 

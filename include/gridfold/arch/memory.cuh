@@ -35,6 +35,21 @@ GRIDFOLD_DEVICE void store_vector(void* address, uint4 words) {
                : "memory");
 }
 
+// A word of global or shared memory that atomics are changing. It may come from L1, and so be one of the word's earlier
+// values, but none from before a write that this thread has synchronised with.
+template <class Bits>
+GRIDFOLD_DEVICE Bits load_recent(const Bits* address) {
+  Bits bits = 0;
+  if constexpr (sizeof(Bits) == 8) {
+    asm volatile("ld.relaxed.cta.b64 %0, [%1];" : "=l"(bits) : "l"(address) : "memory");
+  } else if constexpr (sizeof(Bits) == 4) {
+    asm volatile("ld.relaxed.cta.b32 %0, [%1];" : "=r"(bits) : "l"(address) : "memory");
+  } else {
+    asm volatile("ld.relaxed.cta.b16 %0, [%1];" : "=h"(bits) : "l"(address) : "memory");
+  }
+  return bits;
+}
+
 // Asks L2 for the line, if it is in global memory.
 GRIDFOLD_DEVICE void prefetch(const void* address) {
   if (__isGlobal(address) != 0) asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));

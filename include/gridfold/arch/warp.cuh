@@ -65,6 +65,19 @@ struct some_lanes {
   [[nodiscard]] GRIDFOLD_DEVICE unsigned size() const { return __popc(members); }
 };
 
+// All the lanes of a warp that have not exited. An instruction waits only for those, so its mask can be a constant, but
+// it must not read the others.
+struct live_lanes {
+  unsigned own = 0, count = 0;
+  [[nodiscard]] GRIDFOLD_DEVICE static unsigned mask() { return all_lanes; }
+  [[nodiscard]] GRIDFOLD_DEVICE unsigned rank() const { return own; }
+  [[nodiscard]] GRIDFOLD_DEVICE unsigned size() const { return count; }
+};
+template <class Lanes>
+GRIDFOLD_DEVICE live_lanes as_live(const Lanes& lanes) {
+  return {lanes.rank(), lanes.size()};
+}
+
 // The first `count` lanes, or the whole warp if that is more. `count` is at least 1.
 GRIDFOLD_DEVICE some_lanes first_lanes(unsigned count) { return {all_lanes >> (warp_size - min_of(count, warp_size))}; }
 

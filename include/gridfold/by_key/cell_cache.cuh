@@ -21,7 +21,7 @@ class cell_cache {
         last_(places - 1),
         row_step_(min_of(table.key_count(), places / 2 + places / 16)),
         copies_log2_(
-            clamp(cuda::std::countl_zero(max_of(table.size(), 1U) - 1) - cuda::std::countl_zero(last_), 0, 5)) {}
+            clamp(leading_zeros(max_of(table.size(), 1U) - 1) - leading_zeros(last_), 0, 5)) {}
 
   [[nodiscard]] GRIDFOLD_DEVICE const cell_table& table() const { return table_; }
 

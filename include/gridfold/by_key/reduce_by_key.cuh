@@ -4,6 +4,7 @@
 
 #include <gridfold/by_key/cell_cache.cuh>
 #include <gridfold/group/exchange/block_epoch.cuh>
+#include <gridfold/group/exchange/meeting.cuh>
 #include <gridfold/input/input.cuh>
 
 namespace gridfold {
@@ -112,6 +113,7 @@ struct pair_depositor : reducer_defaults {
 template <class R>
 GRIDFOLD_DEVICE cell_cache cleared_cache(void* memory, unsigned places, workspace_layout layout, int64_t key_count) {
   const cell_cache cache(memory, places, cell_table(layout, static_cast<unsigned>(key_count), state_cells<R>::rows));
+  if (all_of(resident_block() == 0, block_scope::rank() == 0)) require_no_open_meeting<kernel_of::caller>(layout);
   cache.clear();
   return cache;
 }

@@ -30,12 +30,12 @@ struct child_limits : kernel_limits {
 };
 
 template <class Part>
-GRIDFOLD_DEVICE bool reads_private(const Part&) {
-  return false;
-}
-template <class T>
-GRIDFOLD_DEVICE bool reads_private(const pointer_source<T>& source) {
-  return detail::is_private(source.first);
+GRIDFOLD_DEVICE bool reads_private([[maybe_unused]] const Part& part) {
+  if constexpr (has_first_item<Part>) {
+    return detail::is_private(part.first);
+  } else {
+    return false;
+  }
 }
 template <class T, class Integer>
 GRIDFOLD_DEVICE bool reads_private(const list_source<T, Integer>& source) {

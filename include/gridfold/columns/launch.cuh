@@ -1,7 +1,7 @@
 // launch_column_reduce: one result for each column of a row-major matrix.
 #pragma once
 
-#include <gridfold/group/exchange/single_pass.cuh>
+#include <gridfold/group/exchange/collection.cuh>
 #include <gridfold/input/matrix.cuh>
 #include <gridfold/launch/job.cuh>
 #include <gridfold/operators/output.cuh>
@@ -142,12 +142,13 @@ class column_job {
     for (int blocks = tiling.splits; blocks > 1; blocks = divide_up(blocks, tiling.fan_in), block /= tiling.fan_in) {
       const int first = block - block % tiling.fan_in;
       const size_t slot = step_slot + first * slots_per_block();
-      const collection step(layout, reinterpret_cast<uint32_t&>(layout.clean(slot)),
-                            min_of(tiling.fan_in, blocks - first));
+      const collection<state> step(layout, layout.clean(slot), block - first, min_of(tiling.fan_in, blocks - first));
       const collected_column at{slot + 1, static_cast<unsigned>(x()), static_cast<unsigned>(tiling.width),
                                 static_cast<unsigned>(y()), static_cast<unsigned>(tiling.depth)};
-      if (!step.leave(block - first, at, total)) return false;
+      if (!step.leave(at, total)) return false;
       total = fold_down(bound, step.collect(bound, at));
+      if (tiling.depth == 1) block_scope::sync(); // the slots are clear
+      step.close();
       step_slot += blocks * slots_per_block();
     }
     return true;

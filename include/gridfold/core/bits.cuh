@@ -3,7 +3,7 @@
 
 #include <gridfold/core/config.cuh>
 
-#include <cuda/std/bit>
+
 #include <cuda/std/type_traits>
 #include <cuda/std/utility>
 
@@ -82,6 +82,17 @@ GRIDFOLD_HOST_DEVICE T select(bool condition, const T& if_true, const T& if_fals
   return detail::bit_cast<T>(make_pack<word_count<T>>([&](int k) { return condition ? a[k] : b[k]; }));
 }
 
+// value_of(k), for a k below N that is only known at run time. Indexing would send the values to local memory.
+template <int N, class ValueOf>
+GRIDFOLD_HOST_DEVICE auto pick(unsigned k, const ValueOf& value_of) {
+  auto picked = detail::to_words(value_of(0));
+  GRIDFOLD_UNROLL
+  for (int j = 1; j < N; ++j) {
+    picked = detail::select(k == static_cast<unsigned>(j), detail::to_words(value_of(j)), picked);
+  }
+  return detail::bit_cast<decltype(value_of(0))>(picked);
+}
+
 // The unsigned integer as wide as a 4- or 8-byte T.
 template <class T>
 using bits_of = cuda::std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
@@ -93,5 +104,16 @@ GRIDFOLD_HOST_DEVICE bits_of<T> to_bits(const T& value) {
 
 template <class T>
 inline constexpr bits_of<T> top_bit = bits_of<T>{1} << (8 * sizeof(T) - 1);
+
+// <cuda/std/bit> has this too, but does not compile under the min and max macros of windows.h.
+GRIDFOLD_HOST_DEVICE int leading_zeros(uint32_t word) {
+#ifdef __CUDA_ARCH__
+  return __clz(static_cast<int>(word));
+#else
+  int zeros = 32;
+  for (; word != 0; word >>= 1) --zeros;
+  return zeros;
+#endif
+}
 
 } // namespace gridfold::detail

@@ -59,11 +59,12 @@ class digit_table {
     }
   };
 
-  // Every thread of the block.
-  GRIDFOLD_DEVICE digit_table() : table_(*block_scope::scratch<digit_table_buffer, table, 1>()) {
+  // Every thread of the block that remains.
+  GRIDFOLD_DEVICE explicit digit_table(block_workers workers)
+      : table_(*block_scope::scratch<digit_table_buffer, table, 1>()), workers_(workers) {
     auto* words = reinterpret_cast<uint32_t*>(&table_);
     GRIDFOLD_NO_UNROLL
-    for (unsigned k = block_scope::rank(); k < word_count<table>; k += block_scope::size()) {
+    for (unsigned k = workers.rank; k < word_count<table>; k += workers.count) {
       words[k] = 0;
     }
     block_scope::sync(); // the table is zero
@@ -76,7 +77,7 @@ class digit_table {
     atomicOr(&table_.seen, extremes.seen());
     drain();
     auto& total = *block_scope::scratch<exact_total_buffer, state_t<R>>();
-    if (block_scope::rank() == 0) {
+    if (workers_.rank == 0) {
       // Two rows make a word. The upper row's total is split, since shifting it whole could overflow.
       total.template assign<lying::in_memory>([&](int k) {
         const auto row = [&](int r) { return r >= 0 && r < rows ? table_.row_totals[r] : 0; };
@@ -112,7 +113,7 @@ class digit_table {
   GRIDFOLD_DEVICE void drain() const {
     block_scope::sync(); // every deposit has landed
     GRIDFOLD_NO_UNROLL
-    for (unsigned row = block_scope::rank(); row < rows; row += block_scope::size()) {
+    for (unsigned row = workers_.rank; row < rows; row += workers_.count) {
       auto* counters = reinterpret_cast<int4*>(table_.counters[row]);
       int64_t sum = table_.row_totals[row];
       GRIDFOLD_UNROLL_BY_4
@@ -128,6 +129,7 @@ class digit_table {
   }
 
   table& table_;
+  block_workers workers_;
 };
 
 } // namespace gridfold::detail

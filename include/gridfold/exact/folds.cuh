@@ -74,8 +74,8 @@ struct own_folds<exact_reducer<Item, Result>> {
   }
 
   template <class Group, class Input>
-  GRIDFOLD_DEVICE static scope_total<state_t<R>> block_total(const group_input<Group, Input>& items) {
-    const digit_table<R> table;
+  GRIDFOLD_DEVICE static scope_total<state_t<R>> block_total(const group_input<Group, Input>& items, block_workers workers) {
+    const digit_table<R> table(workers);
     if constexpr (input_traits<Input>::is_shared) {
       return table.total_of_range(items.readers(), items.input, items.count);
     } else {
@@ -83,21 +83,27 @@ struct own_folds<exact_reducer<Item, Result>> {
     }
   }
 
-  // The words of the unrounded sums go through shared memory, so that a thread can carry each.
-  GRIDFOLD_DEVICE static bool collect(const collection& blocks, unsigned block, state_t<R>& total) {
+  // The words of the unrounded sums go through shared memory, so that a lane can carry each. True in the collector,
+  // whose first lane has the grid's total.
+  template <kernel_of Owner, class IsLast>
+  GRIDFOLD_DEVICE static bool collect(workspace_layout layout, live_lanes lanes, state_t<R>& total,
+                                      const IsLast& is_last) {
     using unrounded = exact_state<typename R::real>;
     auto& staged = *block_scope::scratch<counted_sums_buffer, unrounded>();
-    const counted_sums sums(blocks.layout(), unrounded::size, blocks.blocks());
-    if (block_scope::rank() == 0) staged = unrounded_state(total);
-    const bool collecting = blocks.collects();
+    const counted_sums sums(layout, unrounded::size, static_cast<unsigned>(grid_blocks()));
+    if (lanes.rank() == 0) staged = unrounded_state(total);
+    __syncwarp(lanes.mask()); // the block's sum is staged
     GRIDFOLD_NO_UNROLL
-    for (unsigned k = block_scope::rank(); k < unrounded::size; k += block_scope::size()) {
-      sums.add(block, k, static_cast<uint32_t>(staged.words[k]));
-      if (collecting) staged.words[k] = static_cast<int64_t>(sums.take(k));
-    }
-    if (!collecting) return false;
-    block_scope::sync(); // the sums are staged
-    if (block_scope::rank() == 0) total = carried(staged);
+    for (unsigned k = lanes.rank(); k < unrounded::size; k += lanes.size())
+      sums.add(static_cast<unsigned>(block_in_grid()), k, static_cast<uint32_t>(staged.words[k]));
+    if (!is_last()) return false;
+    if (lanes.rank() == 0) require_no_open_meeting<Owner>(layout);
+    __syncwarp(lanes.mask()); // the slots held nothing else
+    GRIDFOLD_NO_UNROLL
+    for (unsigned k = lanes.rank(); k < unrounded::size; k += lanes.size())
+      staged.words[k] = static_cast<int64_t>(sums.take(k));
+    __syncwarp(lanes.mask()); // the grid's sums are staged
+    if (lanes.rank() == 0) total = carried(staged);
     return true;
   }
 };

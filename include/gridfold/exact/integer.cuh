@@ -182,7 +182,7 @@ struct exact_integer {
     }
     if (top_word == 0) return detail::bit_cast<To>(seen == seen_minus_zero ? top_bit<To> : bits_of<To>{0});
 
-    const int zeros = cuda::std::countl_zero(top_word);
+    const int zeros = leading_zeros(top_word);
     const uint64_t leading = (uint64_t{top_word} << (32 + zeros)) | (next_words >> (32 - zeros));
     const bool sticky = rest != 0 || (next_words << (32 + zeros)) != 0;
     constexpr int finer_units = parts::unit_exponent - float_parts<To>::unit_exponent;

@@ -32,6 +32,11 @@ struct block_scope {
   }
 };
 
+// The threads of a block that share a step between two of its barriers. A thread that takes no part has the rank ~0.
+struct block_workers {
+  unsigned rank = block_scope::rank(), count = block_scope::size();
+};
+
 // Consecutive whole warps, on a named barrier. Runs that work at once have different barriers, and so different
 // scratch.
 template <int Barrier>

@@ -3,13 +3,16 @@
 
 #include <gridfold/arch/toolkit.cuh>
 #include <gridfold/group/scope.cuh>
-#include <gridfold/group/warp_fold.cuh>
+#include <gridfold/group/totals_table.cuh>
 #include <gridfold/operators/runs.cuh>
 
 namespace gridfold::detail {
 
 struct warp_totals_buffer;
 struct broadcast_buffer;
+struct spread_total_buffer;
+
+
 struct redux_totals_buffer;
 struct rake_buffer;
 struct rake_totals_buffer;
@@ -83,6 +86,41 @@ GRIDFOLD_DEVICE bool in_warps_below(unsigned rank, unsigned end) {
   }
 }
 
+template <class R>
+inline constexpr bool folds_spread = is_spread<R> && sizeof(state_t<R>) >= tuning::min_spread_bytes;
+
+// Every thread calls write(table), and together they write its first `rows`. After one barrier, the first warp writes
+// their total to the table that this gives.
+template <warps Shape = warps::whole, class Scope, class R, class Write>
+GRIDFOLD_DEVICE totals_table<R> fold_spread_rows(const Scope& scope, const R& reducer, unsigned rows, const Write& write) {
+  const auto table = totals_table<R>::template in<warp_totals_buffer, max_block_warps>(scope);
+  const auto result = totals_table<R>::template in<spread_total_buffer, 1>(scope);
+  write(table);
+  scope.sync(); // the rows are written, and the last call's total is read
+  if (scope.rank() < warp_size) {
+    const auto keep = [&](unsigned k, const auto& total) { result.set(k, total); };
+    if (Shape == warps::whole || GRIDFOLD_LIKELY(scope.size() >= warp_size)) {
+      table.fold_rows(full_warp{}, reducer, rows, keep);
+    } else {
+      table.fold_rows(live_lanes{scope.rank(), scope.size()}, reducer, rows, keep);
+    }
+  }
+  return result;
+}
+
+// The same, where each thread brings a state.
+template <warps Shape = warps::whole, class Scope, class R>
+GRIDFOLD_DEVICE totals_table<R> fold_spread(const Scope& scope, const R& reducer, const state_t<R>& own) {
+  return detail::fold_spread_rows<Shape>(scope, reducer, warp_count(scope), [&](const auto& table) {
+    const unsigned row = scope.rank() / warp_size;
+    if (Shape == warps::whole || (Shape == warps::tested && GRIDFOLD_LIKELY(has_whole_warps(scope)))) {
+      table.fold_into(row, full_warp{}, reducer, own);
+    } else {
+      table.fold_into(row, own_lanes<warps::any>(scope), reducer, own);
+    }
+  });
+}
+
 template <warps Shape, class Scope, class R, class Own>
 GRIDFOLD_COLD state_t<R> cold_fold_to_first_warp(Scope scope, R reducer, Own own);
 
@@ -93,6 +131,10 @@ GRIDFOLD_DEVICE state_t<R> fold_to_first_warp([[maybe_unused]] const Scope& scop
                                               const Own& own) {
   if constexpr (cuda::std::is_same_v<Own, scope_total<state_t<R>>>) {
     return own.state;
+  } else if constexpr (folds_spread<R>) {
+    const auto total = detail::fold_spread<Shape>(scope, reducer, own);
+    if (scope.rank() < warp_size) __syncwarp(); // the total is written
+    return scope.rank() < warp_size ? total.first_row() : reducer.identity();
   } else if constexpr (Shape == warps::tested) {
     if (GRIDFOLD_UNLIKELY(!has_whole_warps(scope)))
       return detail::cold_fold_to_first_warp<warps::any>(scope, reducer, own);
@@ -116,16 +158,6 @@ GRIDFOLD_DEVICE state_t<R> fold_to_first_warp([[maybe_unused]] const Scope& scop
 template <warps Shape, class Scope, class R, class Own>
 GRIDFOLD_COLD state_t<R> cold_fold_to_first_warp(Scope scope, R reducer, Own own) {
   return detail::fold_to_first_warp<Shape>(scope, reducer, own);
-}
-
-// The same for a block, where it happens once or twice in a kernel. A large state's fold is compiled only once.
-template <warps Shape, class R, class Own>
-GRIDFOLD_DEVICE state_t<R> final_block_fold(const R& reducer, const Own& own) {
-  if constexpr (is_large_state<R>) {
-    return detail::cold_fold_to_first_warp<Shape>(block_scope{}, reducer, own);
-  } else {
-    return detail::fold_to_first_warp<Shape>(block_scope{}, reducer, own);
-  }
 }
 
 // Gives every thread the first thread's value. Holds one barrier. A verb may end with it and leave slow warps still
@@ -236,7 +268,11 @@ GRIDFOLD_DEVICE state_t<R> fold_after_barrier(const Scope& scope, const R& reduc
 // Gives every thread the scope's total. It is a barrier, and may be called again at once.
 template <warps Shape, class Scope, class R>
 GRIDFOLD_DEVICE state_t<R> scope_fold(const Scope& scope, [[maybe_unused]] const R& reducer, const state_t<R>& own) {
-  if constexpr (Shape == warps::tested) {
+  if constexpr (folds_spread<R>) {
+    const auto total = detail::fold_spread<Shape>(scope, reducer, own);
+    scope.sync(); // the total is written
+    return total.first_row();
+  } else if constexpr (Shape == warps::tested) {
     if constexpr (rakes<R>) { // the usual size first, with one test
       if (GRIDFOLD_LIKELY(all_of(has_whole_warps(scope), scope.size() <= tuning::raked_states)))
         return scope_fold_by_rake<tuning::raked_states>(scope, reducer, own);

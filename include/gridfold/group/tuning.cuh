@@ -29,4 +29,10 @@ inline constexpr size_t max_raked_bytes = 16;
 // States that one warp rakes from shared memory. Larger blocks shuffle down to this many first.
 inline constexpr unsigned raked_states = 256;
 
+// The warps' totals of up to this many elements are folded by a redux each. For more, the lanes share out the columns.
+inline constexpr unsigned max_redux_elements = 8;
+
+// From this size, an array's totals stay spread over the lanes until the scope's is complete.
+inline constexpr size_t min_spread_bytes = 20;
+
 } // namespace gridfold::detail::tuning

@@ -13,8 +13,8 @@ namespace gridfold::detail {
 // A reducer that has_own_folds specialises this, with
 //
 //   across_lanes(lanes, reducer, state)     what warp_fold gives
-//   block_total(input)                      the scope_total of a group_input, where the group is made of whole blocks
-//   collect(collection, block, total)       what a single pass does with the blocks' totals: true in the collector
+//   block_total(input, workers)             the scope_total of a group_input, where the group is made of whole blocks
+//   collect(layout, lanes, total, is_last)  what one warp of each block does with its total, in a single pass
 template <class R>
 struct own_folds;
 
@@ -155,6 +155,23 @@ struct transposition {
     }
   }
 
+  // The lanes whose slot ends with an element, rather than padding or a copy; and which element that is.
+  GRIDFOLD_DEVICE static constexpr unsigned holders_of(int slot) {
+    unsigned lanes = 0;
+    for (int k = 0; k < N; ++k) lanes |= slot_of(k) == slot ? 1U << lane_of(k) : 0;
+    return lanes;
+  }
+  GRIDFOLD_DEVICE static unsigned scaled_element_in(unsigned lane, int scale) {
+    if constexpr (done) {
+      return 0;
+    } else {
+      return (lane & Distance) * (half * scale / Distance) + transposition<half, Distance / 2>::scaled_element_in(lane, scale);
+    }
+  }
+  GRIDFOLD_DEVICE static unsigned element_in(unsigned lane, int slot) {
+    return scaled_element_in(lane, max_of(Distance, 1)) / max_of(Distance, 1) + slot;
+  }
+
   template <class R>
   GRIDFOLD_DEVICE static auto fold(unsigned mask, const R& reducer, const pack<state_t<R>, N>& values) {
     if constexpr (done) {
@@ -245,11 +262,13 @@ GRIDFOLD_DEVICE state_t<R> fold_to_first_lane(const Lanes& lanes, const R& reduc
   }
 }
 
-// Folds N values of each lane of a whole warp, and calls take(k, total) once for each, in some lane.
-template <class R, int N, class Take>
-GRIDFOLD_DEVICE void fold_each(const R& reducer, const pack<state_t<R>, N>& values, const Take& take) {
-  const unsigned lane = lane_id();
-  if constexpr (uses_tensors<R>) { // the second product finishes eight values at once
+// Folds N values of each lane of a tile, and calls take(k, total) once for each. The totals stay spread over the lanes,
+// so one instruction of take serves many. A caller that has the lane's rank at hand saves a slow read of it.
+template <class Lanes, class R, int N, class Take>
+GRIDFOLD_DEVICE void fold_each(const Lanes& lanes, const R& reducer, const pack<state_t<R>, N>& values,
+                               const Take& take, unsigned lane = lane_id() % Lanes::fixed_size) {
+  constexpr int width = Lanes::fixed_size;
+  if constexpr (uses_tensors<R> && cuda::std::is_same_v<Lanes, full_warp>) { // the second product finishes eight values at once
     GRIDFOLD_UNROLL
     for (int first = 0; first < N; first += 8) {
       const unsigned own = first + lane / 4;
@@ -262,18 +281,25 @@ GRIDFOLD_DEVICE void fold_each(const R& reducer, const pack<state_t<R>, N>& valu
       const double total = sum_of_four_lanes(quarter);
       if (N == 1 ? lane == 0 : all_of(lane % 4 == 0, own < N)) take(N == 1 ? 0 : own, total);
     }
-  } else if constexpr (uses_redux<R>) {
+  } else if constexpr (N == 1) {
+    const state_t<R> total = detail::fold_to_first_lane(lanes, reducer, values[0]);
+    if (lane == 0) take(0, total);
+  } else if constexpr (uses_redux<R> && width >= tuning::min_redux_lanes) {
     GRIDFOLD_UNROLL
-    for (int k = 0; k < N; ++k) {
-      const state_t<R> total = fold_by_redux<R>(all_lanes, values[k]);
-      if (lane == 0) take(k, total);
+    for (int first = 0; first < N; first += width) {
+      state_t<R> own = fold_by_redux<R>(lanes.mask(), values[first]);
+      GRIDFOLD_UNROLL
+      for (int k = first + 1; k < min_of(first + width, N); ++k) {
+        own = select(first + lane == k, fold_by_redux<R>(lanes.mask(), values[k]), own);
+      }
+      if (first + lane < N) take(first + lane, own);
     }
   } else {
-    using plan = transposition<N, warp_size / 2>;
-    const auto owned = plan::fold(all_lanes, reducer, values);
+    using plan = transposition<N, width / 2>;
+    const auto owned = plan::fold(lanes.mask(), reducer, values);
     GRIDFOLD_UNROLL
-    for (int k = 0; k < N; ++k) {
-      if (lane == plan::lane_of(k)) take(k, owned[plan::slot_of(k)]);
+    for (int slot = 0; slot < owned.size; ++slot) {
+      if ((plan::holders_of(slot) >> lane & 1) != 0) take(plan::element_in(lane, slot), owned[slot]);
     }
   }
 }

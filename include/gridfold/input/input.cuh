@@ -5,6 +5,7 @@
 //   position<Rank>                        an integer that holds the positions, where Rank holds the group's ranks
 //   count(group, input)                   the group's count of positions. It traps on misuse
 //   fold(group, input, count, reducer)    this thread's state. Folding those in rank order gives the total
+//   is_per_thread                         whether a thread that has returned takes only its own items with it
 //   is_shared                             whether it is a range, which any thread can read anywhere: see walk.cuh
 //
 // An input that is not shared lies in the threads' registers, and each warp has consecutive positions. It also has
@@ -16,7 +17,7 @@
 
 #include <gridfold/group/common_memory.cuh>
 #include <gridfold/input/list_fold.cuh>
-#include <gridfold/input/matrix.cuh>
+#include <gridfold/input/strided.cuh>
 #include <gridfold/operators/operators.cuh>
 
 namespace gridfold::detail {
@@ -26,7 +27,7 @@ template <class Input>
 struct input_traits {
   using item = Input;
   static constexpr bool may_be_empty = is_optional<Input>;
-  static constexpr bool is_shared = false;
+  static constexpr bool is_per_thread = true, is_shared = false;
   static constexpr int own_items = 1, own_run = 1;
   template <class Rank>
   using position = Rank;
@@ -54,7 +55,7 @@ struct input_traits<range<Source, Count, Stage>> {
   using Range = range<Source, Count, Stage>;
   using item = staged_t<Range>;
   static constexpr bool may_be_empty = true;
-  static constexpr bool is_shared = true;
+  static constexpr bool is_per_thread = false, is_shared = true;
   template <class>
   using position = int64_t;
 
@@ -77,9 +78,9 @@ struct input_traits<range<Source, Count, Stage>> {
     }
     if constexpr (!is_checked) {
       auto summary = static_cast<uint32_t>(count);
-      detail::each_array_of(items, [&](const auto* first) {
-        detail::require_common_items(group, first);
-        summary = detail::with_address(summary, first);
+      detail::each_array_of(items, [&](const auto& array) {
+ detail::require_common_items(group, array.first);
+ summary = detail::with_address(summary, array.first);
       });
       detail::require_one_range(group, summary, count);
     }
@@ -108,7 +109,7 @@ GRIDFOLD_HOST_DEVICE constexpr bool check_input() {
                 "that the group shares, or gridfold::each(array) for a thread's own");
   static_assert(
       !is_matrix<Input>,
-      "gridfold: only launch_column_reduce takes a matrix. Pass a range, such as gridfold::items(pointer, count)");
+      "gridfold: only launch_column_reduce takes a matrix. For all its items, pass gridfold::items(matrix)");
   return !is_bare_array && !is_matrix<Input>;
 }
 
@@ -156,7 +157,7 @@ struct group_input {
   template <class R>
   [[nodiscard]] GRIDFOLD_DEVICE auto fold([[maybe_unused]] const R& reducer) const {
     if constexpr (R::has_own_folds && group_traits<Group>::has_whole_blocks) {
-      return own_folds<R>::block_total(*this);
+      return own_folds<R>::block_total(*this, block_workers{});
     } else {
       return traits::fold(group, input, count, reducer);
     }

@@ -88,11 +88,11 @@ GRIDFOLD_HOST_DEVICE int64_t count_of(const Range& items) {
   return detail::read_count(items.count, serial_list_sum{});
 }
 
-// Calls f with the pointer of each array that the range reads, other than those of a list.
+// Calls f with the source of each array that the range reads, other than those of a list.
 template <class Range, class F>
 GRIDFOLD_HOST_DEVICE void each_array_of(const Range& items, [[maybe_unused]] const F& f) {
   detail::each_source(items.source, [&]([[maybe_unused]] const auto& source) {
-    if constexpr (is_pointer_source<cuda::std::decay_t<decltype(source)>>) f(source.first);
+    if constexpr (has_first_item<cuda::std::decay_t<decltype(source)>>) f(source);
   });
 }
 

@@ -27,7 +27,8 @@ template <class Range, reading = reading_of<Range>>
 struct chunk_format {
   static constexpr reading way = reading::by_item;
   static constexpr int items = 1;
-  static constexpr int batch = clamp<int>(tuning::bytes_in_flight / sizeof(raw_t<Range>), 1, 4);
+  static constexpr int batch =
+      clamp<int>(tuning::bytes_in_flight / max_of(sizeof(raw_t<Range>), sizeof(staged_t<Range>) / 2), 1, 4);
   using loaded = words_of<staged_t<Range>>;
 };
 

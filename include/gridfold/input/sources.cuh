@@ -14,6 +14,7 @@ struct pointer_source {
   using raw = T;
   const T* first;
   GRIDFOLD_HOST_DEVICE raw operator()(int64_t i) const { return first[i]; }
+  GRIDFOLD_HOST_DEVICE static int64_t span(int64_t count) { return count; }
 };
 
 template <class Iterator>
@@ -60,6 +61,11 @@ template <class Source>
 inline constexpr bool is_pointer_source = false;
 template <class T>
 inline constexpr bool is_pointer_source<pointer_source<T>> = true;
+
+// Whether the source reads one array, to whose item 0 it has the pointer `first`. Then span(count) tells how many items
+// of memory lie from there to the end of its `count`.
+template <class Source>
+inline constexpr bool has_first_item = is_pointer_source<Source>;
 
 // A list of arrays. Finding one position takes a search, so groups read it array by array: see input/list_fold.cuh.
 template <class T, class Integer>

@@ -10,7 +10,7 @@ template <class Items>
 GRIDFOLD_HOST_DEVICE constexpr bool check_range() {
   static_assert(
       is_range<Items>,
-      "gridfold: a launcher takes a range: pass gridfold::items(pointer, count) or gridfold::generate(count, f)");
+      "gridfold: a launcher takes a range: pass gridfold::items(pointer, count), gridfold::items(matrix) or gridfold::generate(count, f)");
   return is_range<Items>;
 }
 
@@ -60,17 +60,14 @@ GRIDFOLD_HOST_DEVICE fault check_part(const listed_counts<Integer>& list) {
 
 // `count` is negative if only the device knows it.
 template <class Source>
-GRIDFOLD_HOST_DEVICE fault check_part(const Source&, int64_t) {
-  return {};
-}
-
-template <class T>
-GRIDFOLD_HOST_DEVICE fault check_part(const pointer_source<T>& source, int64_t count) {
-  if (source.first == nullptr && count != 0)
-    return fault(cudaErrorInvalidValue, "the items' pointer is null, and their count is not zero");
-  if (reinterpret_cast<cuda::std::uintptr_t>(source.first) % alignof(T) != 0)
-    return fault(cudaErrorMisalignedAddress, "the items' pointer is not aligned to their type's ", alignof(T),
-                 " bytes");
+GRIDFOLD_HOST_DEVICE fault check_part([[maybe_unused]] const Source& source, [[maybe_unused]] int64_t count) {
+  if constexpr (has_first_item<Source>) {
+    constexpr size_t alignment = alignof(typename Source::raw);
+    if (source.first == nullptr && count != 0)
+      return fault(cudaErrorInvalidValue, "the items' pointer is null, and their count is not zero");
+    if (reinterpret_cast<cuda::std::uintptr_t>(source.first) % alignment != 0)
+      return fault(cudaErrorMisalignedAddress, "the items' pointer is not aligned to their type's ", alignment, " bytes");
+  }
   return {};
 }
 

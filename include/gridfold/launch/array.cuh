@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gridfold/group/exchange/atomic_pass.cuh>
+#include <gridfold/group/exchange/collection.cuh>
 #include <gridfold/group/exchange/grid.cuh>
 #include <gridfold/group/exchange/single_pass.cuh>
 #include <gridfold/launch/job.cuh>
@@ -21,23 +22,26 @@ inline constexpr int large_array_threads = 512;
 inline constexpr int large_array_threads_per_sm = 1024;
 inline constexpr int max_short_array_blocks = 1056;
 
-// The largest block whose threads may have 255 registers. In a larger one, a large state would lie in local memory.
-inline constexpr int large_state_threads = 256;
+// A thread holds about two states, its own and an item's. The largest blocks that leave it the registers for them.
+GRIDFOLD_HOST_DEVICE constexpr int most_array_threads(size_t state_words) {
+  return state_words <= 16 ? 1024 : state_words <= 64 ? 512 : 256;
+}
 
 } // namespace tuning
 
 // `items` is negative if only the device knows it. A thread loads a chunk of items at a time, and up to a batch of
-// chunks at once.
+// chunks at once. Each block's total of a wide state takes long to fold and to collect, so that gets few blocks.
 GRIDFOLD_ONE_SIDED
 template <reduce_method Method = reduce_method::single_pass, class Limits>
 GRIDFOLD_HOST_DEVICE fault plan_array(const launch_request& request, const Limits& limits, int64_t items,
-                                      int chunk_items, int batch, launch_shape& shape) {
+                                      int chunk_items, int batch, launch_shape& shape, bool is_wide = false) {
   GRIDFOLD_DETAIL_TRY(detail::check_request(request, limits));
   if (items < 0) items = request.work_items;
   const int64_t chunks = items < 0 ? int64_t{1} << 40 : items / chunk_items;
   const int64_t batches = divide_up<int64_t>(chunks, batch);
   const bool alone = batches <= tuning::array_threads;
-  const bool one_round = batches <= int64_t{limits.sms} * tuning::one_round_threads_per_sm;
+  const bool is_short = batches <= int64_t{limits.sms} * tuning::one_round_threads_per_sm;
+  const bool one_round = is_wide ? batches <= int64_t{limits.sms} * tuning::array_threads : is_short;
 
   int threads = one_round ? tuning::array_threads : tuning::large_array_threads;
   if (alone ? batches <= tuning::small_array_threads : chunks <= int64_t{limits.sms} * tuning::small_array_threads) {
@@ -50,6 +54,7 @@ GRIDFOLD_HOST_DEVICE fault plan_array(const launch_request& request, const Limit
       max_of(min_of<int64_t>(divide_up<int64_t>(chunks, threads), limits.sms), divide_up<int64_t>(batches, threads));
   if (alone && batches <= threads) best = 1;
   if (!one_round) best = limits.sms * divide_up(tuning::large_array_threads_per_sm, threads);
+  if (is_wide && !one_round) best = min_of<int64_t>(best, is_short ? limits.sms : limits.resident_blocks(threads));
   if constexpr (Method == reduce_method::grid_sync) {
     const int resident = limits.resident_blocks(threads);
     shape = {granted_blocks(request, min_of<int64_t>(best, min_of(resident, 2 * limits.sms))), threads};
@@ -83,8 +88,9 @@ template <class Range, class Op, class Out, reduce_method Method = reduce_method
 struct array_job {
   using reducer = reducer_for_t<Range, op_into_t<Out, Op>>;
   static constexpr size_t own_slots = block_slots<reducer>;
+  static constexpr bool is_wide = folds_spread<key_reducer_t<reducer>> || (!reducer::has_own_folds && !folds_directly<reducer> && tuning::most_array_threads(own_slots) < int{max_block_threads});
   struct needs : kernel_needs {
-    static constexpr int max_threads = is_large_state<reducer> ? tuning::large_state_threads : max_block_threads;
+    static constexpr int max_threads = reducer::has_own_folds ? max_block_threads : tuning::most_array_threads(word_count<state_t<reducer>>);
     static constexpr bool is_cooperative = Method == reduce_method::grid_sync;
   };
 
@@ -104,7 +110,7 @@ struct array_job {
     using reader = chunk_reader<Range>;
     if (request.threads <= int{max_block_threads}) request.threads = min_of(request.threads, limits.max_threads);
     GRIDFOLD_DETAIL_TRY(
-        detail::plan_array<Method>(request, limits, detail::known_count(items), reader::items, reader::batch, shape));
+        detail::plan_array<Method>(request, limits, detail::known_count(items), reader::items, reader::batch, shape, is_wide));
     if constexpr (Method == reduce_method::grid_sync) {
       return fit_exchange(request.blocks, workspace, slots, shape.blocks);
     } else {
@@ -123,7 +129,7 @@ struct array_job {
       const auto total = detail::grid_fold<ordering::relaxed>(bound, input.fold(bound), workspace);
       if (blockIdx.x == 0 && threadIdx.x == 0) detail::deliver(out, outcome(bound, total));
     } else if constexpr (Method == reduce_method::atomic) {
-      constexpr bool combines = can_combine_atomically<reducer>() && is_finished<Op>;
+      constexpr bool combines = takes_atomic_pass<reducer> && is_finished<Op>;
       static_assert(combines,
                     "gridfold: the atomic method takes commutative operators whose accumulator is their 4- or 8-byte "
                     "result, and arrays of those. Use the single_pass method for this one");
@@ -131,8 +137,15 @@ struct array_job {
         const atomic_pass<reducer> pass(layout, bound, input.count == 0);
         pass.fold(input.fold(bound), out);
       }
+    } else if constexpr (folds_spread<key_reducer_t<reducer>>) {
+      state_t<reducer> total;
+      if (detail::collect_spread(layout, bound, input.fold(bound), total)) detail::deliver(out, outcome(bound, total));
+    } else if constexpr (reducer::has_own_folds) {
+      single_pass<kernel_of::library, reducer> pass(layout);
+      state_t<reducer> total;
+      if (pass.fold(bound, input, total)) detail::deliver(out, outcome(bound, total));
     } else {
-      const single_pass<warps::whole> pass(layout);
+      const auto pass = grid_collection<reducer>(layout);
       state_t<reducer> total;
       if (pass.fold(bound, input.fold(bound), total)) detail::deliver(out, outcome(bound, total));
     }
@@ -174,7 +187,7 @@ struct short_array_job {
     await_earlier_kernels(holds_back);
     const auto bound = detail::bind<item, int>(detail::op_into<Out>(whole.op));
     const auto start = select(empty, detail::empty_state(bound), bound.identity());
-    const single_pass<warps::whole> pass{workspace_layout(workspace)};
+    const auto pass = grid_collection<cuda::std::remove_const_t<decltype(bound)>>(workspace_layout(workspace));
     const auto own = detail::fold_any_order<rounds::one>(plain_readers(blockIdx.x, gridDim.x),
                                                          reader(whole.items, 0, chunks), batch, bound, start, 0);
     state_t<decltype(bound)> total;
@@ -207,7 +220,8 @@ status launch_reduce(const Items& items, const Op& op, Out out, const detail::wo
     const detail::launch_request& request = request_of(options);
     GRIDFOLD_DETAIL_TRY(job.check());
     GRIDFOLD_DETAIL_TRY(detail::learn_slots(job));
-    if constexpr (Method == reduce_method::single_pass && detail::has_specialised_jobs<Items, Op>) {
+    if constexpr (Method == reduce_method::single_pass && detail::has_specialised_jobs<Items, Op> &&
+ !decltype(job)::is_wide) {
       if (detail::fits_one_round(job, request, workspace.ref()))
         return detail::launch_job(detail::short_array_job<Items, Op, Out>{job}, workspace, request);
     }

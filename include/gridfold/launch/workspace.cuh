@@ -45,7 +45,8 @@ View refuse_temporary() {
 
 } // namespace detail
 
-/// The size of a workspace that serves every launcher and any cooperative grid on the current device.
+/// The size of a workspace that serves every launcher and any cooperative grid on the current device, and a single pass
+/// of 2^20 blocks with a double each.
 /// Throws gridfold::error if there is no device.
 inline size_t default_workspace_bytes() {
   int sms = 0;
@@ -54,7 +55,8 @@ inline size_t default_workspace_bytes() {
   detail::read_limit(cudaDevAttrMaxBlocksPerMultiprocessor, blocks_per_sm).check();
   constexpr int least_blocks = 132 * 32; // an H100's, so that a job that fits there fits on a smaller card too
   const size_t blocks = detail::in_whole_pages<size_t>(detail::max_of(sms * blocks_per_sm, least_blocks));
-  return detail::workspace_layout::bytes_for(blocks * (max_accumulator_bytes / 4));
+  return detail::workspace_layout::bytes_for(
+      detail::max_of(blocks * (max_accumulator_bytes / 4), detail::tree_slots(1 << 20, 2)));
 }
 
 inline namespace GRIDFOLD_DETAIL_VERSION {

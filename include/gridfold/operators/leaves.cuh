@@ -136,6 +136,17 @@ inline constexpr bool any_leaf = sum_over_leaves<Test, R>() > 0;
 template <template <class> class Test, class R>
 inline constexpr bool every_leaf = sum_over_leaves<Test, R>() == sum_over_leaves<counts_once, R>();
 
+template <class R>
+GRIDFOLD_HOST_DEVICE auto first_leaf(const R& reducer) {
+  if constexpr (is_leaf<R>) {
+    return reducer;
+  } else {
+    return detail::first_leaf(reducer.template part<0>());
+  }
+}
+template <class R>
+using first_leaf_t = decltype(detail::first_leaf(cuda::std::declval<const R&>()));
+
 template <class R, size_t... K>
 struct walk<R, cuda::std::index_sequence<K...>> {
   template <class Value, class F>

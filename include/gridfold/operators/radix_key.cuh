@@ -195,4 +195,7 @@ struct key_form {
   }
 };
 
+template <class R>
+using key_reducer_t = decltype(key_form<R>::reducer_of(cuda::std::declval<const R&>()));
+
 } // namespace gridfold::detail

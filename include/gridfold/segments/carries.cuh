@@ -5,9 +5,11 @@
 // in every run, and workers that split no segment wait for nobody.
 #pragma once
 
+#include <gridfold/group/exchange/gather.cuh>
+#include <gridfold/group/exchange/meeting.cuh>
 #include <gridfold/group/exchange/ordering.cuh>
-#include <gridfold/group/exchange/single_pass_protocol.cuh>
 #include <gridfold/operators/output.cuh>
+#include <gridfold/segments/marked_slots.cuh>
 #include <gridfold/segments/team_walk.cuh>
 
 namespace gridfold::detail {
@@ -71,7 +73,11 @@ class grid_carries {
 
  public:
   GRIDFOLD_DEVICE grid_carries(workspace_layout layout, unsigned blocks, ordering on_exit)
-      : slots_(layout, on_exit == ordering::relaxed ? 1 : 0, 2 * blocks) {}
+      : slots_(layout, on_exit == ordering::relaxed ? 1 : 0, 2 * blocks) {
+    // The first block looks back at none, so it has the time.
+    if (all_of(blocks > 1, block_in_grid() == 0, block_scope::rank() == 0))
+      require_no_open_meeting<kernel_of::library>(layout);
+  }
 
   GRIDFOLD_DEVICE static bool ends_group(unsigned block) { return block % group == group - 1; }
 

@@ -2,7 +2,7 @@
 // first. A block sums a share of the list, a part for each of its workers.
 #pragma once
 
-#include <gridfold/group/exchange/single_pass_protocol.cuh>
+#include <gridfold/group/exchange/meeting.cuh>
 #include <gridfold/group/scope_fold.cuh>
 #include <gridfold/segments/workers.cuh>
 

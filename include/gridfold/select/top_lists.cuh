@@ -58,7 +58,7 @@ class warp_top_list {
       pending &= pending - 1;
       GRIDFOLD_NO_UNROLL
       for (unsigned lanes = __ballot_sync(all_lanes, !is_below(next, threshold_)); lanes != 0;) {
-        const unsigned lane = warp_size - 1 - cuda::std::countl_zero(lanes);
+        const unsigned lane = warp_size - 1 - leading_zeros(lanes);
         insert(shuffle(all_lanes, next, lane));
         lanes ^= 1U << lane;
       }
@@ -112,7 +112,7 @@ GRIDFOLD_COLD void sort_keys(Key* keys, unsigned size, unsigned least) {
   }
 
   // A bitonic network.
-  const unsigned padded = 2U << (31 - cuda::std::countl_zero(size - 1));
+  const unsigned padded = 2U << (31 - leading_zeros(size - 1));
   for (unsigned k = size + rank; k < max_of(padded, least); k += threads) keys[k] = {};
   block_scope::sync(); // the padding is written
   for (unsigned length = 2; length <= padded; length *= 2) {

@@ -15,10 +15,11 @@ inline constexpr unsigned max_cooperative_blocks = 8192;
 
 // The fixed part, by how long its contents last. Fields that different blocks write stand a cache line apart.
 struct workspace_header {
-  word cycled[60288];                                       // used up by a cooperative grid's calls, and zeroed by them
+  word cycled[61312];                                       // used up by a cooperative grid's calls, and zeroed by them
   uint32_t barrier[2 * line_words];                         // [0]: zero between barriers, but for its top bit
   uint32_t ticket[2 * line_words];                          // [0] and [1]: zero between launches
   uint32_t gate[2 * line_words];                            // [0] to [2]: zero between launches
+  word meetings[line_words]; // [0] and [1]: zero between launches
   word atomic_target[max_accumulator_bytes / sizeof(word)]; // holds anything
   word scratch[16896];                                      // holds anything
   word kept[line_words];                                    // lasts from launch to launch
@@ -35,7 +36,7 @@ GRIDFOLD_HOST_DEVICE T& laid_over(word (&region)[Words]) {
 struct slot_page {
   static constexpr unsigned slots = 32;
   word clean[slots];        // zero between launches
-  uint32_t dirty[2][slots]; // hold anything; turns alternate between the two
+  uint32_t dirty[2][slots]; // hold anything; epochs alternate between the two
 };
 
 class workspace_layout {
@@ -53,6 +54,11 @@ class workspace_layout {
   [[nodiscard]] GRIDFOLD_HOST_DEVICE bool is_aligned() const { return address() % 16 == 0; }
   [[nodiscard]] GRIDFOLD_HOST_DEVICE bool holds(size_t slots) const {
     return all_of(address() != 0, is_aligned(), workspace_.size() >= bytes_for(slots));
+  }
+  // Whether the first `slots` clean slots lie within the size, in fewer instructions.
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE bool reaches(unsigned slots) const {
+    constexpr unsigned each = sizeof(slot_page) / slot_page::slots;
+    return all_of(is_aligned(), workspace_.size() >= sizeof(workspace_header) + size_t{slots} * each);
   }
   [[nodiscard]] GRIDFOLD_HOST_DEVICE size_t slots() const {
     return (workspace_.size() - sizeof(workspace_header)) / sizeof(slot_page) * slot_page::slots;
@@ -100,6 +106,17 @@ GRIDFOLD_HOST_DEVICE constexpr Count in_whole_pages(Count slots) {
 // A lone block exchanges nothing, so the smallest workspace serves it whatever its state.
 GRIDFOLD_HOST_DEVICE constexpr size_t grid_slots(size_t blocks, size_t slots_per_block) {
   return blocks > 1 ? blocks * slots_per_block : 1;
+}
+
+// The members of each meeting in the tree of a single pass: about as many as a warp can request at once, or twice.
+GRIDFOLD_HOST_DEVICE constexpr unsigned tree_radix(size_t slots_per_block) {
+  return slots_per_block <= 2 ? 64 : slots_per_block <= 8 ? 32 : 16;
+}
+
+// The slots of that tree. Each meeting takes a node above it, a ticket and some padding, and there are up to 8 levels.
+GRIDFOLD_HOST_DEVICE constexpr size_t tree_slots(size_t blocks, size_t slots_per_block) {
+  const size_t meetings = blocks / (tree_radix(slots_per_block) - 1) + 8;
+  return blocks > 1 ? blocks * slots_per_block + meetings * (slots_per_block + max_of<size_t>(slots_per_block, 8)) : 1;
 }
 
 // The same for a cooperative grid's exchange, which keeps each word of 32 blocks in one page.

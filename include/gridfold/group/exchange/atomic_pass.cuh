@@ -1,9 +1,9 @@
 // Folds across a grid in an ordinary launch, with one atomic for each block.
 #pragma once
 
-#include <gridfold/group/exchange/single_pass_protocol.cuh>
+#include <gridfold/group/exchange/meeting.cuh>
 #include <gridfold/group/scope_fold.cuh>
-#include <gridfold/operators/atomic_update.cuh>
+#include <gridfold/operators/atomic_target.cuh>
 #include <gridfold/operators/output.cuh>
 
 namespace gridfold::detail {
@@ -36,6 +36,12 @@ class target_gate {
   workspace_header& header_;
 };
 
+// The target holds a whole result, so that must be what the blocks combine.
+template <class R, class Result = typename R::result>
+inline constexpr bool takes_atomic_pass =
+    targets_of<R, Result*>::fit() == atomic_fit::fits && !first_leaf_t<R>::transforms &&
+    !is_half<typename first_leaf_t<R>::result>;
+
 // The atomic method: every block combines its total into a target in the workspace. A float sum's target is a double,
 // since hundreds of float adds in a row would cost it a digit.
 template <class R>
@@ -56,7 +62,7 @@ class atomic_pass {
 
   template <class Own, class Out>
   GRIDFOLD_DEVICE void fold(const Own& own, const Out& out) const {
-    const state_t<R> state = detail::final_block_fold<warps::whole>(reducer_, own);
+    const state_t<R> state = detail::fold_to_first_warp<warps::whole>(block_scope{}, reducer_, own);
     const auto update = [&] {
       if constexpr (is_float_sum<R>) {
         detail::combine_into(target_reducer{}, state, target_);

@@ -22,8 +22,8 @@ struct flip_barrier {
   global_atomic<uint32_t> arrivals;
   uint32_t share;
 
-  GRIDFOLD_DEVICE flip_barrier(uint32_t& counter, unsigned block)
-      : arrivals(counter), share(block == 0 ? top_bit<uint32_t> + 1 - resident_blocks() : 1) {}
+  GRIDFOLD_DEVICE flip_barrier(uint32_t& counter, unsigned member, unsigned members = resident_blocks())
+      : arrivals(counter), share(member == 0 ? top_bit<uint32_t> + 1 - members : 1) {}
 
   [[nodiscard]] GRIDFOLD_DEVICE arrival arrive() const { return {arrivals.fetch_add<arriving<When>>(share)}; }
 
@@ -50,6 +50,7 @@ GRIDFOLD_DEVICE void grid_barrier(workspace_layout layout) {
 template <waiting When, warps Shape = warps::whole>
 struct epoch_barrier {
   epoch now;
+  unsigned member = now.block, members = resident_blocks(); // of those who arrive
 
   [[nodiscard]] GRIDFOLD_DEVICE arrival arrive() const {
     arrival own;
@@ -74,7 +75,7 @@ struct epoch_barrier {
   [[nodiscard]] GRIDFOLD_DEVICE flip_barrier<When> at(unsigned replica) const {
     return {now.needs.replicated ? reinterpret_cast<uint32_t&>(now.accumulator(now.needs.sums, replica, 0))
                                  : now.layout.header().barrier[0],
-            now.block};
+ member, members};
   }
 };
 

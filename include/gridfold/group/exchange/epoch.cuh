@@ -21,6 +21,7 @@ struct cycle_words {
   word tagged_table[tuning::tagged_table_words];
   uint32_t block_epochs[record_rows][max_cooperative_blocks / record_rows]; // each block's next epoch
   uint32_t group_epochs[max_cooperative_blocks / record_group];             // the same for groups of consecutive blocks
+  uint32_t group_tickets[max_cooperative_blocks / warp_size][8];            // [0]: zero between epochs
 };
 
 GRIDFOLD_HOST_DEVICE cycle_words& cycle_of(workspace_layout layout) {

@@ -1,9 +1,11 @@
 // A block's place in the grid, and how its threads share the reading of all blocks' totals.
 #pragma once
 
+#include <gridfold/arch/global_atomic.cuh>
 #include <gridfold/group/exchange/tuning.cuh>
 #include <gridfold/group/scope_fold.cuh>
 #include <gridfold/operators/compensated.cuh>
+#include <gridfold/workspace/layout.cuh>
 
 namespace gridfold::detail {
 
@@ -98,5 +100,67 @@ GRIDFOLD_DEVICE state_t<R> fold_shares(const R& reducer, unsigned holders, const
   if (in_warps_below<warps::whole, R>(rank, 1)) total = detail::fold_warp_totals(reducer, totals, lane, count);
   return broadcast_first(block_scope{}, total);
 }
+
+// Spread totals that blocks leave in one half of the dirty slots, one after another. Lanes move an element each.
+template <class R>
+class spread_totals {
+  using element = first_leaf_t<R>;
+  static constexpr unsigned width = totals_table<R>::width, words = word_count<state_t<element>>;
+
+ public:
+  GRIDFOLD_DEVICE spread_totals(workspace_layout layout, unsigned half) : layout_(layout), half_(half) {}
+
+  // The block's first warp, whose total fold_spread() has given.
+  GRIDFOLD_DEVICE void write(unsigned place, const totals_table<R>& total) const {
+    __syncwarp(); // the total is written
+    each_column([&](unsigned column) { write(place, column, total.at(column)); });
+  }
+
+  // The block's first warp folds `count` totals from `first` into another place.
+  GRIDFOLD_DEVICE void fold_into(unsigned place, unsigned first, unsigned count) const {
+    each_column([&](unsigned column) { write(place, column, gather_column(column, first, count, 0, 1)); });
+  }
+
+  // Every thread of the block, as fold_spread_rows(). They share the columns, and the `count` totals from `first`.
+  template <warps Shape>
+  [[nodiscard]] GRIDFOLD_DEVICE totals_table<R> fold(const R& reducer, unsigned first, unsigned count) const {
+    const unsigned rows = clamp(block_scope::size() / width, 1U, max_block_warps);
+    return detail::fold_spread_rows<Shape>(block_scope{}, reducer, rows, [&](const auto& table) {
+      GRIDFOLD_NO_UNROLL
+      for (unsigned task = opaque(block_scope::rank()); task < rows * width; task += block_scope::size())
+        table.set(task, gather_column(task % width, first, count, task / width, rows));
+    });
+  }
+
+ private:
+  template <class F>
+  GRIDFOLD_DEVICE static void each_column(const F& f) {
+    GRIDFOLD_NO_UNROLL
+    for (unsigned column = block_scope::rank(); column < width; column += min_of(block_scope::size(), warp_size)) f(column);
+  }
+
+  [[nodiscard]] GRIDFOLD_DEVICE global_atomic<uint32_t> word_of(unsigned place, unsigned column, int k) const {
+    return global_atomic(layout_.dirty(half_, (place * words + k) * width + column));
+  }
+
+  GRIDFOLD_DEVICE void write(unsigned place, unsigned column, const state_t<element>& value) const {
+    const auto message = detail::to_words(value);
+    GRIDFOLD_UNROLL
+    for (unsigned k = 0; k < words; ++k) {
+      word_of(place, column, k).store(message[k]);
+    }
+  }
+
+  [[nodiscard]] GRIDFOLD_DEVICE state_t<element> gather_column(unsigned column, unsigned first, unsigned count, unsigned rank,
+                                                               unsigned sharers) const {
+    constexpr int batch = clamp(tuning::words_in_flight / words, 1U, max_of(width / 3, 5U));
+    return detail::gather<batch>(rank, sharers, element{}, count, [&](unsigned k) {
+      return make_pack<words>([&](int j) { return word_of(first + k, column, j).load(); });
+    });
+  }
+
+  workspace_layout layout_;
+  unsigned half_;
+};
 
 } // namespace gridfold::detail

@@ -41,7 +41,7 @@ struct parts_of_type {
     pack<T, count> values{};
     int next = 0;
     within::each(state, state, [&](auto value, auto) { values[next++] = static_cast<T>(value); });
-    detail::fold_each(reducer{}, values,
+    detail::fold_each(full_warp{}, reducer{}, values,
                       [](unsigned k, T total) { shared().warp_totals[k][block_scope::rank() / warp_size] = total; });
   }
 

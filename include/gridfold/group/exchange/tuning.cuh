@@ -32,8 +32,17 @@ inline constexpr int max_whole_tagged_words = 5;
 // trip.
 inline constexpr int gathered_words = 6;
 
-// The totals that a thread of a single pass requests at once, if they are small.
+// The totals that a thread of a collection requests at once, if they are small.
 inline constexpr int collected_states = 4;
+
+// The posts that a lane of a tree's collector requests at once, for totals of this many words. Each takes two registers,
+// of which a wide total has just freed many.
+GRIDFOLD_HOST_DEVICE constexpr unsigned tree_requests(unsigned words) { return words <= 16 ? 4 : words <= 32 ? 8 : 16; }
+
+// A counted exchange goes through groups of 32 blocks where each block would otherwise read more totals, or more words,
+// than these.
+inline constexpr unsigned max_ungrouped_blocks = 640;
+inline constexpr unsigned max_ungrouped_words = 1600;
 
 // The words that a lane requests at once where one warp reads from all the blocks. Five requests of 16 bytes serve 160
 // blocks.

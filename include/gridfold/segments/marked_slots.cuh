@@ -1,18 +1,10 @@
-// The block-to-block protocol of an ordinary launch: one block collects what all have left for it.
-//
-// Blocks take a ticket as they enter, and the last to do so collects. Every other block has started by then, so
-// waiting for them is safe, and the ticket's latency hides behind the block's own work.
+// Values that blocks leave for each other in the workspace's clean slots.
 #pragma once
 
 #include <gridfold/arch/global_atomic.cuh>
 #include <gridfold/workspace/layout.cuh>
 
 namespace gridfold::detail {
-
-// One thread per block. Gives the number of blocks that entered before. The counter is zero again after the last.
-GRIDFOLD_DEVICE unsigned take_ticket(uint32_t& counter, unsigned blocks) {
-  return global_atomic(counter).fetch_cycle(blocks - 1);
-}
 
 // Room for `count` values, a clean slot for each word, from slot `first`. All are zero again once they are taken.
 class marked_slots {
@@ -39,7 +31,7 @@ class marked_slots {
     return make_pack<Words>([&](int k) { return slot(index, k).load(); });
   }
 
-  // The collector, once for each value, with what peek() gave.
+  // Once for each value, with what peek() gave.
   template <int Words>
   [[nodiscard]] GRIDFOLD_DEVICE pack<uint32_t, Words> take(unsigned index, pack<word, Words> seen) const {
     for (;; seen = peek<Words>(index)) {
