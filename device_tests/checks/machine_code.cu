@@ -48,6 +48,21 @@ __global__ void exact_doubles(const double* x, int count, double* out) {
   if (const auto total = gf::reduce(cg::this_thread_block(), row, gf::exact_sum{})) out[blockIdx.x] = *total;
 }
 
+// With no register from R30 on, a kernel has 32, and fills an SM.
+// SASS pass_of_two: 0 R([3-9][0-9]|[12][0-9][0-9]), 0 LDL
+__global__ void pass_of_two(const float* x, unsigned count, float* out, gf::workspace_ref ws) {
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i >= count) return;
+  const auto found = gf::single_pass_reduce(cg::this_grid(), x[i], gf::fuse(gf::maximum{}, gf::minimum{}), ws);
+  if (found) cuda::std::tie(out[0], out[1]) = *found;
+}
+
+// SASS pass_of_seven: 0 R(4[6-9]|[5-9][0-9]|[12][0-9][0-9]), 0 LDL
+__global__ void pass_of_seven(cuda::std::array<double, 7>* x, gf::workspace_ref ws) {
+  const auto total = gf::single_pass_reduce(cg::this_grid(), x[blockIdx.x * blockDim.x + threadIdx.x], gf::sum{}, ws);
+  if (total) *x = *total;
+}
+
 // A batch is two runs of four items.
 // SASS stored_range: 4 LDG?.E.128, 2 STG?.E.128
 __global__ void stored_range(const double* x, int count, float* y) {

@@ -137,6 +137,8 @@ __global__ void verbs(one* x, float* floats, cuda::std::complex<float>* z, const
   on_every_group(user::quaternion{}, gf::sum{}, ws);
   gf::atomic_reduce(block, *x, gf::commutative(user::first{}), x);
   gf::atomic_reduce(block, numbers, gf::sum{}, floats);
+  gf::atomic_reduce(cg::coalesced_threads(), *x, gf::fuse(gf::commutative(user::first{})), cuda::std::make_tuple(x));
+  gf::all_reduce(block, gf::items(gf::matrix(x, 3, 3, 4)), gf::with_identity(user::first{}, one{}));
   const auto op = gf::with_identity(user::first{}, one{});
   const auto held = gf::load<4>(block, x, 100);
   const auto listed = gf::zip(gf::concat(&x, offsets, 1), gf::items(x, 100)).enumerate().map(user::last{});

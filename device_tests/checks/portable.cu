@@ -31,6 +31,11 @@ __global__ void verbs(float* x, const __nv_bfloat16* narrow, const int* offsets,
   x[6] = gf::all_reduce(cg::this_cluster(), *x, gf::sum{});
 #endif
   gf::atomic_reduce(block, *x, gf::minimum{}, x);
+  gf::atomic_reduce(cg::coalesced_threads(), *x, gf::fuse(gf::sum{}, gf::maximum{}),
+                    cuda::std::tuple{const_cast<__nv_bfloat16*>(narrow), x});
+  x[8] = gf::single_pass_reduce(grid, cuda::std::array<float, 20>{*x}, gf::sum{}, ws)
+             .value_or(cuda::std::array<float, 20>{})[0];
+  x[9] = gf::all_reduce(block, gf::items(gf::matrix(x, 3, 3, 4)), gf::sum{});
   gf::reduce_by_key(grid, gf::items(offsets, 9).enumerate(), 9, gf::maximum{}, x, ws);
   const auto own_segments = gf::items(narrow, 100).with_segment().map([](std::int64_t, __nv_bfloat16 v) { return v; });
   gf::segmented_reduce(warp, own_segments, gf::sorted_keys(offsets, 9), gf::sum{}, x, gf::relaxed);

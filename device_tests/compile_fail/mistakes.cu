@@ -170,6 +170,10 @@ __global__ void kernel(float* x, int n, [[maybe_unused]] gf::workspace_ref ws) {
 #elif MISTAKE == 82 // Round and clamp
   gf::segmented_reduce(block, gf::items(x, n), gf::fixed_length(3), gf::fuse(gf::sum{}),
                        static_cast<cuda::std::tuple<int>*>(nullptr));
+#elif MISTAKE == 89 // A fuse takes a cuda::std::tuple of targets
+  gf::atomic_reduce(block, *x, gf::fuse(gf::sum{}, gf::maximum{}), cuda::std::tuple{x});
+#elif MISTAKE == 90 // items takes a plain matrix
+  gf::items(gf::matrix(x, n, n).enumerate());
 #endif
 }
 

@@ -113,8 +113,8 @@ __global__ void __launch_bounds__(64, 32)
     const auto most = started.wait();
     const bool is_right = most[0] == size - 1 && most[1] == 0 && most[2] == round && most[4] == 6;
     if (!is_right || mail[(rank + size / 2) % size] != round) atomicAdd(wrong, 1);
-    const auto pair = gf::all_reduce(grid, cuda::std::tuple{maps[rank], rank - round},
-                                     gf::fuse(then_apply{}, gf::arg_min{}), ws);
+    const auto pair =
+        gf::all_reduce(grid, cuda::std::tuple{maps[rank], rank - round}, gf::fuse(then_apply{}, gf::arg_min{}), ws);
     if (cuda::std::get<1>(pair).value != -round) atomicAdd(wrong, 1);
     if (rank == size / 3) *composed = cuda::std::get<0>(pair);
   }
@@ -131,7 +131,8 @@ TEST_F(Grid, GroupsOfBlocks) {
     const guarded in(maps);
     const guarded<affine> composed(1);
     const device_array<int> mail(maps.size()), wrong(1);
-    launch_together(grouped_rounds, blocks, threads, 0, rounds(200), in.data(), composed.data(), mail.data(), wrong.data(), ws.ref());
+    launch_together(grouped_rounds, blocks, threads, 0, rounds(200), in.data(), composed.data(), mail.data(),
+                    wrong.data(), ws.ref());
     EXPECT_EQ(wrong.at(0), 0) << blocks << " blocks";
     EXPECT_TRUE(check_slice<order_case>(composed.read()[0], maps, 0, maps.size())) << blocks << " blocks";
   }

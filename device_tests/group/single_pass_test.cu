@@ -58,14 +58,15 @@ __global__ void after_returns(const typename Case::item* in, result_of<Case>* ou
   const auto block = cg::this_thread_block();
   if (!stays(blockIdx.x, block.thread_rank(), block.num_threads())) return;
   stall(support::hash(blockIdx.x, *filled) % 8 == 0 ? 3000 : 0); // so that other blocks collect each time
-  if (const auto result = gf::single_pass_reduce(grid, in[grid.thread_rank()], Case::op(), ws)) out[filled[1]++] = *result;
+  if (const auto result = gf::single_pass_reduce(grid, in[grid.thread_rank()], Case::op(), ws))
+    out[filled[1]++] = *result;
 }
 
 template <class Case>
 void check_after_returns() {
   const gf::workspace ws;
-  for (const auto& [blocks, shape] : {std::pair<unsigned, dim3>{1, 256}, {3, 1024}, {70, dim3(9, 11)},
-                                      {is_short_run() ? 130 : 5000, dim3(32, 3)}}) {
+  for (const auto& [blocks, shape] :
+       {std::pair<unsigned, dim3>{1, 256}, {3, 1024}, {70, dim3(9, 11)}, {is_short_run() ? 130 : 5000, dim3(32, 3)}}) {
     const unsigned threads = shape.x * shape.y;
     const auto items = make_items<Case>(std::size_t{blocks} * threads, blocks);
     std::vector<typename Case::item> kept;
@@ -90,6 +91,7 @@ TEST_F(SinglePass, MaximumAfterReturns) { check_after_returns<maximum_case<doubl
 TEST_F(SinglePass, OrderAfterReturns) { check_after_returns<order_case>(); }
 TEST_F(SinglePass, ExactSumAfterReturns) { check_after_returns<exact_case<double>>(); }
 TEST_F(SinglePass, ArrayAfterReturns) { check_after_returns<large_case<7>>(); }
+TEST_F(SinglePass, WideArrayAfterReturns) { check_after_returns<large_case<13>>(); }
 
 // Each cell is 1, but for the last, which is `last`.
 __global__ void image_extremes(unsigned width, unsigned height, double last, double* out, gf::workspace_ref one,
@@ -124,11 +126,11 @@ TEST_F(SinglePass, DefaultWorkspaceServes512Cubed) {
 template <unsigned Words>
 void check_tree_slots() {
   namespace detail = gf::detail;
-  constexpr unsigned batch = detail::tuning::tree_requests(Words);
+
   for (unsigned blocks = 2; blocks < 10000000; blocks += blocks / 50 + 1) {
-    detail::tree_node<detail::tree_radix(Words), Words, batch> last{blocks - 1, blocks};
+    detail::tree_node<detail::tree_radix(Words), Words> last{blocks - 1, blocks};
     while (!last.is_root()) {
-      ASSERT_EQ(last.ticket_slot() % batch, 0U);
+      ASSERT_EQ(last.ticket_slot() % last.run, 0U);
       ASSERT_LE(last.post_slot(last.members()), last.parent().level);
       last = last.parent();
     }
@@ -200,10 +202,9 @@ TEST_F(SinglePassDeathTest, LaunchAfterAnAbsentBlockTraps) {
   };
   expect_trap(after_absence([&] { on_grid(misuse, 70, 32)(absent.data() + 1, 1, out.data(), ws); }), "is dirty");
   const auto zeros = gf::items(out.data(), 2);
-  expect_trap(after_absence([&] {
-                gf::launch_reduce_by_key(gf::zip(zeros, zeros), 1, gf::sum{}, out.data() + 2, ws).check();
-              }),
-              "is dirty");
+  expect_trap(
+      after_absence([&] { gf::launch_reduce_by_key(gf::zip(zeros, zeros), 1, gf::sum{}, out.data() + 2, ws).check(); }),
+      "is dirty");
   expect_trap(after_absence([&] {
                 gf::launch_reduce(zeros, gf::sum{}, out.data() + 2, ws, gf::launch_options{}.blocks(80)).check();
               }),

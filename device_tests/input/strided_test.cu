@@ -42,8 +42,16 @@ void check_matrices() {
     int rows, columns, pitch, shift;
   };
   const gf::workspace ws;
-  for (const shape at : {shape{0, 5, 5, 0}, {5, 0, 3, 0}, {1, 1, 1, 0}, {9, 64, 80, 0}, {9, 64, 80, 1}, {7, 67, 80, 0},
-                         {7, 64, 71, 3}, {200, 3, 4, 0}, {50, 1, 9, 0}, {3, 1100, 1100, 2}}) {
+  for (const shape at : {shape{0, 5, 5, 0},
+                         {5, 0, 3, 0},
+                         {1, 1, 1, 0},
+                         {9, 64, 80, 0},
+                         {9, 64, 80, 1},
+                         {7, 67, 80, 0},
+                         {7, 64, 71, 3},
+                         {200, 3, 4, 0},
+                         {50, 1, 9, 0},
+                         {3, 1100, 1100, 2}}) {
     SCOPED_TRACE(testing::Message() << at.rows << " x " << at.columns << ", pitch " << at.pitch);
     const auto items = make_items<Case>(static_cast<std::size_t>(at.rows) * at.columns, at.pitch);
     const guarded<item> memory(items.empty() ? 0 : (at.rows - 1) * at.pitch + at.columns, at.shift * alignof(item));
@@ -82,20 +90,23 @@ void check_mdspan(cuda::std::array<int, Rank> extents, cuda::std::array<int, Ran
 TEST_F(Strided, Mdspans) {
   check_mdspan<1>({100}, {1}, 0);
   check_mdspan<1>({100}, {3}, 1);
-  check_mdspan<2>({13, 21}, {1, 13}, 0);           // column-major
-  check_mdspan<3>({8, 8, 8}, {196, 14, 1}, 633);   // inside a halo of three
-  check_mdspan<3>({5, 4, 16}, {160, 20, 1}, 4);    // aligned rows
+  check_mdspan<2>({13, 21}, {1, 13}, 0);         // column-major
+  check_mdspan<3>({8, 8, 8}, {196, 14, 1}, 633); // inside a halo of three
+  check_mdspan<3>({5, 4, 16}, {160, 20, 1}, 4);  // aligned rows
   check_mdspan<4>({2, 3, 5, 7}, {400, 99, 18, 2}, 0);
 }
 
 struct squared_difference {
-  __host__ __device__ int operator()(int64_t position, int a, int b) const { return position < 60 ? (a - b) * (a - b) : 0; }
+  __host__ __device__ int operator()(int64_t position, int a, int b) const {
+    return position < 60 ? (a - b) * (a - b) : 0;
+  }
 };
 
 TEST_F(Strided, ZipsWithOtherPitches) {
   const device_array<int> threes(std::vector<int>(200, 3)), fives(std::vector<int>(200, 5)), out(1);
   const gf::workspace ws;
-  const auto both = gf::zip(gf::items(gf::matrix(threes.data(), 8, 12, 16)), gf::items(gf::matrix(fives.data(), 8, 12, 13)));
+  const auto both =
+      gf::zip(gf::items(gf::matrix(threes.data(), 8, 12, 16)), gf::items(gf::matrix(fives.data(), 8, 12, 13)));
   ASSERT_OK(gf::launch_reduce(both.enumerate().map(squared_difference{}), gf::sum{}, out.data(), ws));
   EXPECT_EQ(out.at(0), 60 * 4);
 }
@@ -123,7 +134,8 @@ TEST_F(Strided, BadMatricesAreRefused) {
 TEST_F(StridedDeathTest, StoreOverItsOwnRowsTraps) {
   const device_array<float> data(100);
   const auto range = gf::items(gf::matrix(data.data(), 5, 8, 16));
-  expect_trap([&] { on_grid(copy_out<std::remove_const_t<decltype(range)>, float>, 1, 32)(range, data.data()); }, "overlaps");
+  expect_trap([&] { on_grid(copy_out<std::remove_const_t<decltype(range)>, float>, 1, 32)(range, data.data()); },
+              "overlaps");
 }
 
 } // namespace

@@ -171,8 +171,13 @@ void check_mixed_targets(int threads, int first, int end) {
   const mixed_targets found = to.at(0);
   const double count = end - first, last = end - 1;
   std::vector<double> expected{1e9 * count, last, 0x1p24 + count - 1, -last, 0x1p30 * count, -last, count};
-  std::vector<double> seen{static_cast<double>(found.wide_sum), static_cast<double>(found.wide_peak), found.precise,
-                           found.precise_low, found.of_ints, found.low, static_cast<double>(found.count)};
+  std::vector<double> seen{static_cast<double>(found.wide_sum),
+                           static_cast<double>(found.wide_peak),
+                           found.precise,
+                           found.precise_low,
+                           found.of_ints,
+                           found.low,
+                           static_cast<double>(found.count)};
   for (int k = 0; k < 10; ++k) {
     expected.push_back(count * (k < 9 ? k : (first + last) / 2));
     seen.push_back(found.sums[k]);

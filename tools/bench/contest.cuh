@@ -19,7 +19,8 @@ namespace cg = cooperative_groups;
 template <class T>
 class contest {
  public:
-  contest(std::size_t results, double tolerance, int calls = 10) : out_(results), tolerance_(tolerance), calls_(calls) {}
+  contest(std::size_t results, double tolerance, int calls = 10)
+      : out_(results), tolerance_(tolerance), calls_(calls) {}
 
   void expect(std::vector<double> results) { expected_ = std::move(results); }
 

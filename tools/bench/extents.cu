@@ -41,7 +41,8 @@ __device__ void publish(const float (&values)[2 * N], unsigned* scratch, float* 
 // The count is a multiple of 4, so three vectors hold four points.
 __global__ void __launch_bounds__(1024) box_by_hand(const float4* points, int count, unsigned* scratch, float* out) {
   float box[6] = {INFINITY, INFINITY, INFINITY, -INFINITY, -INFINITY, -INFINITY};
-  for (auto i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x); i < count / 4; i += static_cast<int>(gridDim.x * blockDim.x)) {
+  for (auto i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x); i < count / 4;
+       i += static_cast<int>(gridDim.x * blockDim.x)) {
     const float4* own = points + std::ptrdiff_t{3} * i;
     const float4 a = own[0], b = own[1], c = own[2];
     const float all[12] = {a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w, c.x, c.y, c.z, c.w};
@@ -63,16 +64,19 @@ __global__ void __launch_bounds__(1024)
       high = __vmaxu2(__vmaxu2(__vmaxu2(q.x, q.y), __vmaxu2(q.z, q.w)), high);
     }
   }
-  publish<1>({static_cast<float>(min(low >> 16, low & 0xffff)), static_cast<float>(max(high >> 16, high & 0xffff))}, scratch, out);
+  publish<1>({static_cast<float>(min(low >> 16, low & 0xffff)), static_cast<float>(max(high >> 16, high & 0xffff))},
+             scratch, out);
 }
 
 // A warp takes a row.
-__global__ void __launch_bounds__(1024) volume_by_hand(const float* first, int n, int side, unsigned* scratch, float* out) {
+__global__ void __launch_bounds__(1024)
+    volume_by_hand(const float* first, int n, int side, unsigned* scratch, float* out) {
   float low = INFINITY, high = -INFINITY;
   for (unsigned r = (blockIdx.x * blockDim.x + threadIdx.x) / 32; r < n * n; r += gridDim.x * blockDim.x / 32) {
     const float* row = first + (std::size_t{r / n} * side + r % n) * side;
 #pragma unroll 8
-    for (auto x = static_cast<int>(threadIdx.x % 32); x < n; x += 32) low = fminf(low, row[x]), high = fmaxf(high, row[x]);
+    for (auto x = static_cast<int>(threadIdx.x % 32); x < n; x += 32)
+      low = fminf(low, row[x]), high = fmaxf(high, row[x]);
   }
   publish<1>({low, high}, scratch, out);
 }
@@ -103,26 +107,31 @@ void extents(report& out) {
   const support::device_array<float> values(support::random_values(48000000));
   for (const int count : {1000000, 16000000}) {
     const auto* points = reinterpret_cast<const float3*>(values.data());
-    row<float3>(out, "bounding box of " + std::to_string(count) + " float3", gf::items(points, count), [&](const auto& ways) {
-      box_by_hand<<<(count > 1000000 ? 2 : 1) * sms, 1024, 0, ways.stream()>>>(reinterpret_cast<const float4*>(points), count, scratch.data(), ways.out());
-    });
+    row<float3>(out, "bounding box of " + std::to_string(count) + " float3", gf::items(points, count),
+                [&](const auto& ways) {
+                  box_by_hand<<<(count > 1000000 ? 2 : 1) * sms, 1024, 0, ways.stream()>>>(
+                      reinterpret_cast<const float4*>(points), count, scratch.data(), ways.out());
+                });
   }
 
   constexpr int width = 3840, height = 2160, pitch = 4096;
   std::vector<std::uint16_t> pixels(std::size_t{pitch} * height);
   for (std::size_t k = 0; k < pixels.size(); ++k) pixels[k] = k % pitch < width ? 100 + support::hash(k) % 60000 : 0;
   const support::device_array<std::uint16_t> image(pixels);
-  row<float>(out, "extrema of a pitched 4K image", gf::items(gf::matrix(image.data(), height, width, pitch)), [&](const auto& ways) {
-    image_by_hand<<<sms, 544, 0, ways.stream()>>>(image.data(), width, height, pitch, scratch.data(), ways.out());
-  });
+  row<float>(out, "extrema of a pitched 4K image", gf::items(gf::matrix(image.data(), height, width, pitch)),
+             [&](const auto& ways) {
+               image_by_hand<<<sms, 544, 0, ways.stream()>>>(image.data(), width, height, pitch, scratch.data(),
+                                                             ways.out());
+             });
 
   constexpr int n = 256, halo = 3, side = n + 2 * halo;
   using cube = cuda::std::dextents<int, 3>;
   const float* first = values.data() + std::ptrdiff_t{halo * side + halo} * side + halo;
   const cuda::std::layout_stride::mapping<cube> inner(cube(n, n, n), cuda::std::array{side * side, side, 1});
-  row<float>(out, "extrema of 256^3 floats in a halo", gf::items(cuda::std::mdspan(first, inner)), [&](const auto& ways) {
-    volume_by_hand<<<2 * sms, 1024, 0, ways.stream()>>>(first, n, side, scratch.data(), ways.out());
-  });
+  row<float>(out, "extrema of 256^3 floats in a halo", gf::items(cuda::std::mdspan(first, inner)),
+             [&](const auto& ways) {
+               volume_by_hand<<<2 * sms, 1024, 0, ways.stream()>>>(first, n, side, scratch.data(), ways.out());
+             });
 }
 
 const registration suite("extents", extents);

@@ -52,7 +52,8 @@ void full_row(report& out) {
     gf::launch_persistent(means_by_cub<Threads>, options, ways.out(), totals.data()).check();
   });
   const entry ours = ways("ours", [&] { gf::launch_persistent(means, options, ways.out(), ws).check(); });
-  out.add(support::format("grid of %d x %d, double sum", blocks, Threads), ours.time.per(steps), {{peer.name, peer.time.per(steps)}});
+  out.add(support::format("grid of %d x %d, double sum", blocks, Threads), ours.time.per(steps),
+          {{peer.name, peer.time.per(steps)}});
 }
 
 __global__ void __launch_bounds__(1024) add_vectors(const float* x, int length, float* out, gf::workspace_ref ws) {
@@ -90,8 +91,10 @@ void vector_row(report& out, int blocks, int threads) {
   const entry peer = ways("by hand", [&] {
     gf::launch_persistent(add_vectors_by_hand, options, x.data(), length, ways.out(), table.data()).check();
   });
-  out.add(support::format("reduce_across of %d x %d floats", blocks, length),
-          ways("ours", [&] { gf::launch_persistent(add_vectors, options, x.data(), length, ways.out(), ws).check(); }).time, {peer});
+  out.add(
+      support::format("reduce_across of %d x %d floats", blocks, length),
+      ways("ours", [&] { gf::launch_persistent(add_vectors, options, x.data(), length, ways.out(), ws).check(); }).time,
+      {peer});
 }
 
 void large_grids(report& out) {

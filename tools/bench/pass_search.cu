@@ -61,13 +61,15 @@ struct search {
       const auto blocks = static_cast<unsigned>(std::pow(most, place));
       contest<T> ways(N, sizeof(T) == 4 ? 2e-2 : 1e-9, blocks > 10000 ? 1 : 10); // the peer adds floats one by one
       auto* total = reinterpret_cast<cuda::std::array<T, N>*>(ways.out());
-      const entry ours = ways("ours", [&] { by_pass<T, N><<<blocks, Threads, 0, ways.stream()>>>(items.data(), total, ws); });
+      const entry ours =
+          ways("ours", [&] { by_pass<T, N><<<blocks, Threads, 0, ways.stream()>>>(items.data(), total, ws); });
       const entry peer = ways("CUB, atomics and a memset", [&] {
         ways.zero();
         by_cub<T, N, Threads><<<blocks, Threads, 0, ways.stream()>>>(items.data(), ways.out());
       });
-      found.push_back({"", "", ours.time, peer,
-                       support::format("%d %s from %u blocks of %d", N, sizeof(T) == 4 ? "floats" : "doubles", blocks, Threads)});
+      found.push_back(
+          {"", "", ours.time, peer,
+           support::format("%d %s from %u blocks of %d", N, sizeof(T) == 4 ? "floats" : "doubles", blocks, Threads)});
     }
   }
 
@@ -86,10 +88,11 @@ void pass_search(report& out) {
   std::vector<row>& found = all.found;
   std::sort(found.begin(), found.end(), [](const row& a, const row& b) { return a.ratio() < b.ratio(); });
   const auto add = [&](const std::string& which, std::size_t k) {
-    out.add(support::format("%s of %zu shapes", which.c_str(), found.size()), found[k].ours, {found[k].peer}, found[k].note);
+    out.add(support::format("%s of %zu shapes", which.c_str(), found.size()), found[k].ours, {found[k].peer},
+            found[k].note);
   };
   add("the worst", 0);
-  for (std::size_t k = 1; k < (std::getenv("ALL") ? found.size() : 5); ++k) add("number " + std::to_string(k + 1), k);
+  for (std::size_t k = 1; k < 5; ++k) add("number " + std::to_string(k + 1), k);
   add("the tenth percentile", found.size() / 10);
   add("the median", found.size() / 2);
 }

@@ -26,8 +26,16 @@ struct pixel {
     const float fall = expf(-power) - 0.0111F, alpha = s.opacity * fall, w = alpha * light;
     const float shade = s.colour[0] + 0.5F * s.colour[1] - s.colour[2] + 0.1F * s.depth;
     const float da = (shade - behind) * light, dp = -alpha * da;
-    g = {dp * (s.a * dx + s.b * dy), dp * (s.b * dx + s.c * dy), 0.5F * dp * dx * dx, dp * dx * dy, 0.5F * dp * dy * dy,
-         fall * da, w, 0.5F * w, -w, 0.1F * w};
+    g = {dp * (s.a * dx + s.b * dy),
+         dp * (s.b * dx + s.c * dy),
+         0.5F * dp * dx * dx,
+         dp * dx * dy,
+         0.5F * dp * dy * dy,
+         fall * da,
+         w,
+         0.5F * w,
+         -w,
+         0.1F * w};
     behind += w * shade, light *= 1 - alpha;
     return true;
   }
@@ -37,20 +45,20 @@ template <bool Ours>
 __global__ void __launch_bounds__(256) splat_backward(const splat* splats, const int* lists, float* gradients) {
   __shared__ splat batch[splats_in_tile];
   __shared__ int ids[splats_in_tile];
-  const unsigned t = threadIdx.y * 16 + threadIdx.x;
+  const auto t = static_cast<int>(threadIdx.y * 16 + threadIdx.x), lane = t % 32;
   if (t < splats_in_tile) batch[t] = splats[ids[t] = lists[(blockIdx.y * gridDim.x + blockIdx.x) * splats_in_tile + t]];
   __syncthreads();
   pixel own{static_cast<float>(blockIdx.x * 16 + threadIdx.x), static_cast<float>(blockIdx.y * 16 + threadIdx.y)};
   for (int k = 0; k < splats_in_tile; ++k) {
     gradient g;
     if (__any_sync(peers::all_lanes, own.step(batch[k], g)) == 0) continue;
-    const int first = 10 * ids[k];
+    float* target = gradients + std::ptrdiff_t{10} * ids[k];
     if constexpr (Ours) {
-      gf::atomic_reduce(cg::tiled_partition<32>(cg::this_thread_block()), g, gf::sum{}, gradients + first);
+      gf::atomic_reduce(cg::tiled_partition<32>(cg::this_thread_block()), g, gf::sum{}, target);
     } else {
       const float values[16] = {g[0], g[1], g[2], g[3], g[4], g[5], g[6], g[7], g[8], g[9]};
-      const float total = peers::spread_sum(values, t % 32);
-      if (t % 2 == 0 && t % 32 < 20) atomicAdd(gradients + first + t % 32 / 2, total);
+      const float total = peers::spread_sum(values, lane);
+      if (lane % 2 == 0 && lane < 20) atomicAdd(target + lane / 2, total);
     }
   }
 }
@@ -63,8 +71,14 @@ void splat_row(report& out) {
     const auto r = [&](int k) { return static_cast<float>(support::uniform(i, k) + 1) / 2; };
     const float a = 1 / (4 + 30 * r(2)), c = 1 / (4 + 30 * r(3));
     const int x = i / at_corner % (across + 1) * 16 - 8, y = i / at_corner / (across + 1) * 16 - 8;
-    splats[i] = {static_cast<float>(x) + 16 * r(0), static_cast<float>(y) + 16 * r(1), a, (r(4) - 0.5F) * std::sqrt(a * c), c,
-                 0.3F * r(5), {r(6), r(7), r(8)}, r(9)};
+    splats[i] = {static_cast<float>(x) + 16 * r(0),
+                 static_cast<float>(y) + 16 * r(1),
+                 a,
+                 (r(4) - 0.5F) * std::sqrt(a * c),
+                 c,
+                 0.3F * r(5),
+                 {r(6), r(7), r(8)},
+                 r(9)};
   }
   std::vector<int> lists;
   for (int tile = 0; tile < across * down; ++tile) {
@@ -77,7 +91,8 @@ void splat_row(report& out) {
   const auto by = [&](const char* name, auto kernel) {
     return ways(name, [&] {
       ways.zero();
-      kernel<<<dim3(across, down), dim3(16, 16), 0, ways.stream()>>>(device_splats.data(), device_lists.data(), ways.out());
+      kernel<<<dim3(across, down), dim3(16, 16), 0, ways.stream()>>>(device_splats.data(), device_lists.data(),
+                                                                     ways.out());
     });
   };
   const entry peer = by("by hand", splat_backward<false>);
@@ -128,9 +143,11 @@ void scatter(report& out) {
         kernel<<<count / 256, 256, 0, ways.stream()>>>(device_keys.data(), values.data(), ways.out());
       });
     };
-    const std::vector<entry> peers{by("atomicAdd", add_by_key<keyed::by_atomics>), by("cg::reduce", add_by_key<keyed::by_groups>),
+    const std::vector<entry> peers{by("atomicAdd", add_by_key<keyed::by_atomics>),
+                                   by("cg::reduce", add_by_key<keyed::by_groups>),
                                    by("by hand", add_by_key<keyed::by_hand>)};
-    out.add(support::format("a warp's partitions, among %d keys", choices), by("ours", add_by_key<keyed::ours>).time, peers);
+    out.add(support::format("a warp's partitions, among %d keys", choices), by("ours", add_by_key<keyed::ours>).time,
+            peers);
   }
 }
 

@@ -55,7 +55,8 @@ template <class Field>
 __global__ void by_fused_pass(Field f, float* out, gf::workspace_ref ws) {
   const limits cell = own_cell(f);
   const auto both = gf::fuse(gf::maximum{}, gf::minimum{});
-  if (const auto found = gf::single_pass_reduce(cg::this_grid(), cuda::std::tuple{cell.residual, cell.time_step}, both, ws))
+  if (const auto found =
+          gf::single_pass_reduce(cg::this_grid(), cuda::std::tuple{cell.residual, cell.time_step}, both, ws))
     cuda::std::tie(out[0], out[1]) = *found;
 }
 
@@ -111,7 +112,9 @@ void rows_of(report& out, int nx, int ny, int nz) {
   const dim3 grid((nx + block.x - 1) / block.x, (ny + block.y - 1) / block.y, (nz + block.z - 1) / block.z);
 
   contest<float> ways(2, 1e-6);
-  const auto launch = [&](auto kernel, auto... arguments) { kernel<<<grid, block, 0, ways.stream()>>>(f, arguments...); };
+  const auto launch = [&](auto kernel, auto... arguments) {
+    kernel<<<grid, block, 0, ways.stream()>>>(f, arguments...);
+  };
   const auto from_zero = [&](const char* name, auto kernel) {
     return ways(name, [&] { ways.zero(), launch(kernel, ways.out()); }, 1);
   };

@@ -61,11 +61,11 @@ __global__ void forces_by_hand(atoms all, double* out) {
 }
 
 // One block of 1024.
-__global__ void add_rows(const double* rows, unsigned count, double* out) {
+__global__ void add_rows(const double* rows, int count, double* out) {
   __shared__ double table[32][32];
   double total = 0;
 #pragma unroll 8
-  for (unsigned i = threadIdx.x; i < count * 8; i += 1024) total += rows[i];
+  for (auto i = static_cast<int>(threadIdx.x); i < count * 8; i += 1024) total += rows[i];
   total = peers::across_warps(total, table);
   total += __shfl_xor_sync(peers::all_lanes, total, 8);
   total += __shfl_xor_sync(peers::all_lanes, total, 16);
@@ -94,7 +94,9 @@ void force_rows(report& out, int side) {
   const gf::workspace ws;
 
   contest<double> ways(7, 1e-6);
-  const auto launch = [&](auto kernel, auto... arguments) { kernel<<<blocks, 128, 0, ways.stream()>>>(all, arguments...); };
+  const auto launch = [&](auto kernel, auto... arguments) {
+    kernel<<<blocks, 128, 0, ways.stream()>>>(all, arguments...);
+  };
   const entry two_kernels = ways("two kernels by hand", [&] {
     launch(forces_by_hand<false>, rows.data());
     add_rows<<<1, 1024, 0, ways.stream()>>>(rows.data(), blocks, ways.out());
@@ -103,8 +105,8 @@ void force_rows(report& out, int side) {
   cudaFuncAttributes kernel{};
   support::check(cudaFuncGetAttributes(&kernel, forces_by_pass));
   out.add(support::format("7 doubles of %d atoms, single pass", count),
-          ways("ours", [&] { launch(forces_by_pass, reinterpret_cast<seven*>(ways.out()), ws.ref()); }).time, {two_kernels},
-          support::format("%d registers", kernel.numRegs));
+          ways("ours", [&] { launch(forces_by_pass, reinterpret_cast<seven*>(ways.out()), ws.ref()); }).time,
+          {two_kernels}, support::format("%d registers", kernel.numRegs));
   out.add(support::format("7 doubles of %d atoms, atomic_reduce", count),
           ways("ours", [&] { ways.zero(), launch(forces_by_atomics, ways.out()); }).time, {atomics});
 }
@@ -115,7 +117,8 @@ using gauss_newton::pose;
 template <class T>
 __device__ __forceinline__ void leave_block_sums(const matches& all, const pose& at, T* partials, T (&table)[32][32]) {
   T sums[32] = {};
-  for (unsigned i = blockIdx.x * blockDim.x + threadIdx.x; i < all.count; i += gridDim.x * blockDim.x) {
+  for (auto i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x); i < all.count;
+       i += static_cast<int>(gridDim.x * blockDim.x)) {
     const auto own = gauss_newton::terms<T>{all, at}(i);
 #pragma unroll
     for (int k = 0; k < 29; ++k) sums[k] += own[k];
@@ -128,7 +131,8 @@ template <class T>
 __device__ __forceinline__ T gather_block_sums(const T* partials, T (&table)[32][32]) {
   T total = 0;
 #pragma unroll 9
-  for (unsigned i = threadIdx.x; i < gridDim.x * 32; i += blockDim.x) total += __ldcg(partials + i);
+  for (auto i = static_cast<int>(threadIdx.x); i < gridDim.x * 32; i += static_cast<int>(blockDim.x))
+    total += __ldcg(partials + i);
   return peers::across_warps(total, table);
 }
 
@@ -181,10 +185,11 @@ void equation_rows(report& out, const support::matched_points& points, const cha
   contest<float> loop(6, 1e-5, 3);
   auto* found = reinterpret_cast<pose*>(loop.out());
   const entry peer = loop("by hand", [&] {
-    gf::launch_persistent(align_by_hand<T>, loop.options().blocks(sms).threads(512), all, steps, partials.data(), found).check();
+    gf::launch_persistent(align_by_hand<T>, loop.options().blocks(sms).threads(512), all, steps, partials.data(), found)
+        .check();
   });
-  const entry ours =
-      loop("ours", [&] { gf::launch_persistent(gauss_newton::align<T>, loop.options(), all, steps, found, ws).check(); });
+  const entry ours = loop(
+      "ours", [&] { gf::launch_persistent(gauss_newton::align<T>, loop.options(), all, steps, found, ws).check(); });
   out.add(support::format("29 %s of %d points, a step of a loop", type, all.count), ours.time.per(steps),
           {{peer.name, peer.time.per(steps)}});
 }

@@ -113,7 +113,8 @@ std::vector<measurement> measure(const settings& chosen, const dataset& data, co
   std::size_t workspace_bytes = gridfold::default_workspace_bytes();
   for (const int threads : block_sizes) {
     if (methods.workspace_bytes != nullptr && chosen.segments.empty())
-      workspace_bytes = std::max(workspace_bytes, methods.workspace_bytes(thread_for_each(sizes.back(), threads).first));
+      workspace_bytes =
+          std::max(workspace_bytes, methods.workspace_bytes(thread_for_each(sizes.back(), threads).first));
   }
   const gridfold::workspace workspace(workspace_bytes);
   const support::stream stream;

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-
 namespace compare {
 namespace {
 
@@ -56,7 +55,7 @@ struct host_methods {
                    {"atomic method", launched<gf::reduce_method::atomic>}};
     }
     set.whole.insert(set.whole.end(), {{"single pass per block", by_passes},
- {"single pass", launched<gf::reduce_method::single_pass>},
+                                       {"single pass", launched<gf::reduce_method::single_pass>},
                                        {"grid sync", launched<gf::reduce_method::grid_sync>},
                                        {"CUB", by_cub}});
   }

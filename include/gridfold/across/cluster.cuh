@@ -70,9 +70,8 @@ GRIDFOLD_DEVICE void fold_across_cluster(const Cluster& cluster, const R& reduce
     if (checks) require_one_length(vector.length, cluster.map_shared_rank(own, 0)->length);
     packet_span span{0, packets::packets_for(now.count)};
     if (Who == receivers::one_block) span = span.part(cluster.block_rank(), cluster.num_blocks());
-    detail::fold_packets<1>(
-        reducer, cluster.num_blocks(), span, row_of,
-        [&](unsigned packet, const packet_t<R>& totals) { now.deliver(packet, totals, take); });
+    detail::fold_packets<1>(reducer, cluster.num_blocks(), span, row_of,
+                            [&](unsigned packet, const packet_t<R>& totals) { now.deliver(packet, totals, take); });
     cluster.sync(); // the rows are read, and the results are visible
     now.first += now.count;
   } while (now.first < vector.length);

@@ -169,13 +169,13 @@ GRIDFOLD_DEVICE void fold_plain_table(const R& reducer, const Vector& vector, co
     block_scope::sync(); // every block's row is written
 
     detail::fold_packets<warp_size>(reducer, resident_blocks(), own, row_of,
-                                              [&](unsigned packet, const packet_t<R>& totals) {
-                                                if constexpr (Who == receivers::one_block) {
-                                                  now.deliver(packet, totals, take);
-                                                } else {
-                                                  row_of(0).store(packet, totals);
-                                                }
-                                              });
+                                    [&](unsigned packet, const packet_t<R>& totals) {
+                                      if constexpr (Who == receivers::one_block) {
+                                        now.deliver(packet, totals, take);
+                                      } else {
+                                        row_of(0).store(packet, totals);
+                                      }
+                                    });
     if constexpr (Who == receivers::every_block) {
       grid_barrier(layout); // the first row holds the totals
       GRIDFOLD_NO_UNROLL

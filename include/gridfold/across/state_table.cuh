@@ -133,10 +133,10 @@ GRIDFOLD_DEVICE void fold_packets(const R& reducer, unsigned rows, packet_span s
                                   const Take& take) {
   using packets = packet_reducer<R>;
   constexpr int batch = clamp(tuning::words_in_flight / packets::words, 1, MostLanes > 1 ? 5 : 4);
-  const unsigned count = span.end - min_of(span.first, span.end);
+  const unsigned count = opaque(span.end - min_of(span.first, span.end));
   if constexpr (MostLanes > 1 && packets::words <= 4) {
-    if (all_of(rows > batch * warp_size, in_range(count, 1, block_scope::size() / (2 * warp_size)), block_scope::size() >= 2 * warp_size,
-               has_whole_warps(block_scope{})))
+    if (all_of(rows > batch * warp_size, in_range(count, 1, block_scope::size() / (2 * warp_size)),
+               block_scope::size() >= 2 * warp_size, has_whole_warps(block_scope{})))
       return detail::fold_few_packets<batch>(packets{{}, reducer}, rows, span, row_of, take);
   }
   const unsigned threads = MostLanes > 1 && block_scope::size() >= warp_size

@@ -107,9 +107,15 @@ class global_atomic {
     static_assert(sizeof(T) == 4);
     T result = 0;
     if constexpr (Order == memory_order::relaxed) {
-      asm volatile("atom.relaxed.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(result) : "l"(address_), "r"(last) : "memory");
+      asm volatile("atom.relaxed.gpu.global.inc.u32 %0, [%1], %2;"
+                   : "=r"(result)
+                   : "l"(address_), "r"(last)
+                   : "memory");
     } else {
-      asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(result) : "l"(address_), "r"(last) : "memory");
+      asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                   : "=r"(result)
+                   : "l"(address_), "r"(last)
+                   : "memory");
     }
     return result;
   }

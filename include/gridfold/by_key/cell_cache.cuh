@@ -20,8 +20,7 @@ class cell_cache {
         amounts_(static_cast<word*>(memory)),
         last_(places - 1),
         row_step_(min_of(table.key_count(), places / 2 + places / 16)),
-        copies_log2_(
-            clamp(leading_zeros(max_of(table.size(), 1U) - 1) - leading_zeros(last_), 0, 5)) {}
+        copies_log2_(clamp(leading_zeros(max_of(table.size(), 1U) - 1) - leading_zeros(last_), 0, 5)) {}
 
   [[nodiscard]] GRIDFOLD_DEVICE const cell_table& table() const { return table_; }
 

@@ -3,7 +3,6 @@
 
 #include <gridfold/core/config.cuh>
 
-
 #include <cuda/std/type_traits>
 #include <cuda/std/utility>
 

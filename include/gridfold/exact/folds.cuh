@@ -74,7 +74,8 @@ struct own_folds<exact_reducer<Item, Result>> {
   }
 
   template <class Group, class Input>
-  GRIDFOLD_DEVICE static scope_total<state_t<R>> block_total(const group_input<Group, Input>& items, block_workers workers) {
+  GRIDFOLD_DEVICE static scope_total<state_t<R>> block_total(const group_input<Group, Input>& items,
+                                                             block_workers workers) {
     const digit_table<R> table(workers);
     if constexpr (input_traits<Input>::is_shared) {
       return table.total_of_range(items.readers(), items.input, items.count);

@@ -47,7 +47,8 @@ class remaining_block {
   // Writes a row of the table for each warp. The lanes of the first warp are the *leaders*, and then call
   // lead(lanes, rows).
   template <class R, class Lead>
-  GRIDFOLD_DEVICE void fold(const totals_table<R>& table, const R& reducer, const state_t<R>& own, const Lead& lead) const {
+  GRIDFOLD_DEVICE void fold(const totals_table<R>& table, const R& reducer, const state_t<R>& own,
+                            const Lead& lead) const {
     in_each_warp([&](auto lanes, unsigned row, unsigned rows) {
       table.fold_into(row, lanes, reducer, own);
       block_scope::sync(); // every warp's row is written

@@ -12,7 +12,6 @@ struct warp_totals_buffer;
 struct broadcast_buffer;
 struct spread_total_buffer;
 
-
 struct redux_totals_buffer;
 struct rake_buffer;
 struct rake_totals_buffer;
@@ -92,7 +91,8 @@ inline constexpr bool folds_spread = is_spread<R> && sizeof(state_t<R>) >= tunin
 // Every thread calls write(table), and together they write its first `rows`. After one barrier, the first warp writes
 // their total to the table that this gives.
 template <warps Shape = warps::whole, class Scope, class R, class Write>
-GRIDFOLD_DEVICE totals_table<R> fold_spread_rows(const Scope& scope, const R& reducer, unsigned rows, const Write& write) {
+GRIDFOLD_DEVICE totals_table<R> fold_spread_rows(const Scope& scope, const R& reducer, unsigned rows,
+                                                 const Write& write) {
   const auto table = totals_table<R>::template in<warp_totals_buffer, max_block_warps>(scope);
   const auto result = totals_table<R>::template in<spread_total_buffer, 1>(scope);
   write(table);

@@ -9,8 +9,6 @@
 
 namespace gridfold::detail {
 
-
-
 template <class R>
 struct like_first_leaf {
   template <class Leaf>
@@ -38,19 +36,16 @@ class totals_table {
     return totals_table(scope.template scratch<Use, cell, Rows * width>());
   }
 
-  // Writes N words from word `first` of the table, which is a multiple of N.
-  template <int N>
-  GRIDFOLD_DEVICE void set_words(unsigned first, const pack<uint32_t, N>& words) const {
-    *reinterpret_cast<pack<uint4, N / 4>*>(reinterpret_cast<uint32_t*>(cells_) + first) =
-        detail::bit_cast<pack<uint4, N / 4>>(words);
-  }
+  // The rows' words, one row after another.
+  [[nodiscard]] GRIDFOLD_DEVICE uint32_t* words() const { return reinterpret_cast<uint32_t*>(cells_); }
 
   // A whole warp folds its lanes' states into a row. As a tile it does without the tensor cores, whose products of
   // several values would take more registers.
   GRIDFOLD_DEVICE void fold_into(unsigned row, full_warp, const R& reducer, const state_t<R>& own) const {
-    detail::fold_each(cuda::std::conditional_t<(width > 2), tile_lanes<warp_size>, full_warp>{},
-                      element_reducer(reducer), detail::bit_cast<pack<element, width>>(own),
-                      [&](unsigned k, const element& total) { set(row * width + k, total); }, block_scope::rank() % warp_size);
+    detail::fold_each(
+        cuda::std::conditional_t<(width > 2), tile_lanes<warp_size>, full_warp>{}, element_reducer(reducer),
+        detail::bit_cast<pack<element, width>>(own),
+        [&](unsigned k, const element& total) { set(row * width + k, total); }, block_scope::rank() % warp_size);
   }
 
   // The same for all the lanes that a warp has left.
@@ -69,7 +64,8 @@ class totals_table {
         for (unsigned place = lanes.rank(); __any_sync(all_lanes, later != 0) != 0; place /= 2) {
           const auto others = shuffle(all_lanes, totals, __ffs(static_cast<int>(later)) - 1);
           if (place % 2 != 0) later = 0;
-          if (later != 0) totals = make_pack<together>([&](int k) { return element_reducer(reducer).combine(totals[k], others[k]); });
+          if (later != 0)
+            totals = make_pack<together>([&](int k) { return element_reducer(reducer).combine(totals[k], others[k]); });
           later &= __ballot_sync(all_lanes, place % 2 == 0);
         }
       }
@@ -106,8 +102,8 @@ class totals_table {
         GRIDFOLD_NO_UNROLL
         for (unsigned row = 0; row < rows; row += batch * sharers) {
           total = folder.combine(total, detail::fold_tree<batch>(folder, [&](int k) {
-            return cell_in(row + k * sharers + lane / apart, min_of(column, width - 1));
-          }));
+                                   return cell_in(row + k * sharers + lane / apart, min_of(column, width - 1));
+                                 }));
         }
         total = detail::fold_by_butterfly<apart, warp_size>(all_lanes, folder, total);
         if (all_of(lane < apart, column < width)) take(column, total);
@@ -145,7 +141,8 @@ class totals_table {
     for (unsigned from = 1; from < min_of(count, fan_in); from += step) {
       GRIDFOLD_UNROLL
       for (unsigned k = 0; k < step; ++k) {
- if (from + k < min_of(count, fan_in)) total = element_reducer(reducer).combine(total, detail::bit_cast<element>(first[(from + k) * Apart]));
+        if (from + k < min_of(count, fan_in))
+          total = element_reducer(reducer).combine(total, detail::bit_cast<element>(first[(from + k) * Apart]));
       }
     }
     return total;

@@ -79,8 +79,7 @@ GRIDFOLD_DEVICE void require_whole_tile() {
 }
 
 template <unsigned Size, class Parent>
-struct group_traits<cg::thread_block_tile<Size, Parent>, cuda::std::enable_if_t<Size <= warp_size>>
-    : lane_group {
+struct group_traits<cg::thread_block_tile<Size, Parent>, cuda::std::enable_if_t<Size <= warp_size>> : lane_group {
   using kind = cg::thread_block_tile<Size>;
   static constexpr bool is_whole_warp = Size == warp_size;
 

@@ -165,7 +165,8 @@ struct transposition {
     if constexpr (done) {
       return 0;
     } else {
-      return (lane & Distance) * (half * scale / Distance) + transposition<half, Distance / 2>::scaled_element_in(lane, scale);
+      return (lane & Distance) * (half * scale / Distance) +
+             transposition<half, Distance / 2>::scaled_element_in(lane, scale);
     }
   }
   GRIDFOLD_DEVICE static unsigned element_in(unsigned lane, int slot) {
@@ -268,7 +269,8 @@ template <class Lanes, class R, int N, class Take>
 GRIDFOLD_DEVICE void fold_each(const Lanes& lanes, const R& reducer, const pack<state_t<R>, N>& values,
                                const Take& take, unsigned lane = lane_id() % Lanes::fixed_size) {
   constexpr int width = Lanes::fixed_size;
-  if constexpr (uses_tensors<R> && cuda::std::is_same_v<Lanes, full_warp>) { // the second product finishes eight values at once
+  if constexpr (uses_tensors<R> &&
+                cuda::std::is_same_v<Lanes, full_warp>) { // the second product finishes eight values at once
     GRIDFOLD_UNROLL
     for (int first = 0; first < N; first += 8) {
       const unsigned own = first + lane / 4;

@@ -25,8 +25,8 @@ struct input_traits<held<Values, Layout, Kept>> {
       static_assert(always_false<Group>,
                     "gridfold: held items go to the group that loaded them, and in reduce_across that is the "
                     "thread_block. Load them with this group");
-    } else if (GRIDFOLD_UNLIKELY(
-                   !group_traits<Group>::has_readers(group, input.layout.lanes(), static_cast<unsigned>(input.layout.threads())))) {
+    } else if (GRIDFOLD_UNLIKELY(!group_traits<Group>::has_readers(group, input.layout.lanes(),
+                                                                   static_cast<unsigned>(input.layout.threads())))) {
       fail(
           "gridfold: held items go to the group that loaded them. That had %lld threads, and this other one has %lld\n",
           input.layout.threads(), group.num_threads());

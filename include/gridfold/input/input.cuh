@@ -79,8 +79,8 @@ struct input_traits<range<Source, Count, Stage>> {
     if constexpr (!is_checked) {
       auto summary = static_cast<uint32_t>(count);
       detail::each_array_of(items, [&](const auto& array) {
- detail::require_common_items(group, array.first);
- summary = detail::with_address(summary, array.first);
+        detail::require_common_items(group, array.first);
+        summary = detail::with_address(summary, array.first);
       });
       detail::require_one_range(group, summary, count);
     }
@@ -107,9 +107,8 @@ GRIDFOLD_HOST_DEVICE constexpr bool check_input() {
   static_assert(!is_bare_array,
                 "gridfold: a pointer or C array is not an input. Pass gridfold::items(pointer, count) for an array "
                 "that the group shares, or gridfold::each(array) for a thread's own");
-  static_assert(
-      !is_matrix<Input>,
-      "gridfold: only launch_column_reduce takes a matrix. For all its items, pass gridfold::items(matrix)");
+  static_assert(!is_matrix<Input>,
+                "gridfold: only launch_column_reduce takes a matrix. For all its items, pass gridfold::items(matrix)");
   return !is_bare_array && !is_matrix<Input>;
 }
 

@@ -22,7 +22,8 @@ class extent_divider {
   GRIDFOLD_HOST_DEVICE Index divide(Index& position) const {
     const auto extent = static_cast<Index>(extent_);
 #ifdef __CUDA_ARCH__
-    auto quotient = static_cast<Index>(sizeof(Index) == 4 ? position * (inverse_ >> 32) >> 32 : __umul64hi(position, inverse_));
+    auto quotient =
+        static_cast<Index>(sizeof(Index) == 4 ? position * (inverse_ >> 32) >> 32 : __umul64hi(position, inverse_));
 #else
     Index quotient = position / extent;
 #endif
@@ -63,7 +64,8 @@ struct strided_source {
       if (k == Rank - 1) left = static_cast<Index>(extents[k].extent()) - index;
     }
     offset += rest * static_cast<Index>(strides[0]);
-    return {first + static_cast<cuda::std::make_signed_t<Index>>(offset), static_cast<unsigned>(min_of<Index>(left, 32))};
+    return {first + static_cast<cuda::std::make_signed_t<Index>>(offset),
+            static_cast<unsigned>(min_of<Index>(left, 32))};
   }
 
   [[nodiscard]] GRIDFOLD_HOST_DEVICE int64_t span(int64_t count) const {
@@ -116,7 +118,8 @@ struct run_source<strided_source<T, Rank>> : run_source<pointer_source<T>> {
     }
     GRIDFOLD_UNROLL
     for (int k = 0; k < Batch; ++k) {
-      if (GRIDFOLD_UNLIKELY(all_of(at.exists(k), places[k].left < least))) runs[k] = load_apart<Run>(source, position_of(k));
+      if (GRIDFOLD_UNLIKELY(all_of(at.exists(k), places[k].left < least)))
+        runs[k] = load_apart<Run>(source, position_of(k));
     }
     return runs;
   }

@@ -8,9 +8,9 @@ namespace gridfold::detail {
 
 template <class Items>
 GRIDFOLD_HOST_DEVICE constexpr bool check_range() {
-  static_assert(
-      is_range<Items>,
-      "gridfold: a launcher takes a range: pass gridfold::items(pointer, count), gridfold::items(matrix) or gridfold::generate(count, f)");
+  static_assert(is_range<Items>,
+                "gridfold: a launcher takes a range: pass gridfold::items(pointer, count), gridfold::items(matrix) or "
+                "gridfold::generate(count, f)");
   return is_range<Items>;
 }
 
@@ -66,7 +66,8 @@ GRIDFOLD_HOST_DEVICE fault check_part([[maybe_unused]] const Source& source, [[m
     if (source.first == nullptr && count != 0)
       return fault(cudaErrorInvalidValue, "the items' pointer is null, and their count is not zero");
     if (reinterpret_cast<cuda::std::uintptr_t>(source.first) % alignment != 0)
-      return fault(cudaErrorMisalignedAddress, "the items' pointer is not aligned to their type's ", alignment, " bytes");
+      return fault(cudaErrorMisalignedAddress, "the items' pointer is not aligned to their type's ", alignment,
+                   " bytes");
   }
   return {};
 }

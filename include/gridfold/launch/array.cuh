@@ -21,6 +21,7 @@ inline constexpr int one_round_threads_per_sm = 2048;
 inline constexpr int large_array_threads = 512;
 inline constexpr int large_array_threads_per_sm = 1024;
 inline constexpr int max_short_array_blocks = 1056;
+inline constexpr int max_short_wide_blocks = 132;
 
 // A thread holds about two states, its own and an item's. The largest blocks that leave it the registers for them.
 GRIDFOLD_HOST_DEVICE constexpr int most_array_threads(size_t state_words) {
@@ -88,9 +89,12 @@ template <class Range, class Op, class Out, reduce_method Method = reduce_method
 struct array_job {
   using reducer = reducer_for_t<Range, op_into_t<Out, Op>>;
   static constexpr size_t own_slots = block_slots<reducer>;
-  static constexpr bool is_wide = folds_spread<key_reducer_t<reducer>> || (!reducer::has_own_folds && !folds_directly<reducer> && tuning::most_array_threads(own_slots) < int{max_block_threads});
+  static constexpr bool is_wide =
+      folds_spread<key_reducer_t<reducer>> || (!reducer::has_own_folds && !folds_directly<reducer> &&
+                                               tuning::most_array_threads(own_slots) < int{max_block_threads});
   struct needs : kernel_needs {
-    static constexpr int max_threads = reducer::has_own_folds ? max_block_threads : tuning::most_array_threads(word_count<state_t<reducer>>);
+    static constexpr int max_threads =
+        reducer::has_own_folds ? max_block_threads : tuning::most_array_threads(word_count<state_t<reducer>>);
     static constexpr bool is_cooperative = Method == reduce_method::grid_sync;
   };
 
@@ -109,8 +113,8 @@ struct array_job {
                                   launch_shape& shape) const {
     using reader = chunk_reader<Range>;
     if (request.threads <= int{max_block_threads}) request.threads = min_of(request.threads, limits.max_threads);
-    GRIDFOLD_DETAIL_TRY(
-        detail::plan_array<Method>(request, limits, detail::known_count(items), reader::items, reader::batch, shape, is_wide));
+    GRIDFOLD_DETAIL_TRY(detail::plan_array<Method>(request, limits, detail::known_count(items), reader::items,
+                                                   reader::batch, shape, is_wide));
     if constexpr (Method == reduce_method::grid_sync) {
       return fit_exchange(request.blocks, workspace, slots, shape.blocks);
     } else {
@@ -200,7 +204,8 @@ template <class Range, class Op, class Out>
 bool fits_one_round(const array_job<Range, Op, Out>& job, const launch_request& request, workspace_ref workspace) {
   using reader = chunk_reader<Range>;
   const int64_t rows = divide_up<int64_t>(job.items.count / reader::items, tuning::array_threads);
-  const int64_t most_blocks = clamp<int64_t>(rows, 1, tuning::max_short_array_blocks);
+  const int64_t most_blocks =
+      clamp<int64_t>(rows, 1, job.is_wide ? tuning::max_short_wide_blocks : tuning::max_short_array_blocks);
   return leaves_shape_open(request) && rows <= most_blocks * reader::batch &&
          workspace_layout(workspace).holds(most_blocks * job.slots);
 }
@@ -220,8 +225,7 @@ status launch_reduce(const Items& items, const Op& op, Out out, const detail::wo
     const detail::launch_request& request = request_of(options);
     GRIDFOLD_DETAIL_TRY(job.check());
     GRIDFOLD_DETAIL_TRY(detail::learn_slots(job));
-    if constexpr (Method == reduce_method::single_pass && detail::has_specialised_jobs<Items, Op> &&
- !decltype(job)::is_wide) {
+    if constexpr (Method == reduce_method::single_pass && detail::has_specialised_jobs<Items, Op>) {
       if (detail::fits_one_round(job, request, workspace.ref()))
         return detail::launch_job(detail::short_array_job<Items, Op, Out>{job}, workspace, request);
     }

@@ -104,7 +104,8 @@ struct target_run {
  private:
   [[nodiscard]] GRIDFOLD_DEVICE number* address_of(unsigned k) const {
     if constexpr (is_pointer_array<Target>::value) {
-      return reinterpret_cast<number*>(detail::pick<count / each>(k / each, [&](int j) { return target[j]; })) + k % each;
+      return reinterpret_cast<number*>(detail::pick<count / each>(k / each, [&](int j) { return target[j]; })) +
+             k % each;
     } else {
       return reinterpret_cast<number*>(const_cast<pointed*>(static_cast<const pointed*>(target))) + k;
     }
@@ -136,7 +137,8 @@ struct target_walk<Place, Target, First, cuda::std::index_sequence<K...>> {
     } else if constexpr (is_fuse && !is_tuple<Target>) {
       return atomic_fit::no_target;
     } else if constexpr (is_fuse) {
-      atomic_fit worst = cuda::std::tuple_size<Target>::value == sizeof...(K) ? atomic_fit::fits : atomic_fit::no_target;
+      atomic_fit worst =
+          cuda::std::tuple_size<Target>::value == sizeof...(K) ? atomic_fit::fits : atomic_fit::no_target;
       ((worst = min_of(worst, target_walk<part_place<Place, K>, or_int<target_of<K>>>::fit())), ...);
       return worst;
     } else {
@@ -155,7 +157,9 @@ struct target_walk<Place, Target, First, cuda::std::index_sequence<K...>> {
     if constexpr (has_presence<R>) {
       target_walk<part_place<Place, 0>, Target, First>::each({place, 0}, target, f);
     } else if constexpr (is_fuse) {
-      (target_walk<part_place<Place, K>, target_of<K>, First + leaves_before(K)>::each({place, 0}, cuda::std::get<K>(target), f), ...);
+      (target_walk<part_place<Place, K>, target_of<K>, First + leaves_before(K)>::each({place, 0},
+                                                                                       cuda::std::get<K>(target), f),
+       ...);
     } else {
       f(target_run<Place, Target, First>{place, target});
     }

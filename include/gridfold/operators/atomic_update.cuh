@@ -88,7 +88,8 @@ template <class T>
 GRIDFOLD_DEVICE void add_atomically(T* target, wide_t<T> value) {
   [[maybe_unused]] const auto add = [&](T old) { return narrow<T>(unfused_add(widen(old), value)); };
   if constexpr (cuda::std::is_same_v<T, float>) {
-    // The native add flushes subnormals. Beside an addend of this size none can matter or arise, and +0 changes only -0.
+    // The native add flushes subnormals. Beside an addend of this size none can matter or arise, and +0 changes only
+    // -0.
     if (GRIDFOLD_LIKELY(fabsf(value) >= 0x1p-100F)) {
       atomicAdd(target, value);
     } else if (to_bits(value) == 0) {
@@ -108,7 +109,8 @@ template <class R, class T>
 GRIDFOLD_DEVICE void combine_atomically(const R& reducer, const state_t<R>& state, T* target) {
   if constexpr (is_callable<R>) {
     if (state.present == 0) return;
-    detail::update_by_swap<words_of<T>>(target, [&](const auto& old) { return reducer.combine_present(old, state.value); });
+    detail::update_by_swap<words_of<T>>(target,
+                                        [&](const auto& old) { return reducer.combine_present(old, state.value); });
   } else if constexpr (is_unwrapped_sum<R>) {
     detail::add_atomically(target, widen(reducer.finish(state)));
   } else {

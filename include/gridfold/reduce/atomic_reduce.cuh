@@ -59,7 +59,8 @@ struct atomic_updates {
 
   GRIDFOLD_DEVICE void from_block(const remaining_block& block, const state_t<R>& own) const {
     using keys = key_form<R>;
-    const auto table = totals_table<key_reducer_t<R>>::template in<remaining_totals_buffer, max_block_warps>(block_scope{});
+    const auto table =
+        totals_table<key_reducer_t<R>>::template in<remaining_totals_buffer, max_block_warps>(block_scope{});
     const auto folder = keys::reducer_of(reducer);
     block.fold(table, folder, keys::encode(own), [&](auto leaders, unsigned rows) {
       table.fold_rows(leaders, folder, rows, [&](unsigned k, const auto& total) {
@@ -71,7 +72,8 @@ struct atomic_updates {
             const unsigned within = k - at::first;
             if (within < at::count) run.update(reducer, within, leaf::decode(total));
           } else {
-            const auto totals = detail::bit_cast<pack<state_t<typename leaf::reducer>, at::count>>(run.place.state(total));
+            const auto totals =
+                detail::bit_cast<pack<state_t<typename leaf::reducer>, at::count>>(run.place.state(total));
             GRIDFOLD_UNROLL
             for (int j = 0; j < at::count; ++j) {
               run.update(reducer, j, leaf::decode(totals[j]));
@@ -108,23 +110,25 @@ GRIDFOLD_DEVICE void atomic_reduce(const Group& group, const Input& input, const
 /// relaxed atomic per group (per block, for a grid). It works in any launch, and is not a barrier.
 ///
 /// Every thread of the group calls it, except that a block's threads may have returned if each brings its own items.
-/// The caller initialises the target; empty input leaves it alone. The operator must be commutative, with a 4- or 8-byte
-/// result as its accumulator, or an array or a fuse of those. A fuse has a tuple of targets. The target of a sum or an
-/// extremum may be wider than the items, or a half or bfloat16.
-/// Float sums and products depend on the order in which groups arrive.
+/// The caller initialises the target; empty input leaves it alone. The operator must be commutative, with a 4- or
+/// 8-byte result as its accumulator, or an array or a fuse of those. A fuse has a tuple of targets. The target of a sum
+/// or an extremum may be wider than the items, or a half or bfloat16. Float sums and products depend on the order in
+/// which groups arrive.
 template <class Group, class Input, class Op, class Target>
 GRIDFOLD_DEVICE void atomic_reduce([[maybe_unused]] const Group& group, [[maybe_unused]] const Input& input,
                                    [[maybe_unused]] const Op& op, [[maybe_unused]] const Target& target) {
   if constexpr (detail::check_group<Group>() && detail::check_input<Input>()) {
-    using destination = typename detail::atomic_destination<typename detail::reducer_for_t<Input, Op>::result, Target>::type;
+    using destination =
+        typename detail::atomic_destination<typename detail::reducer_for_t<Input, Op>::result, Target>::type;
     const auto reducer = detail::widened<destination>(detail::reducer_for<Input>(op));
-    constexpr detail::atomic_fit fit = detail::is_finished<Op>
-                                           ? detail::targets_of<cuda::std::remove_const_t<decltype(reducer)>, Target>::fit()
-                                           : detail::atomic_fit::no_operator;
+    constexpr detail::atomic_fit fit =
+        detail::is_finished<Op> ? detail::targets_of<cuda::std::remove_const_t<decltype(reducer)>, Target>::fit()
+                                : detail::atomic_fit::no_operator;
     static_assert(
         fit != detail::atomic_fit::no_operator,
         "gridfold: atomic_reduce takes commutative operators whose accumulator is their 4- or 8-byte result, and "
-        "arrays and fuses of those. Use gridfold::single_pass_reduce for this one, or declare gridfold::commutative(op)");
+        "arrays and fuses of those. Use gridfold::single_pass_reduce for this one, or declare "
+        "gridfold::commutative(op)");
     static_assert(fit != detail::atomic_fit::no_target,
                   "gridfold: the target must be a pointer to gridfold::result_t<Op, Item>, or for a sum or an extremum "
                   "to a wider number or a half. For an array it may also point to the first element, or be an array of "

@@ -12,8 +12,8 @@ namespace gridfold {
 /// thread of the grid.
 ///
 /// Every thread of the grid calls it, except that threads may have returned if each brings its own items: one in every
-/// block must remain. It is the launch's only use of the workspace, and is not a barrier. The same launch gives the same
-/// bits.
+/// block must remain. It is the launch's only use of the workspace, and is not a barrier. The same launch gives the
+/// same bits.
 template <class Grid, class Input, class Op>
 GRIDFOLD_DEVICE auto single_pass_reduce(const Grid& grid, const Input& input, const Op& op, workspace_ref workspace) {
   static_assert(

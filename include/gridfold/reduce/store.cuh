@@ -10,8 +10,8 @@ namespace detail {
 template <class T, class U>
 GRIDFOLD_DEVICE void require_apart_or_same(const T* first, int64_t span, const U* to, int64_t count) {
   const int64_t gap = reinterpret_cast<const char*>(to) - reinterpret_cast<const char*>(first);
-  if (GRIDFOLD_UNLIKELY(
-          all_of(detail::overlap(first, span, to, count), sizeof(T) != sizeof(U) || gap != 0 || span != count, count > 1))) {
+  if (GRIDFOLD_UNLIKELY(all_of(detail::overlap(first, span, to, count),
+                               sizeof(T) != sizeof(U) || gap != 0 || span != count, count > 1))) {
     fail(
         "gridfold: the destination of a store of %lld items overlaps one of its arrays, and starts %lld bytes after "
         "it. It may only be that very array\n",
@@ -71,8 +71,9 @@ GRIDFOLD_DEVICE void store(const Group& group, const Input& input, U* destinatio
     const auto items = detail::input_of(group, input);
     detail::require_common_out(group, destination);
     if constexpr (detail::input_traits<Input>::is_shared) {
-      detail::each_array_of(input,
-                            [&](const auto& array) { detail::require_apart_or_same(array.first, array.span(items.count), destination, items.count); });
+      detail::each_array_of(input, [&](const auto& array) {
+        detail::require_apart_or_same(array.first, array.span(items.count), destination, items.count);
+      });
       detail::each_piece<detail::sharing::scopes>(
           items.readers(), input, items.count,
           [&](const auto& sharers, const auto& piece, int64_t begin, int64_t count) {

@@ -160,7 +160,7 @@ GRIDFOLD_HOST_DEVICE bool writes_over_items([[maybe_unused]] const Range& range,
   if constexpr (is_array_pointer<Out>) {
     constexpr bool has_bounds = is_offsets<Segments> || is_spans<Segments> || is_planned<Segments>;
     detail::each_array_of(range, [&](const auto& array) {
- found |= detail::overlap(array.first, array.span(has_bounds ? min_of<int64_t>(items, 1) : items), out,
+      found |= detail::overlap(array.first, array.span(has_bounds ? min_of<int64_t>(items, 1) : items), out,
                                detail::segment_count(segments, items));
     });
   }

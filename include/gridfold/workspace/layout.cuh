@@ -19,7 +19,7 @@ struct workspace_header {
   uint32_t barrier[2 * line_words];                         // [0]: zero between barriers, but for its top bit
   uint32_t ticket[2 * line_words];                          // [0] and [1]: zero between launches
   uint32_t gate[2 * line_words];                            // [0] to [2]: zero between launches
-  word meetings[line_words]; // [0] and [1]: zero between launches
+  word meetings[line_words];                                // [0] and [1]: zero between launches
   word atomic_target[max_accumulator_bytes / sizeof(word)]; // holds anything
   word scratch[16896];                                      // holds anything
   word kept[line_words];                                    // lasts from launch to launch
@@ -116,7 +116,7 @@ GRIDFOLD_HOST_DEVICE constexpr unsigned tree_radix(size_t slots_per_block) {
 // The slots of that tree. Each meeting takes a node above it, a ticket and some padding, and there are up to 8 levels.
 GRIDFOLD_HOST_DEVICE constexpr size_t tree_slots(size_t blocks, size_t slots_per_block) {
   const size_t meetings = blocks / (tree_radix(slots_per_block) - 1) + 8;
-  return blocks > 1 ? blocks * slots_per_block + meetings * (slots_per_block + max_of<size_t>(slots_per_block, 8)) : 1;
+  return blocks > 1 ? blocks * slots_per_block + meetings * (slots_per_block + 8) : 1;
 }
 
 // The same for a cooperative grid's exchange, which keeps each word of 32 blocks in one page.

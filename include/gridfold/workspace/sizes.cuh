@@ -12,9 +12,9 @@ GRIDFOLD_HOST_DEVICE constexpr size_t workspace_bytes(size_t blocks) {
 
   const size_t cooperative =
       detail::min_of<size_t>(blocks, detail::max_cooperative_blocks) * detail::most_cooperative_slots<R>;
-  return detail::workspace_layout::bytes_for(
-      detail::largest_of(detail::in_whole_pages(blocks) * detail::block_slots<R>,
-                         detail::tree_slots(blocks, detail::block_slots<R>), cooperative));
+  return detail::workspace_layout::bytes_for(detail::largest_of(detail::in_whole_pages(blocks) * detail::block_slots<R>,
+                                                                detail::tree_slots(blocks, detail::block_slots<R>),
+                                                                cooperative));
 }
 
 } // namespace gridfold

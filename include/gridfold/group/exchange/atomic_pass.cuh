@@ -38,9 +38,8 @@ class target_gate {
 
 // The target holds a whole result, so that must be what the blocks combine.
 template <class R, class Result = typename R::result>
-inline constexpr bool takes_atomic_pass =
-    targets_of<R, Result*>::fit() == atomic_fit::fits && !first_leaf_t<R>::transforms &&
-    !is_half<typename first_leaf_t<R>::result>;
+inline constexpr bool takes_atomic_pass = targets_of<R, Result*>::fit() == atomic_fit::fits &&
+                                          !first_leaf_t<R>::transforms && !is_half<typename first_leaf_t<R>::result>;
 
 // The atomic method: every block combines its total into a target in the workspace. A float sum's target is a double,
 // since hundreds of float adds in a row would cost it a digit.

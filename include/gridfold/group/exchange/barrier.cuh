@@ -75,7 +75,7 @@ struct epoch_barrier {
   [[nodiscard]] GRIDFOLD_DEVICE flip_barrier<When> at(unsigned replica) const {
     return {now.needs.replicated ? reinterpret_cast<uint32_t&>(now.accumulator(now.needs.sums, replica, 0))
                                  : now.layout.header().barrier[0],
- member, members};
+            member, members};
   }
 };
 

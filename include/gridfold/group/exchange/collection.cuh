@@ -1,5 +1,5 @@
-// A single pass for the library's own kernels, whose blocks are few and long: they all meet at once, and every thread of
-// the last to start collects.
+// A single pass for the library's own kernels, whose blocks are few and long: they all meet at once, and every thread
+// of the last to start collects.
 #pragma once
 
 #include <gridfold/group/exchange/gather.cuh>
@@ -31,7 +31,7 @@ struct collected_column {
 template <class State>
 class collection {
   static constexpr int words = word_count<State>;
-  using meeting = meetings<word, words>;
+  using meeting = meetings<kernel_of::library, word, words>;
 
  public:
   GRIDFOLD_DEVICE collection(workspace_layout layout, word& counter, unsigned block, unsigned blocks)
@@ -59,15 +59,16 @@ class collection {
   template <class R>
   [[nodiscard]] GRIDFOLD_DEVICE State collect(const R& reducer, const collected_column& at) const {
     const auto slots_of = [&](unsigned block) { return [&, block](int k) -> word& { return slot_of(at, block, k); }; };
-    
+
     bool is_clean = true;
- const State share = detail::gather<(words <= 3 ? tuning::collected_states : 1)>(
+    const State share = detail::gather<(words <= 3 ? tuning::collected_states : 1)>(
         at.rank, at.threads, reducer, blocks_,
         [&](unsigned block) { return meeting::template peek<words>(slots_of(block)); },
         [&](unsigned block, const auto& seen) {
- words_of<State> taken;
- is_clean &= meeting::template take<clearing::by_store>(slots_of(block), words, taken, seen);
- return taken; });
+          words_of<State> taken;
+          is_clean &= meeting::template take<clearing::by_store>(slots_of(block), words, words, taken, seen);
+          return taken;
+        });
     require_clean<kernel_of::library>(is_clean);
     return share;
   }
@@ -77,8 +78,8 @@ class collection {
     if (all_of(blocks_ > 1, block_scope::rank() == block_scope::size() - 1)) meeting::close(counter_, blocks_);
   }
 
-  // All those steps for one total of each block, from what every thread brings. True in the one thread whose `total` has been
-  // set. The order of the fold does not depend on which block collects.
+  // All those steps for one total of each block, from what every thread brings. True in the one thread whose `total`
+  // has been set. The order of the fold does not depend on which block collects.
   template <class R>
   GRIDFOLD_DEVICE bool fold(const R& reducer, const state_t<R>& own, state_t<R>& total) const {
     using keys = key_form<R>; // all the way, rather than there and back at each level
@@ -114,10 +115,11 @@ GRIDFOLD_DEVICE collection<state_t<key_reducer_t<R>>> grid_collection(workspace_
 // The same fold for a state that is spread. One SM would take long to read and clear so many posts, so the blocks write
 // plain words, and take their tickets after those. The collector's threads then share the rows and the columns.
 template <class R>
-GRIDFOLD_DEVICE bool collect_spread(workspace_layout layout, const R& reducer, const state_t<R>& own, state_t<R>& total) {
+GRIDFOLD_DEVICE bool collect_spread(workspace_layout layout, const R& reducer, const state_t<R>& own,
+                                    state_t<R>& total) {
   using keys = key_form<R>;
   using folded = key_reducer_t<R>;
-  using meeting = meetings<word, word_count<state_t<folded>>>;
+  using meeting = meetings<kernel_of::library, word, word_count<state_t<folded>>>;
   const folded folder = keys::reducer_of(reducer);
   auto result = detail::fold_spread(block_scope{}, folder, keys::encode(own));
   const unsigned rank = threadIdx.x;
@@ -133,10 +135,10 @@ GRIDFOLD_DEVICE bool collect_spread(workspace_layout layout, const R& reducer, c
       const word ticket = meeting::template take_ticket<memory_order::acq_rel>(for_first_thread(counter), blockIdx.x);
       is_last = meeting::earlier_than(ticket) >= gridDim.x - 1;
       require_clean<kernel_of::library>(!all_of(is_last, ticket != meeting::last_ticket(blockIdx.x, gridDim.x)));
- }
+    }
     if (!block_scope::sync_any(is_last)) return false;
     result = totals.template fold<warps::whole>(folder, 0, gridDim.x);
- if (rank == blockDim.x - 1) meeting::close(grid_ticket(layout), gridDim.x);
+    if (rank == blockDim.x - 1) meeting::close(grid_ticket(layout), gridDim.x);
   }
   if (rank >= warp_size) return false;
   __syncwarp(); // the total is written

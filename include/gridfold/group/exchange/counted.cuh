@@ -59,9 +59,13 @@ struct counted_exchange {
     };
     const shared_epoch shared = in_first_warp() ? share_and_wait() : out.read.share_epoch<When>();
     block_scope::sync(); // every block has written its total
-    const bool grouped = is_grouped(out.read.layout());
-    const unsigned first = grouped ? in_whole_pages(resident_blocks()) : 0, count = grouped ? groups() : resident_blocks();
-    [[maybe_unused]] const auto share_of = [&](auto...) {
+    unsigned first = 0, count = resident_blocks();
+    if (GRIDFOLD_UNLIKELY(is_grouped(out.read.layout()))) {
+      const grouping grid;
+      first = grid.first_place;
+      count = grid.groups;
+    }
+    [[maybe_unused]] const auto share_of = [&] {
       const epoch now = shared.current();
       return detail::gather<(Shape == warps::whole ? max_of(tuning::gathered_words / words, 1) : 1)>(
           block_scope::rank(), block_scope::size(), reducer, count, [&](unsigned k) { return read(now, first + k); });
@@ -80,35 +84,42 @@ struct counted_exchange {
  private:
   static constexpr bool may_be_grouped = !is_large_state<R> || folds_spread<R>;
 
-  GRIDFOLD_DEVICE static unsigned groups() { return divide_up(resident_blocks(), warp_size); }
+  // The groups' totals follow the blocks'. All this is worked out anew, or it would hold registers in any grid.
+  struct grouping {
+    unsigned blocks = opaque(resident_blocks());
+    unsigned groups = (blocks + warp_size - 1) / warp_size, first_place = groups * warp_size;
+  };
 
-  // The groups' totals follow the blocks'.
   GRIDFOLD_DEVICE static bool is_grouped(workspace_layout layout) {
-    constexpr unsigned most_ungrouped = clamp(tuning::max_ungrouped_words / words, tuning::max_tagged_blocks, tuning::max_ungrouped_blocks);
-    return may_be_grouped && resident_blocks() > most_ungrouped &&
-           all_of(block_scope::size() >= warp_size,
-                  layout.holds((in_whole_pages(resident_blocks()) + in_whole_pages(groups())) * words));
+    constexpr unsigned most_ungrouped =
+        clamp(tuning::max_ungrouped_words / words, tuning::max_tagged_blocks, tuning::max_ungrouped_blocks);
+    if (!may_be_grouped || GRIDFOLD_LIKELY(resident_blocks() <= most_ungrouped)) return false;
+    const grouping grid;
+    return all_of(opaque(block_scope::size()) >= warp_size,
+                  layout.reaches((grid.first_place + in_whole_pages(grid.groups)) * words));
   }
 
   // The first warp. Such a grid's barrier has fresh words, so a block can wait at it without having arrived.
-  GRIDFOLD_DEVICE static void join_group(const epoch& now, [[maybe_unused]] const R& reducer) {
-    const unsigned group = now.block / warp_size, members = min_of(resident_blocks() - group * warp_size, warp_size);
+  GRIDFOLD_COLD static void join_group(epoch now, [[maybe_unused]] R reducer) {
+    const grouping grid;
+    const unsigned group = now.block / warp_size, members = min_of(grid.blocks - group * warp_size, warp_size);
+    const unsigned lane = lane_in_block();
     const global_atomic tickets(cycle_of(now.layout).group_tickets[group][0]);
     __syncwarp(); // the ticket comes after every lane's words
- const bool is_last = lane_in_block() == 0 && tickets.template fetch_cycle<memory_order::acq_rel>(members - 1) == members - 1;
+    const bool is_last = lane == 0 && tickets.template fetch_cycle<memory_order::acq_rel>(members - 1) == members - 1;
     if (__any_sync(all_lanes, is_last) == 0) return;
     __syncwarp(); // every lane sees the members' totals
-    const unsigned place = in_whole_pages(resident_blocks()) + group;
+    const unsigned place = grid.first_place + group;
     if constexpr (folds_spread<R>) {
       spread_in(now).fold_into(place, group * warp_size, members);
     } else {
       state_t<R> total = reducer.identity();
-      if (lane_in_block() < members) total = detail::bit_cast<state_t<R>>(read(now, group * warp_size + lane_in_block()));
+      if (lane < members) total = detail::bit_cast<state_t<R>>(read(now, group * warp_size + lane));
       total = detail::fold_to_first_lane(full_warp{}, reducer, total);
-      if (lane_in_block() == 0) write(now, place, total);
+      if (lane == 0) write(now, place, total);
     }
     __syncwarp(); // the lanes that arrive have seen the total written
-    static_cast<void>(epoch_barrier<waiting::later>{now, group, groups()}.arrive());
+    static_cast<void>(epoch_barrier<waiting::later>{now, group, grid.groups}.arrive());
   }
 
   GRIDFOLD_DEVICE static auto spread_in(const epoch& now) { return spread_totals<R>(now.layout, now.half()); }

@@ -136,7 +136,8 @@ class spread_totals {
   template <class F>
   GRIDFOLD_DEVICE static void each_column(const F& f) {
     GRIDFOLD_NO_UNROLL
-    for (unsigned column = block_scope::rank(); column < width; column += min_of(block_scope::size(), warp_size)) f(column);
+    for (unsigned column = block_scope::rank(); column < width; column += min_of(block_scope::size(), warp_size))
+      f(column);
   }
 
   [[nodiscard]] GRIDFOLD_DEVICE global_atomic<uint32_t> word_of(unsigned place, unsigned column, int k) const {
@@ -151,8 +152,8 @@ class spread_totals {
     }
   }
 
-  [[nodiscard]] GRIDFOLD_DEVICE state_t<element> gather_column(unsigned column, unsigned first, unsigned count, unsigned rank,
-                                                               unsigned sharers) const {
+  [[nodiscard]] GRIDFOLD_DEVICE state_t<element> gather_column(unsigned column, unsigned first, unsigned count,
+                                                               unsigned rank, unsigned sharers) const {
     constexpr int batch = clamp(tuning::words_in_flight / words, 1U, max_of(width / 3, 5U));
     return detail::gather<batch>(rank, sharers, element{}, count, [&](unsigned k) {
       return make_pack<words>([&](int j) { return word_of(first + k, column, j).load(); });

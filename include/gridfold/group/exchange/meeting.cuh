@@ -1,8 +1,9 @@
 // The block-to-block protocol of an ordinary launch. Some blocks *meet*: each takes a ticket and posts its total, and
 // the last to take a ticket collects. The others are running by then, so waiting for their posts is safe.
 //
-// Tickets and posts are added to words that are zero between launches, and their bits are flipped back once they are read. Both bear the
-// launch's tag. So whatever else is in those words shows, and nothing that is waited for can be overwritten.
+// Tickets and posts are added to words that are zero between launches, and their bits are flipped back once they are
+// read. Both bear the launch's tag. So whatever else is in those words shows, and nothing that is waited for can be
+// overwritten.
 #pragma once
 
 #include <gridfold/arch/global_atomic.cuh>
@@ -32,8 +33,8 @@ GRIDFOLD_DEVICE void require_clean(bool is_clean) {
   __trap();
 }
 
-// The same counter, for a block's first thread. Where ptxas can see that all lanes would add to one address, it adds for
-// them at once, and then waits for the result in order to share it out.
+// The same counter, for a block's first thread. Where ptxas can see that all lanes would add to one address, it adds
+// for them at once, and then waits for the result in order to share it out.
 GRIDFOLD_DEVICE word& for_first_thread(word& counter) { return (&counter)[lane_id()]; }
 
 // A meeting stays open if one of its blocks never comes. That of a whole grid has its ticket in the header, and those
@@ -55,7 +56,7 @@ enum class clearing : unsigned char { by_flip, by_store };
 
 // The meetings of one launch, whose totals have Words words. A Ticket counts the members in its low bits, and adds up
 // their signatures above those.
-template <class Ticket, int Words>
+template <kernel_of Owner, class Ticket, int Words>
 struct meetings {
   // One thread of member number `member`. The ticket is on its way until it is looked at.
   template <memory_order Order = memory_order::relaxed>
@@ -70,25 +71,29 @@ struct meetings {
   }
 
   // The same thread, if it has come last.
-  GRIDFOLD_DEVICE static void close(word& counter, unsigned members) { atomic_of(counter).flip(first_tickets(members)); }
-
-  // A post is one word and its check, which arrive together, so no fence is needed. It is never zero.
-  GRIDFOLD_DEVICE static void post(word& slot, uint32_t value) { global_atomic(slot).add(word{value * scramble + tag()} << 32 | value); }
-
-  // A look at slot_of(0) to slot_of(Count - 1), which does not wait.
-  template <int Count, class SlotOf>
-  [[nodiscard]] GRIDFOLD_DEVICE static pack<word, Count> peek(const SlotOf& slot_of) {
-    return make_pack<Count>([&](int k) { return global_atomic(slot_of(k)).load(); });
+  GRIDFOLD_DEVICE static void close(word& counter, unsigned members) {
+    atomic_of(counter).flip(first_tickets(members));
   }
 
-  // The collector waits until that many of those slots have their posts, and takes them. It starts from `seen`. False if
-  // a slot holds anything else.
+  // A post is one word and its check, which arrive together, so no fence is needed. It is never zero.
+  GRIDFOLD_DEVICE static void post(word& slot, uint32_t value) {
+    global_atomic(slot).add(word{value * scramble + tag()} << 32 | value);
+  }
+
+  // A look at slot_of(0) to slot_of(Count - 1), or at fewer, which does not wait.
+  template <int Count, class SlotOf>
+  [[nodiscard]] GRIDFOLD_DEVICE static pack<word, Count> peek(const SlotOf& slot_of, unsigned slots = Count) {
+    return make_pack<Count>([&](int k) { return k < slots ? global_atomic(slot_of(k)).load() : 0; });
+  }
+
+  // The collector waits until the first `posts` of those slots have theirs, and takes them. It starts from `seen`.
+  // False if a slot holds anything else.
   template <clearing How, int Count, class SlotOf>
-  [[nodiscard]] GRIDFOLD_DEVICE static bool take(const SlotOf& slot_of, unsigned posts, pack<uint32_t, Count>& values,
-                                                 pack<word, Count> seen = {}) {
+  [[nodiscard]] GRIDFOLD_DEVICE static bool take(const SlotOf& slot_of, unsigned slots, unsigned posts,
+                                                 pack<uint32_t, Count>& values, pack<word, Count> seen = {}) {
     __builtin_assume(posts > 0);
     GRIDFOLD_NO_UNROLL
-    for (;; seen = peek<Count>(slot_of)) {
+    for (;; seen = peek<Count>(slot_of, slots)) {
       bool complete = true;
       GRIDFOLD_UNROLL
       for (int k = 0; k < Count; ++k) {
@@ -103,7 +108,7 @@ struct meetings {
       is_clean &= !all_of(static_cast<uint32_t>(seen[k] >> 32) != value * scramble + own_tag, k < posts);
       if constexpr (How == clearing::by_store) {
         global_atomic(slot_of(k)).store(0);
-      } else {
+      } else if (k < slots) {
         global_atomic(slot_of(k)).flip(seen[k]);
       }
       return value;
@@ -120,10 +125,11 @@ struct meetings {
   }
   GRIDFOLD_DEVICE static uint32_t tag() { return launch_number() * (2 * scramble) + (1 + (Words << 16)) * scramble; }
 
-  // The sum of the first members' tickets. It is not linear, so a member that comes twice cannot stand for another.
+  // The sum of the first members' tickets. In a caller's kernel it is not linear, so that a member that comes twice
+  // cannot stand for one that has returned.
   GRIDFOLD_DEVICE static Ticket first_tickets(unsigned members) {
     const uint32_t mixed = members * tag();
-    return Ticket{mixed ^ mixed >> 15} << count_bits | members;
+    return Ticket{Owner == kernel_of::caller ? mixed ^ mixed >> 15 : mixed} << count_bits | members;
   }
 };
 

@@ -187,8 +187,8 @@ class parted_exchange {
     block.sync(); // the warps' totals are written, and so is all that the barrier is to publish
   }
 
-  // A sender takes all its steps in one branch, since each further branch would cost 0.05 us. A warp that has nothing to
-  // send shares the epoch, if there are several parts.
+  // A sender takes all its steps in one branch, since each further branch would cost 0.05 us. A warp that has nothing
+  // to send shares the epoch, if there are several parts.
   template <class Block>
   GRIDFOLD_DEVICE static shared_epoch exchange_at_once(const Block& block, const read_epoch& read,
                                                        const state_t<R>& own) {

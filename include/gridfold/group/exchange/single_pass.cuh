@@ -8,23 +8,25 @@
 
 namespace gridfold::detail {
 
-// A node of the tree, among the `nodes` of a level whose slots start at `level`. A meeting has a Batch of slots for its
-// ticket, and then Words for each of its members. A batch never crosses a page.
-template <unsigned Radix, unsigned Words, unsigned Batch>
+// A node of the tree, among the `nodes` of a level whose slots start at `level`. A meeting has a run of slots for its
+// ticket, and then Words for each of its members. A run never crosses a page.
+template <unsigned Radix, unsigned Words>
 struct tree_node {
-  static_assert(Radix % Batch == 0);
+  static constexpr unsigned run = 4;
   unsigned node, nodes, level = 0;
 
   [[nodiscard]] GRIDFOLD_HOST_DEVICE bool is_root() const { return nodes == 1; }
   [[nodiscard]] GRIDFOLD_HOST_DEVICE unsigned member() const { return node % Radix; }
   [[nodiscard]] GRIDFOLD_HOST_DEVICE unsigned members() const { return min_of(nodes - (node - member()), Radix); }
-  [[nodiscard]] GRIDFOLD_HOST_DEVICE unsigned ticket_slot() const { return level + node / Radix * (Radix * Words + Batch); }
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE unsigned ticket_slot() const {
+    return level + node / Radix * (Radix * Words + run);
+  }
   [[nodiscard]] GRIDFOLD_HOST_DEVICE unsigned post_slot(unsigned member) const {
-    return ticket_slot() + Batch + member * Words;
+    return ticket_slot() + run + member * Words;
   }
   [[nodiscard]] GRIDFOLD_HOST_DEVICE tree_node parent() const {
     const unsigned meetings = (nodes + Radix - 1) / Radix;
-    return {node / Radix, meetings, level + (nodes * Words + Batch - 1) / Batch * Batch + meetings * Batch};
+    return {node / Radix, meetings, level + (nodes * Words + run - 1) / run * run + meetings * run};
   }
 };
 
@@ -42,9 +44,12 @@ class single_pass {
   static constexpr unsigned words = word_count<state_t<folded>>;
   static constexpr unsigned radix = tree_radix(words);
   static constexpr unsigned batch = tuning::tree_requests(words);
-  using place = tree_node<is_flat ? top_bit<unsigned> : radix, is_flat ? 0 : words, batch>;
+  using place = tree_node<is_flat ? top_bit<unsigned> : radix, is_flat ? 0 : words>;
+  // A lane's requests for narrow totals are one run, so that even a few lanes need few round trips. Those for wide
+  // totals are too many, unless a warp's lie side by side.
+  static constexpr unsigned apart = batch == place::run ? 1 : warp_size;
   using ticket = cuda::std::conditional_t<is_flat, word, uint32_t>;
-  using meeting = meetings<ticket, words>;
+  using meeting = meetings<Owner, ticket, words>;
 
   static constexpr unsigned no_post = ~0U; // for the root, or for lack of room
 
@@ -64,16 +69,17 @@ class single_pass {
     if constexpr (is_flat) {
       return fold_flat(block, items, total);
     } else {
-      const auto table = table_type::template in<remaining_totals_buffer, max_of(radix, max_block_warps)>(block_scope{});
+      const auto table =
+          table_type::template in<remaining_totals_buffer, max_of(radix, max_block_warps)>(block_scope{});
       const folded folder = keys::reducer_of(reducer);
       live_lanes collectors;
       block.fold(table, folder, keys::encode(items.fold(reducer)), [&](auto leaders, unsigned rows) {
         take_over(leaders);
-        if (pass_on(leaders, table, folder, rows))
-          collectors = live(leaders);
+        if (pass_on(leaders, table, folder, rows)) collectors = live(leaders);
       });
       if (GRIDFOLD_LIKELY(collectors.size() == 0)) return false;
-      if (!has_total(has_room() ? climb(collectors, table, folder) : ending::no_room) || collectors.rank() != 0) return false;
+      if (!has_total(has_room() ? climb(collectors, table, folder) : ending::no_room) || collectors.rank() != 0)
+        return false;
       total = keys::decode(table.first_row());
       return true;
     }
@@ -82,8 +88,8 @@ class single_pass {
  private:
   template <class Items>
   GRIDFOLD_DEVICE bool fold_flat(const remaining_block& block, const Items& items, state_t<R>& total) {
-    const live_lanes leaders =
-        block.in_each_warp([](auto lanes, unsigned row, unsigned) { return row == 0 ? as_live(lanes) : live_lanes{~0U, 0}; });
+    const live_lanes leaders = block.in_each_warp(
+        [](auto lanes, unsigned row, unsigned) { return row == 0 ? as_live(lanes) : live_lanes{~0U, 0}; });
     const auto own = own_folds<R>::block_total(
         items, Items::traits::is_per_thread ? block_workers{leaders.rank(), leaders.size()} : block_workers{});
     if (leaders.size() == 0 || !has_total(has_room() ? ending::has_total : ending::no_room)) return false;
@@ -112,7 +118,8 @@ class single_pass {
       if (GRIDFOLD_UNLIKELY(end > ending::has_total)) {
         fail(end == ending::dirty // a number in the message would take registers
                  ? dirty_workspace
-                 : "gridfold: single_pass_reduce on this grid needs a larger workspace, aligned to 16 bytes, and can use "
+                 : "gridfold: single_pass_reduce on this grid needs a larger workspace, aligned to 16 bytes, and can "
+                   "use "
                    "32 GiB at most. Size it with gridfold::workspace_bytes<Op, Item>(blocks)\n");
       }
     } else {
@@ -125,15 +132,14 @@ class single_pass {
   GRIDFOLD_DEVICE void enter(bool takes_ticket, word& tickets) {
     const unsigned slot = own_.post_slot(own_.member());
     post_ = all_of(!own_.is_root(), !is_callers || layout_.reaches(slot + words)) ? slot : no_post;
-    if (all_of(takes_ticket, post_ != no_post))
-      ticket_ = meeting::take_ticket(tickets, own_.member());
+    if (all_of(takes_ticket, post_ != no_post)) ticket_ = meeting::take_ticket(tickets, own_.member());
   }
 
   // The thread that has come last. False if the tickets were not the members'.
   [[nodiscard]] GRIDFOLD_DEVICE bool close() const {
     if constexpr (is_callers && !is_flat) open_tree_meetings(layout_).add(~word{0});
     meeting::close(counter(), own_.members());
- return ticket_ == meeting::last_ticket(own_.member(), own_.members());
+    return ticket_ == meeting::last_ticket(own_.member(), own_.members());
   }
 
   GRIDFOLD_DEVICE static live_lanes live(full_warp) { return {block_scope::rank(), warp_size}; }
@@ -153,10 +159,11 @@ class single_pass {
     return __any_sync(all_lanes, all_of(leaders.rank() == 0, is_last)) != 0;
   }
 
-  // Folds the table's rows into this node's total, and posts that. True if these lanes are to collect its meeting, or if
-  // it has no post, and its total has gone to the first row.
+  // Folds the table's rows into this node's total, and posts that. True if these lanes are to collect its meeting, or
+  // if it has no post, and its total has gone to the first row.
   template <class Lanes>
-  GRIDFOLD_DEVICE bool pass_on(const Lanes& leaders, const table_type& table, const folded& reducer, unsigned rows) const {
+  GRIDFOLD_DEVICE bool pass_on(const Lanes& leaders, const table_type& table, const folded& reducer,
+                               unsigned rows) const {
     table.fold_rows(leaders, reducer, rows, [&](unsigned k, const auto& total) {
       if (GRIDFOLD_UNLIKELY(post_ == no_post)) return table.set(k, total);
       const auto own = detail::to_words(total);
@@ -168,8 +175,28 @@ class single_pass {
     return post_ == no_post || is_last(live(leaders));
   }
 
-  // Collects this node's meeting, and each above that it comes to last. A lane that finds dirt leaves the others waiting
-  // for its trap.
+  // Moves a batch of posts to the table, from number `first` of the `count` that start in slot `posts`. False if it
+  // finds dirt.
+  GRIDFOLD_DEVICE bool take_batch(const table_type& table, unsigned posts, unsigned first, unsigned count) const {
+    const unsigned left = (count - first + apart - 1) / apart;
+    const auto slot_of = [own = &layout_.clean(posts + first)](int k) -> word& {
+      return own[k * (apart == 1 ? 1 : sizeof(slot_page) / sizeof(word))];
+    };
+    pack<uint32_t, batch> values;
+    if (!meeting::template take<clearing::by_flip>(slot_of, apart == 1 ? batch : left, left, values)) return false;
+    if constexpr (apart == 1) {
+      *reinterpret_cast<uint4*>(table.words() + first) = detail::bit_cast<uint4>(values);
+    } else {
+      GRIDFOLD_UNROLL
+      for (unsigned k = 0; k < batch; ++k) {
+        if (k < left) table.words()[first + k * apart] = values[k];
+      }
+    }
+    return true;
+  }
+
+  // Collects this node's meeting, and each above that it comes to last. A lane that finds dirt leaves the others
+  // waiting for its trap.
   GRIDFOLD_DEVICE ending climb(live_lanes lanes, const table_type& table, const folded& reducer) {
     GRIDFOLD_NO_UNROLL
     for (;;) {
@@ -181,13 +208,13 @@ class single_pass {
       // The parent is sure to have its total soon, so its ticket can travel meanwhile.
       const place parent = own_.parent();
       own_ = {opaque(parent.node), opaque(parent.nodes), parent.level}; // or the child would hold its registers too
- if (all_of(lanes.rank() == 0, !own_.is_root())) ticket_ = meeting::take_ticket(counter(), own_.member());
+      if (all_of(lanes.rank() == 0, !own_.is_root())) ticket_ = meeting::take_ticket(counter(), own_.member());
+      constexpr unsigned each = apart == 1 ? batch : 1;
       GRIDFOLD_NO_UNROLL
-      for (unsigned first = opaque(lanes.rank()) * batch; first < members * words; first += lanes.size() * batch) {
-        const auto slot_of = [run = &layout_.clean(posts + first)](int k) -> word& { return run[k]; };
-        pack<uint32_t, batch> values;
-        if (GRIDFOLD_UNLIKELY(!meeting::template take<clearing::by_flip>(slot_of, members * words - first, values))) return ending::dirty;
-        table.set_words(first, values);
+      for (unsigned first = opaque(lanes.rank()) * each; first < members * words;) {
+        if (GRIDFOLD_UNLIKELY(!take_batch(table, posts, first, members * words))) return ending::dirty;
+        first += lanes.size() * each;
+        if (apart > 1 && first % (apart * batch) >= apart) first += apart * (batch - 1); // the warp's next batch
       }
       __syncwarp(); // every member's row is written
       post_ = own_.is_root() ? no_post : own_.post_slot(own_.member());
