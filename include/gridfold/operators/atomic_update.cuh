@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gridfold/arch/memory.cuh>
+#include <gridfold/operators/arithmetic.cuh>
 #include <gridfold/operators/bitwise.cuh>
 #include <gridfold/operators/callable.cuh>
 #include <gridfold/operators/extrema.cuh>
