@@ -126,11 +126,11 @@ TEST_F(SinglePass, DefaultWorkspaceServes512Cubed) {
 template <unsigned Words>
 void check_tree_slots() {
   namespace detail = gf::detail;
-
+  constexpr unsigned batch = detail::tuning::tree_requests(Words);
   for (unsigned blocks = 2; blocks < 10000000; blocks += blocks / 50 + 1) {
-    detail::tree_node<detail::tree_radix(Words), Words> last{blocks - 1, blocks};
+    detail::tree_node<detail::tree_radix(Words), Words, batch> last{blocks - 1, blocks};
     while (!last.is_root()) {
-      ASSERT_EQ(last.ticket_slot() % last.run, 0U);
+      ASSERT_EQ(last.ticket_slot() % batch, 0U);
       ASSERT_LE(last.post_slot(last.members()), last.parent().level);
       last = last.parent();
     }

@@ -36,8 +36,12 @@ class totals_table {
     return totals_table(scope.template scratch<Use, cell, Rows * width>());
   }
 
-  // The rows' words, one row after another.
-  [[nodiscard]] GRIDFOLD_DEVICE uint32_t* words() const { return reinterpret_cast<uint32_t*>(cells_); }
+  // Writes N words from word `first` of the table, which is a multiple of N.
+  template <int N>
+  GRIDFOLD_DEVICE void set_words(unsigned first, const pack<uint32_t, N>& words) const {
+    *reinterpret_cast<pack<uint4, N / 4>*>(reinterpret_cast<uint32_t*>(cells_) + first) =
+        detail::bit_cast<pack<uint4, N / 4>>(words);
+  }
 
   // A whole warp folds its lanes' states into a row. As a tile it does without the tensor cores, whose products of
   // several values would take more registers.

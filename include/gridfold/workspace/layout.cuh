@@ -116,7 +116,7 @@ GRIDFOLD_HOST_DEVICE constexpr unsigned tree_radix(size_t slots_per_block) {
 // The slots of that tree. Each meeting takes a node above it, a ticket and some padding, and there are up to 8 levels.
 GRIDFOLD_HOST_DEVICE constexpr size_t tree_slots(size_t blocks, size_t slots_per_block) {
   const size_t meetings = blocks / (tree_radix(slots_per_block) - 1) + 8;
-  return blocks > 1 ? blocks * slots_per_block + meetings * (slots_per_block + 8) : 1;
+  return blocks > 1 ? blocks * slots_per_block + meetings * (slots_per_block + max_of<size_t>(slots_per_block, 8)) : 1;
 }
 
 // The same for a cooperative grid's exchange, which keeps each word of 32 blocks in one page.

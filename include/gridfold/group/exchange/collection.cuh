@@ -66,7 +66,7 @@ class collection {
         [&](unsigned block) { return meeting::template peek<words>(slots_of(block)); },
         [&](unsigned block, const auto& seen) {
           words_of<State> taken;
-          is_clean &= meeting::template take<clearing::by_store>(slots_of(block), words, words, taken, seen);
+          is_clean &= meeting::template take<clearing::by_store>(slots_of(block), words, taken, seen);
           return taken;
         });
     require_clean<kernel_of::library>(is_clean);

@@ -80,20 +80,20 @@ struct meetings {
     global_atomic(slot).add(word{value * scramble + tag()} << 32 | value);
   }
 
-  // A look at slot_of(0) to slot_of(Count - 1), or at fewer, which does not wait.
+  // A look at slot_of(0) to slot_of(Count - 1), which does not wait.
   template <int Count, class SlotOf>
-  [[nodiscard]] GRIDFOLD_DEVICE static pack<word, Count> peek(const SlotOf& slot_of, unsigned slots = Count) {
-    return make_pack<Count>([&](int k) { return k < slots ? global_atomic(slot_of(k)).load() : 0; });
+  [[nodiscard]] GRIDFOLD_DEVICE static pack<word, Count> peek(const SlotOf& slot_of) {
+    return make_pack<Count>([&](int k) { return global_atomic(slot_of(k)).load(); });
   }
 
   // The collector waits until the first `posts` of those slots have theirs, and takes them. It starts from `seen`.
   // False if a slot holds anything else.
   template <clearing How, int Count, class SlotOf>
-  [[nodiscard]] GRIDFOLD_DEVICE static bool take(const SlotOf& slot_of, unsigned slots, unsigned posts,
-                                                 pack<uint32_t, Count>& values, pack<word, Count> seen = {}) {
+  [[nodiscard]] GRIDFOLD_DEVICE static bool take(const SlotOf& slot_of, unsigned posts, pack<uint32_t, Count>& values,
+                                                 pack<word, Count> seen = {}) {
     __builtin_assume(posts > 0);
     GRIDFOLD_NO_UNROLL
-    for (;; seen = peek<Count>(slot_of, slots)) {
+    for (;; seen = peek<Count>(slot_of)) {
       bool complete = true;
       GRIDFOLD_UNROLL
       for (int k = 0; k < Count; ++k) {
@@ -108,7 +108,7 @@ struct meetings {
       is_clean &= !all_of(static_cast<uint32_t>(seen[k] >> 32) != value * scramble + own_tag, k < posts);
       if constexpr (How == clearing::by_store) {
         global_atomic(slot_of(k)).store(0);
-      } else if (k < slots) {
+      } else {
         global_atomic(slot_of(k)).flip(seen[k]);
       }
       return value;

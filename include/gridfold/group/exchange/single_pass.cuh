@@ -8,25 +8,25 @@
 
 namespace gridfold::detail {
 
-// A node of the tree, among the `nodes` of a level whose slots start at `level`. A meeting has a run of slots for its
-// ticket, and then Words for each of its members. A run never crosses a page.
-template <unsigned Radix, unsigned Words>
+// A node of the tree, among the `nodes` of a level whose slots start at `level`. A meeting has a Batch of slots for its
+// ticket, and then Words for each of its members. A batch never crosses a page.
+template <unsigned Radix, unsigned Words, unsigned Batch>
 struct tree_node {
-  static constexpr unsigned run = 4;
+  static_assert(Radix % Batch == 0);
   unsigned node, nodes, level = 0;
 
   [[nodiscard]] GRIDFOLD_HOST_DEVICE bool is_root() const { return nodes == 1; }
   [[nodiscard]] GRIDFOLD_HOST_DEVICE unsigned member() const { return node % Radix; }
   [[nodiscard]] GRIDFOLD_HOST_DEVICE unsigned members() const { return min_of(nodes - (node - member()), Radix); }
   [[nodiscard]] GRIDFOLD_HOST_DEVICE unsigned ticket_slot() const {
-    return level + node / Radix * (Radix * Words + run);
+    return level + node / Radix * (Radix * Words + Batch);
   }
   [[nodiscard]] GRIDFOLD_HOST_DEVICE unsigned post_slot(unsigned member) const {
-    return ticket_slot() + run + member * Words;
+    return ticket_slot() + Batch + member * Words;
   }
   [[nodiscard]] GRIDFOLD_HOST_DEVICE tree_node parent() const {
     const unsigned meetings = (nodes + Radix - 1) / Radix;
-    return {node / Radix, meetings, level + (nodes * Words + run - 1) / run * run + meetings * run};
+    return {node / Radix, meetings, level + (nodes * Words + Batch - 1) / Batch * Batch + meetings * Batch};
   }
 };
 
@@ -44,10 +44,7 @@ class single_pass {
   static constexpr unsigned words = word_count<state_t<folded>>;
   static constexpr unsigned radix = tree_radix(words);
   static constexpr unsigned batch = tuning::tree_requests(words);
-  using place = tree_node<is_flat ? top_bit<unsigned> : radix, is_flat ? 0 : words>;
-  // A lane's requests for narrow totals are one run, so that even a few lanes need few round trips. Those for wide
-  // totals are too many, unless a warp's lie side by side.
-  static constexpr unsigned apart = batch == place::run ? 1 : warp_size;
+  using place = tree_node<is_flat ? top_bit<unsigned> : radix, is_flat ? 0 : words, batch>;
   using ticket = cuda::std::conditional_t<is_flat, word, uint32_t>;
   using meeting = meetings<Owner, ticket, words>;
 
@@ -175,26 +172,6 @@ class single_pass {
     return post_ == no_post || is_last(live(leaders));
   }
 
-  // Moves a batch of posts to the table, from number `first` of the `count` that start in slot `posts`. False if it
-  // finds dirt.
-  GRIDFOLD_DEVICE bool take_batch(const table_type& table, unsigned posts, unsigned first, unsigned count) const {
-    const unsigned left = (count - first + apart - 1) / apart;
-    const auto slot_of = [own = &layout_.clean(posts + first)](int k) -> word& {
-      return own[k * (apart == 1 ? 1 : sizeof(slot_page) / sizeof(word))];
-    };
-    pack<uint32_t, batch> values;
-    if (!meeting::template take<clearing::by_flip>(slot_of, apart == 1 ? batch : left, left, values)) return false;
-    if constexpr (apart == 1) {
-      *reinterpret_cast<uint4*>(table.words() + first) = detail::bit_cast<uint4>(values);
-    } else {
-      GRIDFOLD_UNROLL
-      for (unsigned k = 0; k < batch; ++k) {
-        if (k < left) table.words()[first + k * apart] = values[k];
-      }
-    }
-    return true;
-  }
-
   // Collects this node's meeting, and each above that it comes to last. A lane that finds dirt leaves the others
   // waiting for its trap.
   GRIDFOLD_DEVICE ending climb(live_lanes lanes, const table_type& table, const folded& reducer) {
@@ -209,12 +186,13 @@ class single_pass {
       const place parent = own_.parent();
       own_ = {opaque(parent.node), opaque(parent.nodes), parent.level}; // or the child would hold its registers too
       if (all_of(lanes.rank() == 0, !own_.is_root())) ticket_ = meeting::take_ticket(counter(), own_.member());
-      constexpr unsigned each = apart == 1 ? batch : 1;
       GRIDFOLD_NO_UNROLL
-      for (unsigned first = opaque(lanes.rank()) * each; first < members * words;) {
-        if (GRIDFOLD_UNLIKELY(!take_batch(table, posts, first, members * words))) return ending::dirty;
-        first += lanes.size() * each;
-        if (apart > 1 && first % (apart * batch) >= apart) first += apart * (batch - 1); // the warp's next batch
+      for (unsigned first = opaque(lanes.rank()) * batch; first < members * words; first += lanes.size() * batch) {
+        const auto slot_of = [run = &layout_.clean(posts + first)](int k) -> word& { return run[k]; };
+        pack<uint32_t, batch> values;
+        if (GRIDFOLD_UNLIKELY(!meeting::template take<clearing::by_flip>(slot_of, members * words - first, values)))
+          return ending::dirty;
+        table.set_words(first, values);
       }
       __syncwarp(); // every member's row is written
       post_ = own_.is_root() ? no_post : own_.post_slot(own_.member());

@@ -37,9 +37,7 @@ inline constexpr int collected_states = 4;
 
 // The posts that a lane of a tree's collector requests at once, for totals of this many words. Each takes two
 // registers, of which a wide total has just freed many.
-GRIDFOLD_HOST_DEVICE constexpr unsigned tree_requests(unsigned words) {
-  return words <= 16 ? 4 : words <= 48 ? 16 : 32;
-}
+GRIDFOLD_HOST_DEVICE constexpr unsigned tree_requests(unsigned words) { return words <= 16 ? 4 : words <= 32 ? 8 : 16; }
 
 // A counted exchange goes through groups of 32 blocks where each block would otherwise read more totals, or more words,
 // than these.
