@@ -113,7 +113,7 @@ struct pair_depositor : reducer_defaults {
 template <class R>
 GRIDFOLD_DEVICE cell_cache cleared_cache(void* memory, unsigned places, workspace_layout layout, int64_t key_count) {
   const cell_cache cache(memory, places, cell_table(layout, static_cast<unsigned>(key_count), state_cells<R>::rows));
-  if (all_of(resident_block() == 0, block_scope::rank() == 0)) require_no_open_meeting<kernel_of::caller>(layout);
+  if (resident_block() == 0) require_no_open_meeting<kernel_of::caller>(layout); // one lane alone could stay apart
   cache.clear();
   return cache;
 }

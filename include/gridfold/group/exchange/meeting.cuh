@@ -44,7 +44,7 @@ GRIDFOLD_DEVICE global_atomic<word> open_tree_meetings(workspace_layout layout) 
   return global_atomic(layout.header().meetings[1]);
 }
 
-// For one thread of a call that uses the clean slots without tags.
+// For some threads of a call that uses the clean slots without tags.
 template <kernel_of Owner>
 GRIDFOLD_DEVICE void require_no_open_meeting(workspace_layout layout) {
   require_clean<Owner>((global_atomic(grid_ticket(layout)).load() | open_tree_meetings(layout).load()) == 0);
