@@ -55,7 +55,9 @@ gridfold_kernel_tests(debug_guards reduce/debug_guards_test.cu FLAGS -D__CUDACC_
 target_compile_options(gridfold_debug_guards_tests PRIVATE -G)
 
 gridfold_kernel_tests(dynamic child/dynamic_test.cu DYNAMIC FLAGS -D__CUDACC_RDC__)
+gridfold_kernel_tests(concurrent child/concurrent_test.cu DYNAMIC FLAGS -D__CUDACC_RDC__)
 gridfold_sanitize(dynamic memcheck)
+gridfold_sanitize(concurrent memcheck)
 
 # Emulated streams never overlap.
 gridfold_gpu_tests(streams GPU_ONLY launch/streams_test.cu)

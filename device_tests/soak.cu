@@ -47,7 +47,7 @@ struct channel {
 
 // Every kind of launch once, in a random order, so that each meets what any other has left in the workspace.
 void enqueue(launcher& launch, uint64_t seed, [[maybe_unused]] const channel& on) {
-  std::array<int, 16> order{};
+  std::array<int, 17> order{};
   std::iota(order.begin(), order.end(), 0);
   std::mt19937_64 random(seed);
   std::shuffle(order.begin(), order.end(), random);
@@ -70,6 +70,7 @@ void enqueue(launcher& launch, uint64_t seed, [[maybe_unused]] const channel& on
 #ifdef __CUDACC_RDC__
     if (kind == 14) launch.child_chains();
     if (kind == 15) launch.child_segments();
+    if (kind == 16) launch.child_requests();
 #endif
   }
 #ifdef __CUDACC_RDC__

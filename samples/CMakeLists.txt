@@ -23,6 +23,7 @@ else()
   gridfold_sample(conjugate_gradient)
 endif()
 gridfold_sample(sigma_clipping DYNAMIC GPU_ONLY)
+gridfold_sample(kd_tree DYNAMIC GPU_ONLY)
 
 if(TARGET gridfold::nccl)
   gridfold_sample(sharded_statistics_nccl GPU_ONLY)

@@ -222,7 +222,7 @@ struct chain_link {
     if (++*rounds_done < rounds) {
       launch();
     } else {
-      gf::detail::tail_launch<finish_chain>(1, 1, 0, rounds_done);
+      gf::detail::tail_launch(finish_chain, 1, 1, 0, rounds_done);
     }
   }
 };

@@ -12,6 +12,8 @@ __global__ void parent(float* x, int n, gf::workspace_ref ws) {
   gf::launch_child_reduce(gf::items(x, n), gf::sum{}, x, ws, [] {}).check();
 #elif MISTAKE == 4 // a callable f()
   gf::launch_child_segmented_reduce(gf::items(x, n), gf::fixed_length(2), gf::sum{}, x, ws, [](float) {}).check();
+#elif MISTAKE == 5 // only launch_child_reduce takes gridfold::concurrent
+  gf::launch_child_segmented_reduce(gf::items(x, n), gf::fixed_length(2), gf::sum{}, x, ws, gf::concurrent).check();
 #else
   gf::launch_child_reduce(gf::items(x, n), gf::sum{}, x, ws).check();
 #endif

@@ -141,9 +141,9 @@ inline bool is_private(const void* pointer) { return is_any_blocks_shared(pointe
 
 // tail_launch.cuh
 
-template <auto Kernel, class... Args>
-cudaError_t tail_launch(int blocks, int threads, size_t shared_bytes, const Args&... args) {
-  emulator::launch_after_grid({dim3(blocks), dim3(threads), shared_bytes, 1, false, emulator::bound(Kernel, args...)});
+template <class Kernel, class... Args>
+cudaError_t tail_launch(Kernel* kernel, int blocks, int threads, size_t shared_bytes, const Args&... args) {
+  emulator::launch_after_grid({dim3(blocks), dim3(threads), shared_bytes, 1, false, emulator::bound(kernel, args...)});
   return cudaSuccess;
 }
 

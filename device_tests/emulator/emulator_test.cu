@@ -100,10 +100,10 @@ TEST_F(Emulator, TheSeedDecidesTheOrder) {
 
 __global__ void append_digit(int* number, int digit) {
   if (digit == 1) {
-    gf::detail::tail_launch<append_digit>(1, 1, 0, number, 2);
-    gf::detail::tail_launch<append_digit>(1, 1, 0, number, 4);
+    gf::detail::tail_launch(append_digit, 1, 1, 0, number, 2);
+    gf::detail::tail_launch(append_digit, 1, 1, 0, number, 4);
   }
-  if (digit == 2) gf::detail::tail_launch<append_digit>(1, 1, 0, number, 3);
+  if (digit == 2) gf::detail::tail_launch(append_digit, 1, 1, 0, number, 3);
   *number = 10 * *number + digit;
 }
 

@@ -53,6 +53,11 @@ unsigned __reduce_xor_sync(unsigned mask, unsigned value);
 unsigned __reduce_max_sync(unsigned mask, unsigned value);
 unsigned __ballot_sync(unsigned mask, bool vote);
 unsigned __match_any_sync(unsigned mask, unsigned value);
+template <class T, class = std::enable_if_t<sizeof(T) == 8>>
+unsigned __match_any_sync(unsigned mask, T value) {
+  const unsigned low = __match_any_sync(mask, static_cast<unsigned>(value));
+  return low & __match_any_sync(mask, static_cast<unsigned>(value >> 32));
+}
 unsigned __match_all_sync(unsigned mask, unsigned value, int* same);
 inline int __any_sync(unsigned mask, bool vote) { return __ballot_sync(mask, vote) != 0 ? 1 : 0; }
 inline int __all_sync(unsigned mask, bool vote) { return __ballot_sync(mask, !vote) == 0 ? 1 : 0; }

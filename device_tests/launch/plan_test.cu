@@ -169,7 +169,7 @@ TEST(Workspace, LayoutBelongsToTheVersion) {
                 GRIDFOLD_VERSION_MAJOR, GRIDFOLD_VERSION_MINOR, offsetof(detail::cycle_words, tagged),
                 offsetof(detail::cycle_words, block_epochs), offsetof(header, barrier), offsetof(header, kept),
                 sizeof(header), sizeof(detail::slot_page), detail::tuning::accumulator_slots}),
-            (std::vector<std::size_t>{0, 3, 198656, 448512, 482304, 618496, 618624, 512, 388}));
+            (std::vector<std::size_t>{0, 3, 198656, 448512, 490496, 626816, 627712, 512, 388}));
 }
 
 TEST(Workspace, TheSizeForKeysAgreesWithTheLaunchersLimit) {

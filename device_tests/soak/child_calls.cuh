@@ -26,6 +26,27 @@ struct chain {
 
 __global__ void chain_parent(chain first) { first.launch(); }
 
+// A sum whose continuation asks for two shorter ones.
+struct branching {
+  check_total out;
+  const int* items;
+  gf::workspace_ref ws;
+  int levels;
+
+  __device__ void ask() const {
+    out.c.check(gf::launch_child_reduce(gf::items(items, out.items), gf::sum{}, out, ws, *this, gf::concurrent).ok());
+  }
+  __device__ void operator()(int) const {
+    if (levels == 1) return;
+    for (const int share : {2, 40}) branching{{out.c, out.items / share}, items, ws, levels - 1}.ask();
+  }
+};
+
+__global__ void branching_parent(branching root) {
+  root.out.items /= static_cast<int>(1 + threadIdx.x * threadIdx.x);
+  root.ask();
+}
+
 struct count_segment {
   check_segment check;
   int* done;

@@ -159,6 +159,13 @@ class launcher {
     support::check(cudaGetLastError(), "a parent's launch");
   }
 
+  void child_requests() {
+    const int count = j_.parts.items, callers = d_.from_one_to(max_requests), levels = d_.from_one_to(3);
+    const call c = begin(verb::concurrent_request, callers * ((1 << levels) - 1), count, callers, levels);
+    branching_parent<<<1, callers, 0, stream_>>>(branching{{c, count}, j_.items, j_.ws, levels});
+    support::check(cudaGetLastError(), "a parent's launch");
+  }
+
   // Each caller's continuation counts as one more result.
   void child_segments() {
     const segmentation& parts = j_.parts;
@@ -171,6 +178,7 @@ class launcher {
 #endif
 
   static constexpr int max_callers = 4; // far below the budget of pending launches, on all streams together
+  static constexpr int max_requests = 100;
   static constexpr int max_cluster_blocks = 8, max_clusters = 100;
   static constexpr int max_blocks = max_cluster_blocks * max_clusters; // of the soak's own kernels
 

@@ -219,6 +219,13 @@ struct launch_child_reduce : call<> {
   }
 };
 
+struct launch_child_reduce_of_concurrent : call<> {
+  template <class Group, class Input, class Op, class Out>
+  __device__ static void run(const Group& threads, const Input& in, const Op& op, Out out) {
+    if (threads.thread_rank() == 0) gf::launch_child_reduce(in, op, out, out.ws, gf::concurrent).check();
+  }
+};
+
 struct launch_child_segmented_reduce : by_segment<> {
   template <class Group, class Input, class Op, class Out>
   __device__ static void run(const Group& threads, const Input& in, const Op& op, Out out) {

@@ -16,5 +16,5 @@ if(TARGET gridfold::nccl)
 endif()
 
 # The device runtime can slow other kernels, so its suite is a program of its own.
-gridfold_program(gridfold-bench-dynamic DYNAMIC GPU_ONLY child.cu)
+gridfold_program(gridfold-bench-dynamic DYNAMIC GPU_ONLY child.cu requests.cu)
 target_link_libraries(gridfold-bench-dynamic PRIVATE gridfold_bench_main)

@@ -5,6 +5,8 @@
 
 namespace gridfold::detail {
 
+inline constexpr bool has_bfloat16_atomics = GRIDFOLD_DETAIL_ARCH >= 800;
+
 #ifdef __CUDACC__
 
 // Calls with the same tag and size share these bytes, whatever type they keep there.

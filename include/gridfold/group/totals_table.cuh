@@ -23,7 +23,7 @@ template <class R, class Element = cuda::std::conditional_t<is_spread<R>, first_
 class totals_table {
   using element = state_t<Element>;
   static constexpr size_t element_bytes = sizeof(words_of<element>);
-  struct alignas(min_of<size_t>(element_bytes & (0 - element_bytes), 16)) cell {
+  struct alignas(min_of<size_t>(element_bytes & (0 - element_bytes), 16)) stored {
     words_of<element> words;
   };
 
@@ -33,13 +33,13 @@ class totals_table {
   // Rows rows, in the scope's buffer for Use.
   template <class Use, int Rows, class Scope>
   GRIDFOLD_DEVICE static totals_table in(const Scope& scope) {
-    return totals_table(scope.template scratch<Use, cell, Rows * width>());
+    return totals_table(scope.template scratch<Use, stored, Rows * width>());
   }
 
   // Writes N words from word `first` of the table, which is a multiple of N.
   template <int N>
   GRIDFOLD_DEVICE void set_words(unsigned first, const pack<uint32_t, N>& words) const {
-    *reinterpret_cast<pack<uint4, N / 4>*>(reinterpret_cast<uint32_t*>(cells_) + first) =
+    *reinterpret_cast<pack<uint4, N / 4>*>(reinterpret_cast<uint32_t*>(elements_) + first) =
         detail::bit_cast<pack<uint4, N / 4>>(words);
   }
 
@@ -81,21 +81,21 @@ class totals_table {
   }
 
   // Element k, counted from the start of the first row.
-  [[nodiscard]] GRIDFOLD_DEVICE element at(unsigned k) const { return detail::bit_cast<element>(cells_[k]); }
-  GRIDFOLD_DEVICE void set(unsigned k, const element& value) const { cells_[k] = {detail::to_words(value)}; }
+  [[nodiscard]] GRIDFOLD_DEVICE element at(unsigned k) const { return detail::bit_cast<element>(elements_[k]); }
+  GRIDFOLD_DEVICE void set(unsigned k, const element& value) const { elements_[k] = {detail::to_words(value)}; }
 
   // Folds up to 32 rows in order, and calls take(k, total) in some lane for each element.
   template <class Take>
   GRIDFOLD_DEVICE void fold_rows(full_warp lanes, const R& reducer, unsigned rows, const Take& take) const {
     const unsigned lane = block_scope::rank() % warp_size;
     const Element folder = element_reducer(reducer);
-    const auto cell_in = [&](unsigned row, unsigned column) {
+    const auto element_in = [&](unsigned row, unsigned column) {
       return select(row < rows, at(row * width + column), folder.identity());
     };
     if constexpr (width == 1 && element_bytes > tuning::max_butterfly_bytes) {
       fold_columns(lanes, reducer, rows, take);
     } else if constexpr (width == 1 || (uses_redux<Element> && width <= tuning::max_redux_elements)) {
-      detail::fold_each(lanes, folder, make_pack<width>([&](int k) { return cell_in(lane, k); }), take, lane);
+      detail::fold_each(lanes, folder, make_pack<width>([&](int k) { return element_in(lane, k); }), take, lane);
     } else { // the lanes that are `apart` share a column
       constexpr unsigned apart = width > 16 ? 32 : width > 8 ? 16 : width > 4 ? 8 : width > 2 ? 4 : 2;
       constexpr unsigned sharers = warp_size / apart, batch = min_of(width > 16 ? 8U : 4U, apart);
@@ -106,7 +106,7 @@ class totals_table {
         GRIDFOLD_NO_UNROLL
         for (unsigned row = 0; row < rows; row += batch * sharers) {
           total = folder.combine(total, detail::fold_tree<batch>(folder, [&](int k) {
-                                   return cell_in(row + k * sharers + lane / apart, min_of(column, width - 1));
+                                   return element_in(row + k * sharers + lane / apart, min_of(column, width - 1));
                                  }));
         }
         total = detail::fold_by_butterfly<apart, warp_size>(all_lanes, folder, total);
@@ -122,11 +122,11 @@ class totals_table {
   }
 
   [[nodiscard]] GRIDFOLD_DEVICE state_t<R> first_row() const {
-    return detail::bit_cast<state_t<R>>(*reinterpret_cast<const pack<cell, width>*>(cells_));
+    return detail::bit_cast<state_t<R>>(*reinterpret_cast<const pack<stored, width>*>(elements_));
   }
 
  private:
-  GRIDFOLD_DEVICE explicit totals_table(cell* cells) : cells_(cells) {}
+  GRIDFOLD_DEVICE explicit totals_table(stored* first) : elements_(first) {}
 
   GRIDFOLD_DEVICE static Element element_reducer([[maybe_unused]] const R& reducer) {
     if constexpr (is_spread<R>) {
@@ -136,9 +136,9 @@ class totals_table {
     }
   }
 
-  // The total of `count` cells that are Apart, or of the first fan_in of them.
+  // The total of `count` elements that are Apart, or of the first fan_in of them.
   template <unsigned Apart>
-  GRIDFOLD_DEVICE static element fold_run(const R& reducer, const cell* first, unsigned count) {
+  GRIDFOLD_DEVICE static element fold_run(const R& reducer, const stored* first, unsigned count) {
     constexpr unsigned step = max_of<unsigned>(tuning::max_raked_bytes / element_bytes, 1); // more would take registers
     auto total = detail::bit_cast<element>(*first);
     GRIDFOLD_NO_UNROLL
@@ -158,16 +158,16 @@ class totals_table {
     GRIDFOLD_NO_UNROLL
     for (unsigned task = lanes.rank(); task < runs * width; task += lanes.size()) {
       const unsigned row = task / width * fan_in, first = row * width + task % width;
-      set(first, fold_run<width>(reducer, cells_ + first, rows - row));
+      set(first, fold_run<width>(reducer, elements_ + first, rows - row));
     }
     __syncwarp(lanes.mask()); // each run's total is in its first row
     GRIDFOLD_NO_UNROLL
     for (unsigned k = lanes.rank(); k < width; k += lanes.size())
-      take(k, fold_run<fan_in * width>(reducer, cells_ + k, runs));
+      take(k, fold_run<fan_in * width>(reducer, elements_ + k, runs));
   }
 
   static constexpr unsigned fan_in = 8;
-  cell* cells_;
+  stored* elements_;
 };
 
 } // namespace gridfold::detail

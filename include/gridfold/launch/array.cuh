@@ -85,8 +85,10 @@ inline bool next_grid_would_partly_fit(int blocks, int resident) {
   return 2 * blocks > resident && 8 * blocks < 7 * resident;
 }
 
-template <class Range, class Op, class Out, reduce_method Method = reduce_method::single_pass>
-struct array_job {
+// A job may have to leave the dirty slots alone, which makes it slower for wide states.
+enum class dirty_slots : unsigned char { free, taken };
+
+template <class Range, class Op, class Out, reduce_method Method = reduce_method::single_pass, dirty_slots Dirty = dirty_slots::free> struct array_job {
   using reducer = reducer_for_t<Range, op_into_t<Out, Op>>;
   static constexpr size_t own_slots = block_slots<reducer>;
   static constexpr bool is_wide =
@@ -141,7 +143,7 @@ struct array_job {
         const atomic_pass<reducer> pass(layout, bound, input.count == 0);
         pass.fold(input.fold(bound), out);
       }
-    } else if constexpr (folds_spread<key_reducer_t<reducer>>) {
+    } else if constexpr (folds_spread<key_reducer_t<reducer>> && Dirty == dirty_slots::free) {
       state_t<reducer> total;
       if (detail::collect_spread(layout, bound, input.fold(bound), total)) detail::deliver(out, outcome(bound, total));
     } else if constexpr (reducer::has_own_folds) {

@@ -45,8 +45,8 @@ View refuse_temporary() {
 
 } // namespace detail
 
-/// The size of a workspace that serves every launcher and any cooperative grid on the current device, and a single pass
-/// of 2^20 blocks with a double each.
+/// The size of a workspace that serves every launcher and any cooperative grid on the current device, a single pass
+/// of 2^20 blocks with a double each, and 100,000 concurrent requests.
 /// Throws gridfold::error if there is no device.
 inline size_t default_workspace_bytes() {
   int sms = 0;
@@ -55,8 +55,9 @@ inline size_t default_workspace_bytes() {
   detail::read_limit(cudaDevAttrMaxBlocksPerMultiprocessor, blocks_per_sm).check();
   constexpr int least_blocks = 132 * 32; // an H100's, so that a job that fits there fits on a smaller card too
   const size_t blocks = detail::in_whole_pages<size_t>(detail::max_of(sms * blocks_per_sm, least_blocks));
-  return detail::workspace_layout::bytes_for(
-      detail::max_of(blocks * (max_accumulator_bytes / 4), detail::tree_slots(1 << 20, 2)));
+  constexpr size_t least_slots = 2800000;
+  static_assert(least_slots >= detail::tree_slots(1 << 20, 2));
+  return detail::workspace_layout::bytes_for(detail::max_of(blocks * (max_accumulator_bytes / 4), least_slots));
 }
 
 inline namespace GRIDFOLD_DETAIL_VERSION {

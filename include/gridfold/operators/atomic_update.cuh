@@ -98,7 +98,7 @@ GRIDFOLD_DEVICE void add_atomically(T* target, wide_t<T> value) {
     } else if (to_bits(value) != top_bit<float>) {
       detail::update_by_swap<T>(target, add);
     }
-  } else if constexpr (cuda::std::is_same_v<T, __nv_bfloat16> && GRIDFOLD_DETAIL_ARCH < 800) {
+  } else if constexpr (cuda::std::is_same_v<T, __nv_bfloat16> && !has_bfloat16_atomics) {
     detail::update_by_swap<T>(target, add);
   } else {
     atomicAdd(target, narrow<T>(value));

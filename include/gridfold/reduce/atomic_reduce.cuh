@@ -18,7 +18,7 @@ struct atomic_updates {
 
   // Each run's totals stay spread over the lanes.
   template <class Lanes>
-  GRIDFOLD_DEVICE void from_tile(const Lanes& lanes, const state_t<R>& own) const {
+  GRIDFOLD_DEVICE void from_lanes(const Lanes& lanes, const state_t<R>& own) const {
     targets_of<R, Target>::each({}, target, [&](auto run) {
       using leaf = typename decltype(run)::leaf;
       using keys = key_form<leaf>;
@@ -34,9 +34,9 @@ struct atomic_updates {
 
   // Each shuffle with a mask of its own would run apart, so all the groups that are here together fold at once. In each
   // step, every other member that is left takes its neighbour's total. Members that are not here make their own update.
-  GRIDFOLD_DEVICE void from_partitions(some_lanes group, state_t<R> own) const {
+  GRIDFOLD_DEVICE void from_lanes(some_lanes group, state_t<R> own) const {
     const unsigned together = __activemask(), members = group.mask() & together;
-    if (members == all_lanes) return from_tile(tile_lanes<warp_size>{}, own);
+    if (members == all_lanes) return from_lanes(tile_lanes<warp_size>{}, own);
     unsigned below = members & ((1U << lane_id()) - 1);
     const auto above = static_cast<unsigned>(__popc(members >> lane_id()) - 1);
     const auto fold = [&](auto lanes) {
@@ -94,10 +94,7 @@ GRIDFOLD_DEVICE void atomic_reduce(const Group& group, const Input& input, const
     const remaining_block block;
     if constexpr (!input_traits<Input>::is_per_thread) block.require_all();
     updates.from_block(block, items.fold(reducer));
-  } else if constexpr (cuda::std::is_same_v<Group, cg::coalesced_group>) {
-    updates.from_partitions(traits::lanes(group), items.fold(reducer));
-  } else if constexpr (traits::within_warp) {
-    updates.from_tile(traits::lanes(group), items.fold(reducer));
+  } else if constexpr (traits::within_warp) { updates.from_lanes(traits::lanes(group), items.fold(reducer));
   } else {
     const auto total = detail::group_fold<ordering::relaxed>(group, reducer, items.fold(reducer));
     if (updates.has_items) detail::combine_into(reducer, total, target, group.thread_rank(), group.num_threads());

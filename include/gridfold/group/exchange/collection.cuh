@@ -8,9 +8,9 @@
 namespace gridfold::detail {
 
 // Leaves the total of a block of whole warps in the first. A large state's fold is compiled only once.
-template <class R>
-GRIDFOLD_DEVICE state_t<R> final_block_fold(const R& reducer, const state_t<R>& own) {
-  if constexpr (is_large_state<R> && !folds_spread<R>) {
+template <class R, class Own>
+GRIDFOLD_DEVICE state_t<R> final_block_fold(const R& reducer, const Own& own) {
+  if constexpr (is_large_state<R> && !folds_spread<R> && cuda::std::is_same_v<Own, state_t<R>>) {
     return detail::cold_fold_to_first_warp<warps::whole>(block_scope{}, reducer, own);
   } else {
     return detail::fold_to_first_warp<warps::whole>(block_scope{}, reducer, own);
@@ -80,13 +80,13 @@ class collection {
 
   // All those steps for one total of each block, from what every thread brings. True in the one thread whose `total`
   // has been set. The order of the fold does not depend on which block collects.
-  template <class R>
-  GRIDFOLD_DEVICE bool fold(const R& reducer, const state_t<R>& own, state_t<R>& total) const {
+  template <class R, class Own>
+GRIDFOLD_DEVICE bool fold(const R& reducer, const Own& own, state_t<R>& total, size_t first_slot = 0) const {
     using keys = key_form<R>; // all the way, rather than there and back at each level
     const auto folded = keys::reducer_of(reducer);
     State sum = detail::final_block_fold(folded, keys::encode(own));
     if (blocks_ > 1) {
-      const collected_column at{0, 0, 1, block_scope::rank(), block_scope::size()};
+      const collected_column at{first_slot, 0, 1, block_scope::rank(), block_scope::size()};
       if (!leave(at, sum)) return false;
       sum = detail::final_block_fold(folded, collect(folded, at));
       close();
