@@ -124,6 +124,7 @@ __device__ void every_verb(T* x, const Op& op, const int* offsets, gf::workspace
   gf::segmented_reduce(cg::this_grid(), items, gf::offsets(user::iterator{}, 9), op, x, ws);
   gf::segmented_reduce(block, items, gf::spans(offsets, offsets, 9), op, user::sink{});
   gf::launch_child_reduce(items, op, x, ws, user::sink{}).check();
+  gf::launch_child_reduce(items, op, x, ws, user::sink{}, gf::concurrent).check();
   gf::launch_child_segmented_reduce(items, gf::sorted_keys(offsets, 9), op, x, ws).check();
 }
 

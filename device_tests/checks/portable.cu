@@ -41,6 +41,7 @@ __global__ void verbs(float* x, const __nv_bfloat16* narrow, const int* offsets,
   gf::segmented_reduce(warp, own_segments, gf::sorted_keys(offsets, 9), gf::sum{}, x, gf::relaxed);
 #ifdef __CUDACC_RDC__
   gf::launch_child_reduce(gf::items(narrow, 100), gf::sum{}, x, ws).check();
+  gf::launch_child_reduce(positive, gf::maximum{}, x, ws, gf::concurrent).check();
 #endif
 }
 

@@ -31,7 +31,9 @@ __global__ void ask_each(const typename Case::item* in, const slice* slices, int
   const unsigned k = own_index();
   if (k >= count) return;
   const auto ask = [&](auto length) {
-    gf::launch_child_reduce(gf::items(in + slices[k].first, length), Case::op(), out + k, ws, count_run{runs + k}, gf::concurrent).check();
+    gf::launch_child_reduce(gf::items(in + slices[k].first, length), Case::op(), out + k, ws, count_run{runs + k},
+                            gf::concurrent)
+        .check();
   };
   if constexpr (IsLate) {
     ask(gf::device_count(&slices[k].count));
@@ -41,7 +43,8 @@ __global__ void ask_each(const typename Case::item* in, const slice* slices, int
 }
 
 template <class Case, bool IsLate = false>
-std::vector<result_of<Case>> results_of(const guarded<typename Case::item>& in, const std::vector<slice>& slices, gf::workspace_ref ws) {
+std::vector<result_of<Case>> results_of(const guarded<typename Case::item>& in, const std::vector<slice>& slices,
+                                        gf::workspace_ref ws) {
   const auto count = static_cast<int>(slices.size());
   const device_array<slice> given(slices);
   const guarded<result_of<Case>> out(count);
@@ -60,7 +63,7 @@ std::vector<slice> mixed_slices(int items, int tiny) {
 }
 
 template <class Case, bool IsLate = false>
-void check_mixed(int items = is_short_run() ? 70000 : 1000000, int tiny = 40, const gf::workspace& ws = {}) {
+void check_mixed(int items = is_short_run() ? 140000 : 1000000, int tiny = 40, const gf::workspace& ws = {}) {
   const std::vector<slice> slices = mixed_slices(items, tiny);
   for (const auto& values : inputs_for<Case>(items, 1)) {
     const auto found = results_of<Case, IsLate>(guarded(values), slices, ws);
@@ -69,16 +72,20 @@ void check_mixed(int items = is_short_run() ? 70000 : 1000000, int tiny = 40, co
   }
 }
 
-TEST_F(Concurrent, OneHugeRangeAmongThousands) { check_mixed<sum_case<float>>(is_short_run() ? 200000 : 10000000, 3000); }
+TEST_F(Concurrent, OneHugeRangeAmongThousands) {
+  check_mixed<sum_case<float>>(is_short_run() ? 200000 : 10000000, 3000);
+}
 TEST_F(Concurrent, CountsInMemory) { check_mixed<sum_case<float>, true>(); }
 TEST_F(Concurrent, ArgMax) { check_mixed<arg_case<double>>(); }
 TEST_F(Concurrent, KeepsOrder) { check_mixed<order_case>(); }
 TEST_F(Concurrent, ExactSum) { check_mixed<exact_case<float>>(); }
-TEST_F(Concurrent, WideArray) { check_mixed<large_case<13>>(20000); }
+TEST_F(Concurrent, ExactSumOfDoubles) { check_mixed<exact_case<double>>(is_short_run() ? 20000 : 300000); }
+TEST_F(Concurrent, WideArray) { check_mixed<large_case<13>>(is_short_run() ? 5000 : 50000); }
 
 // The totals of only a few pieces fit at once.
 TEST_F(Concurrent, SplitRequestsTakeTurnsInASmallWorkspace) {
-  const int count = 20, length = is_short_run() ? 140000 : 2000000;
+  use_large_card();
+  const int count = is_short_run() ? 6 : 20, length = is_short_run() ? 800000 : 2000000;
   const guarded in(std::vector<float>(length + count, 1));
   std::vector<slice> slices(count);
   std::vector<float> expected(count);
@@ -104,17 +111,21 @@ struct several {
 };
 
 // Lanes of one warp make different calls, on two workspaces.
-__global__ void ask_in_turn(const int* in, const int* const* list, const int* counts, several* out, gf::workspace_ref even,
-                            gf::workspace_ref odd) {
+__global__ void ask_in_turn(const int* in, const int* const* list, const int* counts, several* out,
+                            gf::workspace_ref even, gf::workspace_ref odd) {
   const auto k = static_cast<int>(own_index());
   const gf::workspace_ref ws = k % 2 == 0 ? even : odd;
   several& own = out[k];
   gf::launch_child_reduce(gf::items(in, 1000 * k), gf::sum{}, &own.sum, ws, gf::concurrent).check();
-  if (k % 3 == 0) gf::launch_child_reduce(gf::concat(list, counts, 1 + k % 4 / 2), gf::sum{}, &own.listed, ws, gf::concurrent).check();
+  if (k % 3 == 0)
+    gf::launch_child_reduce(gf::concat(list, counts, 1 + k % 4 / 2), gf::sum{}, &own.listed, ws, gf::concurrent)
+        .check();
   const auto cells = gf::items(gf::matrix(in, k, 700, 701)).map([](int) { return 1; });
   gf::launch_child_reduce(cells, gf::sum{}, &own.cells, ws, gf::concurrent).check();
   const auto positions = gf::generate(300 * k + 1, [](int64_t i) { return static_cast<int>(i); });
-  gf::launch_child_reduce(positions, gf::maximum{}, [to = &own.generated](int last) { *to = last; }, ws, gf::concurrent).check();
+  gf::launch_child_reduce(
+      positions, gf::maximum{}, [to = &own.generated](int last) { *to = last; }, ws, gf::concurrent)
+      .check();
 }
 
 TEST_F(Concurrent, OneParentMakesSeveralTypes) {
@@ -150,7 +161,9 @@ struct chain {
 };
 
 __global__ void start_chains(chain first) {
-  chain{first.items + std::size_t{threadIdx.x} * first.count, first.generations + threadIdx.x, first.count, first.wanted, first.ws}.ask();
+  chain{first.items + std::size_t{threadIdx.x} * first.count, first.generations + threadIdx.x, first.count,
+        first.wanted, first.ws}
+      .ask();
 }
 
 __global__ void nothing() {}
@@ -235,7 +248,9 @@ void check_halving(way by, int count) {
 
 TEST_F(Concurrent, ATreeOutgrowsTheLaunchPool) { check_halving(way::request, is_short_run() ? 3000 : 30000); }
 TEST_F(Concurrent, ContinuationsMakeOrdinaryLaunches) { check_halving(way::ordinary_child, is_short_run() ? 12 : 300); }
-TEST_F(Concurrent, ContinuationsTailLaunchKernelsThatAsk) { check_halving(way::tail_launch, is_short_run() ? 12 : 300); }
+TEST_F(Concurrent, ContinuationsTailLaunchKernelsThatAsk) {
+  check_halving(way::tail_launch, is_short_run() ? 12 : 300);
+}
 #ifndef GRIDFOLD_EMULATED // the emulator's grids never overlap
 TEST_F(Concurrent, ContinuationsFireKernelsThatAsk) { check_halving(way::fire_and_forget, 300); }
 #endif
@@ -250,7 +265,8 @@ struct mark {
 __global__ void ask_many(const int* one, int count, int* done, int* refused, gf::workspace_ref ws) {
   const unsigned k = own_index();
   if (k >= count) return;
-  const gf::status status = gf::launch_child_reduce(gf::items(one, 1), gf::sum{}, refused + count, ws, mark{done + k, {}}, gf::concurrent);
+  const gf::status status =
+      gf::launch_child_reduce(gf::items(one, 1), gf::sum{}, refused + count, ws, mark{done + k, {}}, gf::concurrent);
   refused[k] = status.code() == cudaErrorMemoryAllocation ? 1 : 0;
 }
 
@@ -269,7 +285,10 @@ TEST_F(Concurrent, AFullQueueNamesTheSizeAndLosesNone) {
   for (int run = 0; run < 2; ++run) {
     EXPECT_EQ(accepted_of(1000, small), 400);
     expect_error(gf::take_child_status(small), cudaErrorMemoryAllocation,
-                 ("600 child launches failed. The first: the queue of concurrent requests is full. They need a workspace of at least " + std::to_string(needed) + " bytes").c_str());
+                 ("600 child launches failed. The first: the queue of concurrent requests is full. They need a "
+                  "workspace of at least " +
+                  std::to_string(needed) + " bytes")
+                     .c_str());
     ASSERT_OK(gf::take_child_status(small));
   }
   EXPECT_EQ(accepted_of(400, small), 400);

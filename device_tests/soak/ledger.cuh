@@ -37,7 +37,9 @@ enum class verb : unsigned char {
   segment_plan,
   check_segments,
   launch_all_reduce,
-  launch_child_reduce, concurrent_request, launch_child_segmented_reduce,
+  launch_child_reduce,
+  concurrent_request,
+  launch_child_segmented_reduce,
   count
 };
 inline constexpr int verb_count = static_cast<int>(verb::count);
@@ -72,7 +74,7 @@ inline constexpr verb_words words[] = {
     {"launch_all_reduce", "items, in order"},
     {"launch_child_reduce", "items, callers, links"},
     {"launch_child_reduce, concurrent", "items, callers, levels"},
-{"launch_child_segmented_reduce", "segments, items, callers"},
+    {"launch_child_segmented_reduce", "segments, items, callers"},
 };
 static_assert(std::size(words) == verb_count);
 

@@ -13,15 +13,21 @@ class problem {
  public:
   // The points are denser towards one corner, so the nodes of a level differ in size.
   problem(int count, int leaf_points)
-      : host_(count), leaf_points_(leaf_points), nodes_(std::size_t{8} * count / leaf_points + 64), even_(count), odd_(count),
+      : host_(count),
+        leaf_points_(leaf_points),
+        nodes_(std::size_t{8} * count / leaf_points + 64),
+        even_(count),
+        odd_(count),
         all_(std::vector<tree>{{nodes_.data(), last_node_.data(), {even_.data(), odd_.data()}, leaf_points, ws_}}) {
-    for (std::size_t k = 0; k < 3 * host_.size(); ++k) host_[k / 3][k % 3] = static_cast<float>(std::pow(support::uniform(k), 2));
+    for (std::size_t k = 0; k < 3 * host_.size(); ++k)
+      host_[k / 3][k % 3] = static_cast<float>(std::pow(support::uniform(k), 2));
     support::check(cudaMemcpy(given_.data(), host_.data(), host_.size() * sizeof(point), cudaMemcpyHostToDevice));
   }
 
   // Gives the argument of the kernel, once `stream` has put back the points and a bare root.
   const tree* reset(cudaStream_t stream) const {
-    support::check(cudaMemcpyAsync(even_.data(), given_.data(), host_.size() * sizeof(point), cudaMemcpyDeviceToDevice, stream));
+    support::check(
+        cudaMemcpyAsync(even_.data(), given_.data(), host_.size() * sizeof(point), cudaMemcpyDeviceToDevice, stream));
     support::check(cudaMemcpyAsync(nodes_.data(), root_.data(), sizeof(node), cudaMemcpyDeviceToDevice, stream));
     support::check(cudaMemsetAsync(last_node_.data(), 0, sizeof(int), stream));
     return all_.data();
@@ -44,10 +50,12 @@ class problem {
     });
     const node& found = nodes.at(id);
     support::expect(found.first == first && found.count == count && found.bounds == box{low, high} &&
-                        (found.left == 0) == (count <= leaf_points_), "node " + std::to_string(id) + " differs from the host's");
+                        (found.left == 0) == (count <= leaf_points_),
+                    "node " + std::to_string(id) + " differs from the host's");
     if (found.left == 0) return;
     const cut plane = cut_of(found.bounds);
-    const auto left = static_cast<int>(std::partition(begin, end, [&](const point& p) { return p[plane.axis] <= plane.at; }) - begin);
+    const auto left =
+        static_cast<int>(std::partition(begin, end, [&](const point& p) { return p[plane.axis] <= plane.at; }) - begin);
     check(nodes, found.left, first, left);
     check(nodes, found.left + 1, first + left, count - left);
   }

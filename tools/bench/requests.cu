@@ -24,15 +24,20 @@ __global__ void ask_each(ranges all, float* sums, gf::workspace_ref ws) {
   const auto i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
   if (i >= all.count) return;
   const auto then = [=](float total) { all.mean[i] = total / static_cast<float>(all.length[i]); };
-  gf::launch_child_reduce(gf::items(all.x + all.start[i], all.length[i]), gf::sum{}, sums + i, ws, then, gf::concurrent).check();
+  gf::launch_child_reduce(gf::items(all.x + all.start[i], all.length[i]), gf::sum{}, sums + i, ws, then, gf::concurrent)
+      .check();
 }
 
 // The count is read when the request is served.
 __global__ void ask_each_late(ranges all, float* sums, gf::workspace_ref ws) {
   const auto i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
   if (i >= all.count) return;
-  const auto then = [mean = all.mean + i, length = all.length + i](float total) { *mean = total / static_cast<float>(*length); };
-  gf::launch_child_reduce(gf::items(all.x + all.start[i], gf::device_count(all.length + i)), gf::sum{}, sums + i, ws, then, gf::concurrent).check();
+  const auto then = [mean = all.mean + i, length = all.length + i](float total) {
+    *mean = total / static_cast<float>(*length);
+  };
+  gf::launch_child_reduce(gf::items(all.x + all.start[i], gf::device_count(all.length + i)), gf::sum{}, sums + i, ws,
+                          then, gf::concurrent)
+      .check();
 }
 
 // 256 threads.
@@ -92,7 +97,8 @@ class range_jobs {
       const std::vector<float> found = mean.read();
       gf::take_child_status(ws_).check();
       for (int k = 0; k < count; ++k)
-        support::expect_near(found[k], (running_[starts[k] + lengths[k]] - running_[starts[k]]) / lengths[k], 1e-3, who.c_str());
+        support::expect_near(found[k], (running_[starts[k] + lengths[k]] - running_[starts[k]]) / lengths[k], 1e-3,
+                             who.c_str());
       return entry{who, support::time_on(stream_, run)};
     };
     const int blocks = (count + 127) / 128;
@@ -101,7 +107,8 @@ class range_jobs {
       support::check(cudaMemsetAsync(lists.count, 0, sizeof(int), stream_));
       ask_by_list<<<blocks, 128, 0, stream_>>>(all, lists);
     });
-    const entry ours = measure("ours", [&] { (is_late ? ask_each_late : ask_each)<<<blocks, 128, 0, stream_>>>(all, sums.data(), ws_); });
+    const entry ours = measure(
+        "ours", [&] { (is_late ? ask_each_late : ask_each)<<<blocks, 128, 0, stream_>>>(all, sums.data(), ws_); });
     out_.add(support::format("%d %s", count, name.c_str()), ours.time, {peer});
   }
 
@@ -126,7 +133,8 @@ struct mean_node {
     const float mean = means[id] = total / static_cast<float>(count);
     if (2 * id >= limit) return false;
     int low = 0;
-    for (int high = count; low < high;) x[(low + high) / 2] < mean ? low = (low + high) / 2 + 1 : high = (low + high) / 2;
+    for (int high = count; low < high;)
+      x[(low + high) / 2] < mean ? low = (low + high) / 2 + 1 : high = (low + high) / 2;
     left = {x, means, low, 2 * id, limit}, right = {x + low, means, count - low, 2 * id + 1, limit};
     return true;
   }
@@ -188,7 +196,8 @@ __global__ void __launch_bounds__(1024) kd_by_children(const kd::tree* all, kd::
   const kd::point* from = all->points_at(own->depth) + own->first;
   const int count = own->count;
   if (threadIdx.x < 2) moved[threadIdx.x] = 0;
-  const kd::box bounds = gf::all_reduce(cooperative_groups::this_thread_block(), gf::items(from, count), gf::fuse(gf::minimum{}, gf::maximum{}));
+  const kd::box bounds = gf::all_reduce(cooperative_groups::this_thread_block(), gf::items(from, count),
+                                        gf::fuse(gf::minimum{}, gf::maximum{}));
   if (threadIdx.x == 0) own->bounds = bounds;
   if (count <= all->leaf_points) return;
   const kd::cut plane = kd::cut_of(bounds);

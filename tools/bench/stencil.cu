@@ -23,11 +23,11 @@ struct plane : stencil::field {
   [[nodiscard]] __device__ limits relax(int3 at) const { return stencil::relax(*this, at.x, at.y); }
 };
 
-struct volume : plane {
+struct volume : stencil::field {
   static constexpr int rows = 4, layers = 2;
   int nz;
   __device__ bool locate(int3& at) const {
-    const bool in_plane = plane::locate(at);
+    const bool in_plane = plane{*this}.locate(at);
     at.z = static_cast<int>(blockIdx.z * blockDim.z + threadIdx.z);
     return in_plane && at.z < nz;
   }

@@ -1,4 +1,5 @@
-// Counts of the launches that are pending, which keep the runtime's pool from being overrun, and a workspace's failures.
+// Counts of the launches that are pending, which keep the runtime's pool from being overrun, and a workspace's
+// failures.
 #pragma once
 
 #include <gridfold/arch/global_atomic.cuh>
@@ -44,24 +45,22 @@ class child_account {
  public:
   GRIDFOLD_DEVICE explicit child_account(workspace_ref workspace) : ledger_(&ledger_of(workspace_layout(workspace))) {}
 
-  // Counts a launch, or refuses it. A workspace counts its own only if it has a budget, which `is_budgeted` then tells.
-  GRIDFOLD_DEVICE fault reserve(bool& is_budgeted) const {
-    const uint32_t own_budget = ledger_->budget;
-    is_budgeted = own_budget != 0;
-    if (!is_budgeted && GRIDFOLD_LIKELY(child_pool::take())) return {};
-    if (is_budgeted) {
-      const bool is_within = global_atomic(ledger_->pending).fetch_add(1) < own_budget;
-      if (is_within && child_pool::take()) return {};
-      global_atomic(ledger_->pending).fetch_add(~0U);
-      if (!is_within) return refuse(child_error::over_budget, own_budget);
-    }
-    return refuse(child_error::pool_full, child_pool::budget());
+  // Zero if the workspace has none. Only then does it not count its own launches.
+  [[nodiscard]] GRIDFOLD_DEVICE uint32_t budget() const { return ledger_->budget; }
+
+  // Counts a launch, or refuses it.
+  GRIDFOLD_DEVICE fault reserve(uint32_t own_budget) const {
+    const bool is_within = own_budget == 0 || global_atomic(ledger_->pending).fetch_add(1) < own_budget;
+    if (GRIDFOLD_LIKELY(is_within && child_pool::take())) return {};
+    if (own_budget != 0) global_atomic(ledger_->pending).fetch_add(~0U);
+    return is_within ? refuse(child_error::pool_full, child_pool::budget())
+                     : refuse(child_error::over_budget, own_budget);
   }
 
   // It waits for nothing.
-  GRIDFOLD_DEVICE void release(bool is_budgeted) const {
+  GRIDFOLD_DEVICE void release(uint32_t own_budget) const {
     child_pool::give_back();
-    if (is_budgeted) global_atomic(ledger_->pending).fetch_add(~0U);
+    if (own_budget != 0) global_atomic(ledger_->pending).fetch_add(~0U);
   }
 
   GRIDFOLD_DEVICE void record(child_error cause, int64_t detail) const {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <gridfold/child/launch.cuh>
-#include <gridfold/child/request.cuh>
+#include <gridfold/child/serve.cuh>
 
 namespace gridfold {
 
@@ -15,7 +15,6 @@ GRIDFOLD_DETAIL_TAG concurrent_t concurrent{};
 GRIDFOLD_HOST_DEVICE constexpr size_t concurrent_workspace_bytes(size_t requests, size_t bytes = 80) {
   return detail::bytes_for_queue(requests * (detail::queue_units_for(bytes) + 2)); // an entry, and padding or a count
 }
-
 
 inline namespace GRIDFOLD_DETAIL_ABI {
 
@@ -32,8 +31,9 @@ GRIDFOLD_DEVICE status launch_child_reduce(const Items& items, const Op& op, Out
   if constexpr (detail::check_range<Items>()) {
     using then = detail::then<Out, Continuation>;
     const auto widened = then::op_for(op);
-    const detail::array_job<Items, cuda::std::remove_const_t<decltype(widened)>, then, reduce_method::single_pass, detail::dirty_slots::taken> job{
-        items, widened, {out, continuation}};
+    const detail::array_job<Items, cuda::std::remove_const_t<decltype(widened)>, then, reduce_method::single_pass,
+                            detail::dirty_slots::taken>
+        job{items, widened, {out, continuation}};
     return detail::launch_child(job, workspace, request_of(options), detail::has_private_pointer(items, out),
                                 detail::check_out(out));
   } else {
@@ -60,14 +60,16 @@ GRIDFOLD_DEVICE status launch_child_reduce(const Items& items, const Op& op, Out
       GRIDFOLD_DETAIL_TRY(detail::check_out(out));
       return detail::check_items(items);
     });
-    return checked.ok() ? detail::make_request(request{items, then::op_for(op), {out, continuation}}, workspace) : checked;
+    return checked.ok() ? detail::make_request(request{items, then::op_for(op), {out, continuation}}, workspace)
+                        : checked;
   } else {
     return {};
   }
 }
 
 template <class Items, class Op, class Out>
-GRIDFOLD_DEVICE status launch_child_reduce(const Items& items, const Op& op, Out out, workspace_ref workspace, concurrent_t) {
+GRIDFOLD_DEVICE status launch_child_reduce(const Items& items, const Op& op, Out out, workspace_ref workspace,
+                                           concurrent_t) {
   return gridfold::launch_child_reduce(items, op, out, workspace, detail::no_continuation{}, concurrent_t{});
 }
 
@@ -79,7 +81,8 @@ GRIDFOLD_DEVICE status launch_child_segmented_reduce(const Items& items, const S
                                                      [[maybe_unused]] Continuation continuation,
                                                      const launch_options& options = {}) {
   constexpr bool is_request = cuda::std::is_same_v<Continuation, concurrent_t>;
-  static_assert(!is_request, "gridfold: only launch_child_reduce takes gridfold::concurrent. Make a request for each segment");
+  static_assert(!is_request,
+                "gridfold: only launch_child_reduce takes gridfold::concurrent. Make a request for each segment");
   if constexpr (!is_request && detail::check_range<Items>() && detail::check_segment_form<Segments>()) {
     using job_type = detail::segment_job<Items, Segments, Op, Out>;
     const job_type job{items, segments, op, out};

@@ -34,11 +34,14 @@ inline status take_child_status(workspace_ref workspace) {
   GRIDFOLD_DETAIL_TRY(detail::find_ledger(workspace, ledger));
   GRIDFOLD_DETAIL_TRY(detail::on_own_stream("reading the child status", [&](cudaStream_t stream) {
     const cudaError_t code = cudaMemcpyAsync(&copy, ledger, sizeof copy, cudaMemcpyDeviceToHost, stream);
-    return code != cudaSuccess ? code : cudaMemsetAsync(&ledger->failures, 0, sizeof copy - offsetof(detail::child_ledger, failures), stream);
+    return code != cudaSuccess
+               ? code
+               : cudaMemsetAsync(&ledger->failures, 0, sizeof copy - offsetof(detail::child_ledger, failures), stream);
   }));
   if (copy.failures == 0) return {};
   const auto cause = static_cast<detail::child_error>(copy.first_cause);
-  const status first = detail::describe(cause, cause == detail::child_error::queue_full ? static_cast<int64_t>(copy.bytes_needed) : copy.first_detail);
+  const status first = detail::describe(
+      cause, cause == detail::child_error::queue_full ? static_cast<int64_t>(copy.bytes_needed) : copy.first_detail);
   return detail::fault(first.code(), copy.failures,
                        " child launches failed. The first: ", first.message() + sizeof "gridfold:");
 }

@@ -60,8 +60,10 @@ struct continued_job : Job {
 inline namespace GRIDFOLD_DETAIL_ABI {
 
 template <class Job>
-__global__ void __launch_bounds__(max_block_threads) child_kernel(const Job job, const workspace_ref workspace, bool is_budgeted) { assume_plain_launch<Job::needs::threads>();
-  if (blockIdx.x == 0 && threadIdx.x == 0) child_account(workspace).release(is_budgeted);
+__global__ void __launch_bounds__(max_block_threads)
+    child_kernel(const Job job, const workspace_ref workspace, uint32_t own_budget) {
+  assume_plain_launch<Job::needs::threads>();
+  if (blockIdx.x == 0 && threadIdx.x == 0) child_account(workspace).release(own_budget);
   job.run(workspace);
 }
 
@@ -74,7 +76,9 @@ GRIDFOLD_DEVICE fault launch_child(const Job& job, workspace_ref workspace, cons
       min_of<size_t>((40 << 10) / max_of<size_t>(Job::needs::warp_shared_bytes, 1), max_block_warps);
   const child_limits limits{{static_cast<int>(sm_count()), static_cast<int>(warps * warp_size), 1}};
   launch_shape shape;
+  uint32_t own_budget = 0;
   const auto prepare = [&]() -> fault {
+    own_budget = child_account(workspace).budget(); // the plan hides this load
     GRIDFOLD_DETAIL_TRY(checked);
     GRIDFOLD_DETAIL_TRY(job.check());
     return job.plan(request, limits, workspace, shape);
@@ -82,13 +86,12 @@ GRIDFOLD_DEVICE fault launch_child(const Job& job, workspace_ref workspace, cons
   GRIDFOLD_DETAIL_TRY(detail::check_call<Job>(workspace, private_pointer, prepare));
 
   const child_account account(workspace);
-  bool is_budgeted = false;
-  GRIDFOLD_DETAIL_TRY(account.reserve(is_budgeted));
+  GRIDFOLD_DETAIL_TRY(account.reserve(own_budget));
   const size_t shared_bytes = Job::needs::warp_shared_bytes * (shape.threads / warp_size);
   const cudaError_t code =
-      detail::tail_launch(child_kernel<Job>, shape.blocks, shape.threads, shared_bytes, job, workspace, is_budgeted);
+      detail::tail_launch(child_kernel<Job>, shape.blocks, shape.threads, shared_bytes, job, workspace, own_budget);
   if (code == cudaSuccess) return {};
-  account.release(is_budgeted);
+  account.release(own_budget);
   return account.refuse(child_error::runtime, code);
 }
 

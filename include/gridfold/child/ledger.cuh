@@ -20,9 +20,9 @@ inline constexpr unsigned max_request_types = 32;
 
 // A generation of concurrent requests. It is all zeros once it has been served.
 struct generation_counts {
-  word taken, split;               // two_counts of the requests and their records' units, and of the split ones and their pieces
-  word refused;                    // the complement of the number of the first request that found no room
-  word servers[max_request_types]; // the kernel of each type
+  word taken, split; // two_counts of the requests and their records' units, and of the split ones and their pieces
+  word refused;      // the complement of the number of the first request that found no room
+  word servers[max_request_types];   // the kernel of each type
   uint32_t steps[max_request_types]; // those that it has made
 };
 
@@ -46,9 +46,19 @@ GRIDFOLD_HOST_DEVICE queue_state& queue_of(workspace_layout layout) {
   return laid_over<child_records>(layout.header().kept).queue;
 }
 
-enum class child_error : unsigned char { none, over_budget, pool_full, queue_full, too_many_types, not_global, bad_argument, runtime };
+enum class child_error : unsigned char {
+  none,
+  over_budget,
+  pool_full,
+  queue_full,
+  too_many_types,
+  not_global,
+  bad_argument,
+  runtime
+};
 
-// `detail` is the budget for over_budget and pool_full, the size needed for queue_full, or -1 if none would do, and the CUDA error code for bad_argument and runtime.
+// `detail` is the budget for over_budget and pool_full, the size needed for queue_full, or -1 if none would do, and the
+// CUDA error code for bad_argument and runtime.
 GRIDFOLD_HOST_DEVICE fault describe(child_error cause, int64_t detail) {
   switch (cause) {
     case child_error::none:
@@ -62,11 +72,14 @@ GRIDFOLD_HOST_DEVICE fault describe(child_error cause, int64_t detail) {
           " pending child launches is used up. Raise cudaLimitDevRuntimePendingLaunchCount with cudaDeviceSetLimit "
           "(the budget is half of it), or pass gridfold::concurrent");
     case child_error::queue_full:
-      if (detail < 0) return fault(cudaErrorMemoryAllocation, "the concurrent requests of one generation take more than 2 GiB. Make fewer, or capture less");
-      return fault(cudaErrorMemoryAllocation, "the queue of concurrent requests is full. They need a workspace of at least ", detail, " bytes");
+      if (detail < 0)
+        return fault(cudaErrorMemoryAllocation,
+                     "the concurrent requests of one generation take more than 2 GiB. Make fewer, or capture less");
+      return fault(cudaErrorMemoryAllocation,
+                   "the queue of concurrent requests is full. They need a workspace of at least ", detail, " bytes");
     case child_error::too_many_types:
-      return fault(cudaErrorNotSupported, "the concurrent requests of one generation have more than ", max_request_types,
-                   " types. Each lambda is a type, so let calls share a named callable");
+      return fault(cudaErrorNotSupported, "the concurrent requests of one generation have more than ",
+                   max_request_types, " types. Each lambda is a type, so let calls share a named callable");
     case child_error::not_global:
       return fault(
           cudaErrorInvalidDevicePointer,

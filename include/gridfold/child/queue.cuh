@@ -1,7 +1,8 @@
 // The queue of concurrent requests, in a workspace's dirty slots.
 //
 // Requests come in *generations*, which alternate between the two halves of those slots: one is served while the next
-// is filled. A half is a row of 16-byte units. Requests' records rise from its start, and their entries fall from its end.
+// is filled. A half is a row of 16-byte units. Requests' records rise from its start, and their entries fall from its
+// end.
 #pragma once
 
 #include <gridfold/arch/global_atomic.cuh>
@@ -84,8 +85,10 @@ class generation {
     if (first.type == max_request_types) return {~0U, {}, 0, child_error::too_many_types};
 
     const two_counts before{first.taken + alike.rank() * each};
-    queue_place place{before.things(), {static_cast<unsigned>(before.parts()), first.type},
-                      before.things() + 1 + before.parts() + units, child_error::none};
+    queue_place place{before.things(),
+                      {static_cast<unsigned>(before.parts()), first.type},
+                      before.things() + 1 + before.parts() + units,
+                      child_error::none};
     if (GRIDFOLD_LIKELY(place.units_needed <= capacity())) {
       entry(place.number).request = place.handle;
     } else { // as are all later ones, so the accepted requests are those before the first refusal
@@ -121,6 +124,8 @@ class generation {
     return reinterpret_cast<queue_entry&>(unit(capacity() - 1 - number));
   }
 
+  GRIDFOLD_DEVICE void prefetch(unsigned first_unit) const { global_atomic(unit(first_unit).x).prefetch(); }
+
   template <class T>
   GRIDFOLD_DEVICE void write(unsigned first_unit, const T& value) const {
     units_of<T> units{};
@@ -142,11 +147,13 @@ class generation {
   using units_of = pack<uint4, queue_units_for(sizeof(T))>;
 
   [[nodiscard]] GRIDFOLD_DEVICE unsigned capacity() const {
-    return static_cast<unsigned>(min_of<size_t>(layout_.slots() / slot_page::slots * page_queue_units, request_handle::most_units));
+    return static_cast<unsigned>(
+        min_of<size_t>(layout_.slots() / slot_page::slots * page_queue_units, request_handle::most_units));
   }
 
   [[nodiscard]] GRIDFOLD_DEVICE uint4& unit(unsigned number) const {
-    return reinterpret_cast<uint4*>(&layout_.dirty(half_, number / page_queue_units * slot_page::slots))[number % page_queue_units];
+    return reinterpret_cast<uint4*>(
+        &layout_.dirty(half_, number / page_queue_units * slot_page::slots))[number % page_queue_units];
   }
 
   // The first request of a type gives it the next free number. It is max_request_types if there is none.

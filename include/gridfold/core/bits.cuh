@@ -46,6 +46,12 @@ inline constexpr int word_count = static_cast<int>((sizeof(T) + 3) / 4);
 template <class T>
 using words_of = pack<uint32_t, word_count<T>>;
 
+// Under -rdc=true, nvcc loads a member's `{}` from global memory. This stays in registers.
+template <class T>
+GRIDFOLD_HOST_DEVICE words_of<T> zero_words() {
+  return make_pack<word_count<T>>([](int) { return uint32_t{0}; });
+}
+
 // The T whose bytes start at `bytes`, within a local variable. T needs no default constructor.
 template <class T>
 GRIDFOLD_HOST_DEVICE T from_bytes(const void* bytes) {

@@ -93,6 +93,16 @@ class [[nodiscard]] status {
     if (!ok()) detail::fault(cause).write(text_, sizeof text_); // only the copy needs an address
   }
 
+  // With a trivial copy, nvcc would move the whole buffer through local memory at each return.
+  GRIDFOLD_HOST_DEVICE status(const status& other) { *this = other; }
+  GRIDFOLD_HOST_DEVICE status& operator=(
+      const status& other) { // NOLINT(cert-oop54-cpp, bugprone-unhandled-self-assignment)
+    code_ = other.code_;
+    GRIDFOLD_NO_UNROLL
+    for (int k = 0; (text_[k] = other.text_[k]) != '\0';) ++k;
+    return *this;
+  }
+
   [[nodiscard]] GRIDFOLD_HOST_DEVICE bool ok() const { return code_ == cudaSuccess; }
   [[nodiscard]] GRIDFOLD_HOST_DEVICE cudaError_t code() const { return code_; }
 

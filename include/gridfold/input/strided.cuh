@@ -33,7 +33,8 @@ class extent_divider {
   }
 
  private:
-  uint64_t extent_, inverse_;
+  uint64_t extent_;
+  [[maybe_unused]] uint64_t inverse_; // on the host
 };
 
 // Positions are row-major over the extents. A *row* is the last dimension.

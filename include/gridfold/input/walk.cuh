@@ -61,7 +61,7 @@ class range_walk {
 
   const readers<Lanes, Index>& group_;
   const Reader& reader_;
-  words_of<raw> early_{};
+  words_of<raw> early_ = zero_words<raw>();
 };
 
 } // namespace gridfold::detail

@@ -88,7 +88,9 @@ inline bool next_grid_would_partly_fit(int blocks, int resident) {
 // A job may have to leave the dirty slots alone, which makes it slower for wide states.
 enum class dirty_slots : unsigned char { free, taken };
 
-template <class Range, class Op, class Out, reduce_method Method = reduce_method::single_pass, dirty_slots Dirty = dirty_slots::free> struct array_job {
+template <class Range, class Op, class Out, reduce_method Method = reduce_method::single_pass,
+          dirty_slots Dirty = dirty_slots::free>
+struct array_job {
   using reducer = reducer_for_t<Range, op_into_t<Out, Op>>;
   static constexpr size_t own_slots = block_slots<reducer>;
   static constexpr bool is_wide =

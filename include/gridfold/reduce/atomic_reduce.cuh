@@ -94,7 +94,8 @@ GRIDFOLD_DEVICE void atomic_reduce(const Group& group, const Input& input, const
     const remaining_block block;
     if constexpr (!input_traits<Input>::is_per_thread) block.require_all();
     updates.from_block(block, items.fold(reducer));
-  } else if constexpr (traits::within_warp) { updates.from_lanes(traits::lanes(group), items.fold(reducer));
+  } else if constexpr (traits::within_warp) {
+    updates.from_lanes(traits::lanes(group), items.fold(reducer));
   } else {
     const auto total = detail::group_fold<ordering::relaxed>(group, reducer, items.fold(reducer));
     if (updates.has_items) detail::combine_into(reducer, total, target, group.thread_rank(), group.num_threads());

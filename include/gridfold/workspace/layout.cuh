@@ -22,7 +22,7 @@ struct workspace_header {
   word meetings[line_words];                                // [0] and [1]: zero between launches
   word atomic_target[max_accumulator_bytes / sizeof(word)]; // holds anything
   word scratch[16896];                                      // holds anything
-  word kept[7 * line_words];                                    // lasts from launch to launch
+  word kept[7 * line_words];                                // lasts from launch to launch
 };
 
 // A feature's own structure, laid over a part of the header.

@@ -81,7 +81,7 @@ class collection {
   // All those steps for one total of each block, from what every thread brings. True in the one thread whose `total`
   // has been set. The order of the fold does not depend on which block collects.
   template <class R, class Own>
-GRIDFOLD_DEVICE bool fold(const R& reducer, const Own& own, state_t<R>& total, size_t first_slot = 0) const {
+  GRIDFOLD_DEVICE bool fold(const R& reducer, const Own& own, state_t<R>& total, size_t first_slot = 0) const {
     using keys = key_form<R>; // all the way, rather than there and back at each level
     const auto folded = keys::reducer_of(reducer);
     State sum = detail::final_block_fold(folded, keys::encode(own));

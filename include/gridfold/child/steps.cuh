@@ -2,9 +2,9 @@
 // of a generation.
 //
 // Servers are tail launches, so they run one at a time. The last block of one launches the next, which therefore starts
-// after all that the continuations launched. Even then that may have made requests, so only a server that finds none lets
-// the queue rest. A server looks in the queue for its work, so one too many does no harm. They are launched at least two
-// at a time, which takes as long as one.
+// after all that the continuations launched. Even then that may have made requests, so only a server that finds none
+// lets the queue rest. A server looks in the queue for its work, so one too many does no harm. They are launched at
+// least two at a time, which takes as long as one.
 #pragma once
 
 #include <gridfold/arch/limits.cuh>
@@ -15,41 +15,46 @@
 
 namespace gridfold::detail {
 
-namespace tuning {
-
-inline constexpr int server_threads = 256;
-inline constexpr int server_blocks_per_sm = 4;
-
-} // namespace tuning
-
+// A server's kernel, with the warps of its blocks in the top bits, which no address uses.
+using server = word;
 using server_kernel = void (*)(workspace_ref);
+inline constexpr word server_warp = word{1} << 58;
 
-GRIDFOLD_DEVICE unsigned server_blocks() { return sm_count() * tuning::server_blocks_per_sm; }
+GRIDFOLD_DEVICE server make_server(server_kernel kernel, unsigned threads) {
+  return reinterpret_cast<word>(kernel) + threads / warp_size * server_warp;
+}
 
 // Others have been told that their requests are accepted, so a failure can only trap.
 template <class = void>
-GRIDFOLD_COLD void launch_server(word server, workspace_ref workspace) {
+GRIDFOLD_COLD void launch_server(server next, workspace_ref workspace) {
   global_atomic(queue_of(workspace_layout(workspace)).pending).fetch_add(1);
   if (!server_pool::take()) {
-    fail("gridfold: the servers of all the workspaces' concurrent requests need more than %lld pending launches. Share "
-         "fewer workspaces, or raise cudaLimitDevRuntimePendingLaunchCount with cudaDeviceSetLimit\n", server_pool::budget());
+    fail(
+        "gridfold: the servers of all the workspaces' concurrent requests need more than %lld pending launches. Share "
+        "fewer workspaces, or raise cudaLimitDevRuntimePendingLaunchCount with cudaDeviceSetLimit\n",
+        server_pool::budget());
   }
-  const cudaError_t code = detail::tail_launch(reinterpret_cast<server_kernel>(server), // NOLINT(performance-no-int-to-ptr)
-     static_cast<int>(server_blocks()), tuning::server_threads, 0, workspace);
-  if (code != cudaSuccess) fail("gridfold: the device runtime refused to launch a server of concurrent requests, with CUDA error %lld\n", code);
+  const cudaError_t code =
+      detail::tail_launch(reinterpret_cast<server_kernel>(next % server_warp), // NOLINT(performance-no-int-to-ptr)
+                          static_cast<int>(sm_count()), static_cast<int>(next / server_warp * warp_size), 0, workspace);
+  if (code != cudaSuccess)
+    fail("gridfold: the device runtime refused to launch a server of concurrent requests, with CUDA error %lld\n",
+         code);
 }
 
-// Any thread. Calls write(generation, handle) if the request is accepted. The first two requests wake a queue that rests.
+// Any thread. Calls write(generation, handle) if the request is accepted. The first two requests wake a queue that
+// rests.
 template <class Write>
-GRIDFOLD_DEVICE fault enqueue(workspace_ref workspace, word server, unsigned units, const Write& write) {
+GRIDFOLD_DEVICE fault enqueue(workspace_ref workspace, server own, unsigned units, const Write& write) {
   const workspace_layout layout(workspace);
   const bool is_awake = global_atomic(queue_of(layout).is_awake).load_cached() != 0;
   const generation open(layout, global_atomic(queue_of(layout).open).load_cached());
-  const queue_place place = open.join(server, units);
+  const queue_place place = open.join(own, units);
   if (place.refusal == child_error::none) write(open, place.handle);
-  if (all_of(!is_awake, place.number < 2)) launch_server(server, workspace);
+  if (all_of(!is_awake, place.number < 2)) launch_server(own, workspace);
   if (GRIDFOLD_LIKELY(place.refusal == child_error::none)) return {};
-  const size_t needed = place.units_needed > request_handle::most_units ? ~size_t{0} : bytes_for_queue(place.units_needed);
+  const size_t needed =
+      place.units_needed > request_handle::most_units ? ~size_t{0} : bytes_for_queue(place.units_needed);
   global_atomic(ledger_of(layout).bytes_needed).raise_to(needed);
   return child_account(workspace).refuse(place.refusal, static_cast<int64_t>(needed));
 }
@@ -60,12 +65,12 @@ class server_step {
   static_assert(max_request_types == warp_size);
 
  public:
-  GRIDFOLD_DEVICE server_step(workspace_ref workspace, word server)
-      : workspace_(workspace), server_(server), half_(global_atomic(state().served).load_cached()) {
+  GRIDFOLD_DEVICE server_step(workspace_ref workspace, server kernel)
+      : workspace_(workspace), server_(kernel), half_(global_atomic(state().served).load_cached()) {
     if (blockIdx.x == 0 && threadIdx.x == 0) server_pool::give_back();
     const generation_counts& counts = served().counts();
     const uint32_t steps = global_atomic(served().counts().steps[lane()]).load_cached();
-    const unsigned own = __ballot_sync(all_lanes, all_of(counts.servers[lane()] == server, steps != finished));
+    const unsigned own = __ballot_sync(all_lanes, all_of(counts.servers[lane()] == kernel, steps != finished));
     type_ = __ffs(static_cast<int>(own)) - 1;
     number_ = __shfl_sync(all_lanes, steps, type_ % warp_size);
   }
@@ -89,7 +94,9 @@ class server_step {
     const bool has_more = work();
     block_scope::sync(); // the block has read the queue, and made its launches
     if (threadIdx.x >= warp_size) return;
-    const bool is_last = threadIdx.x == 0 && global_atomic(state().ticket).template fetch_cycle<memory_order::acq_rel>(gridDim.x - 1) == gridDim.x - 1;
+    const bool is_last =
+        threadIdx.x == 0 &&
+        global_atomic(state().ticket).template fetch_cycle<memory_order::acq_rel>(gridDim.x - 1) == gridDim.x - 1;
     if (__any_sync(all_lanes, is_last) == 0) return;
     __syncwarp(); // every lane comes after the other blocks
     if (lane() == type_) served().counts().steps[type_] = has_more ? number_ + 1 : finished;
@@ -101,7 +108,7 @@ class server_step {
   [[nodiscard]] GRIDFOLD_DEVICE queue_state& state() const { return queue_of(workspace_layout(workspace_)); }
 
   // One warp, when the step is done. It moves on from a generation that is finished, and makes sure of a next server.
-  GRIDFOLD_COLD static void pass_on(workspace_ref workspace, word own_server, unsigned half) {
+  GRIDFOLD_COLD static void pass_on(workspace_ref workspace, server own_server, unsigned half) {
     queue_state& queue = queue_of(workspace_layout(workspace));
     generation_counts& counts = queue.generations[half];
     const unsigned pending = queue.pending - 1;
@@ -125,7 +132,7 @@ class server_step {
   }
 
   workspace_ref workspace_;
-  word server_;
+  server server_;
   unsigned half_, type_, number_;
 };
 
