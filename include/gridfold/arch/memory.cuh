@@ -1,6 +1,7 @@
 // Shared memory, wide loads and stores, and what kind of memory a pointer is in.
 #pragma once
 
+#include <gridfold/arch/target.cuh>
 #include <gridfold/core/config.cuh>
 
 namespace gridfold::detail {
