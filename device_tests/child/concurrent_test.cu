@@ -56,8 +56,8 @@ std::vector<result_of<Case>> results_of(const guarded<typename Case::item>& in, 
 
 // Lengths on both sides of every power of two, and many tiny ones around one that is huge.
 std::vector<slice> mixed_slices(int items, int tiny) {
-  std::vector<slice> slices;
-  for (int k = 0; k < tiny; ++k) slices.push_back(k == tiny / 2 ? slice{1, items - 1} : slice{k, k % 5});
+  std::vector<slice> slices(tiny);
+  for (int k = 0; k < tiny; ++k) slices[k] = k == tiny / 2 ? slice{1, items - 1} : slice{k, k % 5};
   for (int length = 64; length < items / 2; length *= 2) slices.insert(slices.end(), {{3, length}, {0, length + 1}});
   return slices;
 }
@@ -156,7 +156,8 @@ struct chain {
     gf::launch_child_reduce(raised, gf::sum{}, *this, ws, gf::concurrent).check();
   }
   __device__ void operator()(int total) const {
-    if (total == count * (*generations + 1) && ++*generations < wanted) ask();
+    if (total != count * (*generations + 1)) return;
+    if (++*generations < wanted) ask();
   }
 };
 

@@ -203,12 +203,12 @@ status launch_all_reduce(const ncclComm_t* comms, int count, const Items* items,
     GRIDFOLD_DETAIL_TRY(on_each([](const call& own) { return own.check(); }));
     GRIDFOLD_DETAIL_TRY(on_each([](const call& own) { return own.reduce(); }));
     GRIDFOLD_DETAIL_TRY(detail::from_nccl(ncclGroupStart(), "ncclGroupStart"));
-    const status gathered = on_each([](const call& own) {
+    status gathered = on_each([](const call& own) {
       const ncclResult_t code = own.gather();
       return detail::from_nccl(code == ncclInProgress ? ncclSuccess : code, "ncclAllGather");
     });
     const ncclResult_t ended = ncclGroupEnd();
-    GRIDFOLD_DETAIL_TRY(gathered);
+    if (!gathered.ok()) return gathered;
     for (int k = 0; k < count; ++k) { // until then, a communicator that does not block refuses even to name its device
       GRIDFOLD_DETAIL_TRY(detail::when_enqueued(comms[k], ended, "ncclGroupEnd"));
     }

@@ -95,8 +95,8 @@ class [[nodiscard]] status {
 
   // With a trivial copy, nvcc would move the whole buffer through local memory at each return.
   GRIDFOLD_HOST_DEVICE status(const status& other) { *this = other; }
-  GRIDFOLD_HOST_DEVICE status& operator=(
-      const status& other) { // NOLINT(cert-oop54-cpp, bugprone-unhandled-self-assignment)
+  // NOLINTNEXTLINE(cert-oop54-cpp, bugprone-unhandled-self-assignment): each character would be copied onto itself
+  GRIDFOLD_HOST_DEVICE status& operator=(const status& other) {
     code_ = other.code_;
     GRIDFOLD_NO_UNROLL
     for (int k = 0; (text_[k] = other.text_[k]) != '\0';) ++k;
