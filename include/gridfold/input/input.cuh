@@ -145,7 +145,7 @@ struct group_input {
   const Input& input;
   int64_t count;
 
-  [[nodiscard]] GRIDFOLD_DEVICE auto readers() const { return group_traits<Group>::readers(group); }
+  GRIDFOLD_DEVICE auto readers() const { return group_traits<Group>::readers(group); }
 
   template <class Op>
   [[nodiscard]] GRIDFOLD_DEVICE outcome_for_t<Input, Op> outcome() const {
@@ -154,7 +154,7 @@ struct group_input {
 
   // This thread's state, or a scope_total.
   template <class R>
-  [[nodiscard]] GRIDFOLD_DEVICE auto fold([[maybe_unused]] const R& reducer) const {
+  GRIDFOLD_DEVICE auto fold([[maybe_unused]] const R& reducer) const {
     if constexpr (R::has_own_folds && group_traits<Group>::has_whole_blocks) {
       return own_folds<R>::block_total(*this, block_workers{});
     } else {
