@@ -4,7 +4,8 @@
 // Servers are tail launches, so they run one at a time. The last block of one launches the next, which therefore starts
 // after all that the continuations launched. Even then that may have made requests, so only a server that finds none
 // lets the queue rest. A server looks in the queue for its work, so one too many does no harm. They are launched at
-// least two at a time, which takes as long as one.
+// least two at a time, which takes as long as one. Most jobs have one generation, so the second of the first two is the
+// *lookout*: a server of no type, whose one warp starts and ends sooner than a full grid.
 #pragma once
 
 #include <gridfold/arch/limits.cuh>
@@ -34,29 +35,13 @@ GRIDFOLD_COLD void launch_server(server next, workspace_ref workspace) {
         "fewer workspaces, or raise cudaLimitDevRuntimePendingLaunchCount with cudaDeviceSetLimit\n",
         server_pool::budget());
   }
+  const auto threads = static_cast<int>(next / server_warp * warp_size);
   const cudaError_t code =
       detail::tail_launch(reinterpret_cast<server_kernel>(next % server_warp), // NOLINT(performance-no-int-to-ptr)
-                          static_cast<int>(sm_count()), static_cast<int>(next / server_warp * warp_size), 0, workspace);
+                          threads == warp_size ? 1 : static_cast<int>(sm_count()), threads, 0, workspace);
   if (code != cudaSuccess)
     fail("gridfold: the device runtime refused to launch a server of concurrent requests, with CUDA error %lld\n",
          code);
-}
-
-// Any thread. Calls write(generation, handle) if the request is accepted. The first two requests wake a queue that
-// rests.
-template <class Write>
-GRIDFOLD_DEVICE fault enqueue(workspace_ref workspace, server own, unsigned units, const Write& write) {
-  const workspace_layout layout(workspace);
-  const bool is_awake = global_atomic(queue_of(layout).is_awake).load_cached() != 0;
-  const generation open(layout, global_atomic(queue_of(layout).open).load_cached());
-  const queue_place place = open.join(own, units);
-  if (place.refusal == child_error::none) write(open, place.handle);
-  if (all_of(!is_awake, place.number < 2)) launch_server(own, workspace);
-  if (GRIDFOLD_LIKELY(place.refusal == child_error::none)) return {};
-  const size_t needed =
-      place.units_needed > request_handle::most_units ? ~size_t{0} : bytes_for_queue(place.units_needed);
-  global_atomic(ledger_of(layout).bytes_needed).raise_to(needed);
-  return child_account(workspace).refuse(place.refusal, static_cast<int64_t>(needed));
 }
 
 // Every thread of a server. Each lane looks at one type.
@@ -103,6 +88,12 @@ class server_step {
     pass_on(workspace_, server_, half_);
   }
 
+  // The lookout's whole step. It finishes no generation, so it never has to guess the next server.
+  GRIDFOLD_DEVICE static void look_out(workspace_ref workspace) {
+    if (threadIdx.x == 0) server_pool::give_back();
+    pass_on(workspace, 0, queue_of(workspace_layout(workspace)).served);
+  }
+
  private:
   GRIDFOLD_DEVICE static unsigned lane() { return threadIdx.x % warp_size; }
   [[nodiscard]] GRIDFOLD_DEVICE queue_state& state() const { return queue_of(workspace_layout(workspace_)); }
@@ -136,4 +127,30 @@ class server_step {
   unsigned half_, type_, number_;
 };
 
+inline namespace GRIDFOLD_DETAIL_ABI {
+
+template <class = void>
+__global__ void __launch_bounds__(warp_size) look_for_requests(const workspace_ref workspace) {
+  server_step::look_out(workspace);
+}
+
+// Any thread. Calls write(generation, handle) if the request is accepted. The first two requests wake a queue that
+// rests.
+template <class Write>
+GRIDFOLD_DEVICE fault enqueue(workspace_ref workspace, server own, unsigned units, const Write& write) {
+  const workspace_layout layout(workspace);
+  const bool is_awake = global_atomic(queue_of(layout).is_awake).load_cached() != 0;
+  const generation open(layout, global_atomic(queue_of(layout).open).load_cached());
+  const queue_place place = open.join(own, units);
+  if (place.refusal == child_error::none) write(open, place.handle);
+  if (all_of(!is_awake, place.number < 2))
+    launch_server(place.number == 0 ? own : make_server(&look_for_requests<>, warp_size), workspace);
+  if (GRIDFOLD_LIKELY(place.refusal == child_error::none)) return {};
+  const size_t needed =
+      place.units_needed > request_handle::most_units ? ~size_t{0} : bytes_for_queue(place.units_needed);
+  global_atomic(ledger_of(layout).bytes_needed).raise_to(needed);
+  return child_account(workspace).refuse(place.refusal, static_cast<int64_t>(needed));
+}
+
+} // namespace GRIDFOLD_DETAIL_ABI
 } // namespace gridfold::detail
