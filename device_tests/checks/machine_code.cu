@@ -19,12 +19,12 @@ __device__ void add_and_scale(const bf16* x, bf16* residual, const bf16* weight,
 extern "C" {
 
 // Two vectors of each array, nothing by bytes, and no register from R64 on, so that 1024 threads can launch.
-// SASS any_rows: 6 LDG?.E.128, 4 STG?.E.128, 0 [.][US]8, 0 R(6[4-9]|[7-9][0-9]|[12][0-9][0-9])
+// SASS any_rows: 6 LDG?.E.128, 4 STG?.E.128, 0 [.][US]8, 0 [^U]R(6[4-9]|[7-9][0-9]|[12][0-9][0-9])
 __global__ void any_rows(const bf16* x, bf16* residual, const bf16* weight, bf16* y, int width) {
   add_and_scale(x, residual, weight, y, width);
 }
 
-// SASS aligned_rows: 6 LDG?.E.128, 4 STG?.E.128, 0 [.]E[.][US]16, 0 R(6[4-9]|[7-9][0-9]|[12][0-9][0-9])
+// SASS aligned_rows: 6 LDG?.E.128, 4 STG?.E.128, 0 [.]E[.][US]16, 0 [^U]R(6[4-9]|[7-9][0-9]|[12][0-9][0-9])
 __global__ void aligned_rows(const bf16* x, bf16* residual, const bf16* weight, bf16* y, int width) {
   add_and_scale(x, residual, weight, y, width, gf::aligned);
 }
@@ -42,14 +42,14 @@ __global__ void zipped_range(const bf16* __restrict__ x, const float* __restrict
   *out = gf::all_reduce(cg::this_thread_block(), products, gf::sum{});
 }
 
-// SASS exact_doubles: 0 R(6[4-9]|[7-9][0-9]|[12][0-9][0-9])
+// SASS exact_doubles: 0 [^U]R(6[4-9]|[7-9][0-9]|[12][0-9][0-9])
 __global__ void exact_doubles(const double* x, int count, double* out) {
   const auto row = gf::items(x + std::size_t{blockIdx.x} * count, count);
   if (const auto total = gf::reduce(cg::this_thread_block(), row, gf::exact_sum{})) out[blockIdx.x] = *total;
 }
 
 // With no register from R30 on, a kernel has 32, and fills an SM.
-// SASS pass_of_two: 0 R([3-9][0-9]|[12][0-9][0-9]), 0 LDL
+// SASS pass_of_two: 0 [^U]R([3-9][0-9]|[12][0-9][0-9]), 0 LDL
 __global__ void pass_of_two(const float* x, unsigned count, float* out, gf::workspace_ref ws) {
   const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i >= count) return;
@@ -57,7 +57,7 @@ __global__ void pass_of_two(const float* x, unsigned count, float* out, gf::work
   if (found) cuda::std::tie(out[0], out[1]) = *found;
 }
 
-// SASS pass_of_seven: 0 R(4[6-9]|[5-9][0-9]|[12][0-9][0-9]), 0 LDL
+// SASS pass_of_seven: 0 [^U]R(4[6-9]|[5-9][0-9]|[12][0-9][0-9]), 0 LDL
 __global__ void pass_of_seven(cuda::std::array<double, 7>* x, gf::workspace_ref ws) {
   const auto total = gf::single_pass_reduce(cg::this_grid(), x[blockIdx.x * blockDim.x + threadIdx.x], gf::sum{}, ws);
   if (total) *x = *total;

@@ -183,7 +183,7 @@ TEST_F(SinglePassDeathTest, SmallWorkspaceTraps) {
 }
 
 // Block `absent` returns as a whole, and the others make this many calls.
-__global__ void misuse(const unsigned* absent, int calls, int* out, gf::workspace_ref ws) {
+__global__ void pass_badly(const unsigned* absent, int calls, int* out, gf::workspace_ref ws) {
   if (blockIdx.x == *absent) return;
   for (int call = 0; call < calls; ++call) {
     if (const auto sum = gf::single_pass_reduce(cg::this_grid(), 1, gf::sum{}, ws)) *out = *sum;
@@ -196,11 +196,11 @@ TEST_F(SinglePassDeathTest, LaunchAfterAnAbsentBlockTraps) {
   const device_array<int> out(4);
   const auto after_absence = [&](const auto& launch) {
     return [&] {
-      on_grid(misuse, 70, 32)(absent.data(), 1, out.data(), ws);
+      on_grid(pass_badly, 70, 32)(absent.data(), 1, out.data(), ws);
       launch();
     };
   };
-  expect_trap(after_absence([&] { on_grid(misuse, 70, 32)(absent.data() + 1, 1, out.data(), ws); }), "is dirty");
+  expect_trap(after_absence([&] { on_grid(pass_badly, 70, 32)(absent.data() + 1, 1, out.data(), ws); }), "is dirty");
   const auto zeros = gf::items(out.data(), 2);
   expect_trap(
       after_absence([&] { gf::launch_reduce_by_key(gf::zip(zeros, zeros), 1, gf::sum{}, out.data() + 2, ws).check(); }),
@@ -217,7 +217,7 @@ TEST_F(SinglePassDeathTest, ReplayAfterAnAbsentBlockTraps) {
   const device_array<unsigned> absent(std::vector<unsigned>{5});
   const device_array<int> out(1);
   const support::stream stream;
-  const support::graph replay(stream, [&] { on_grid(misuse, 9, 32, stream)(absent.data(), 1, out.data(), ws); });
+  const support::graph replay(stream, [&] { on_grid(pass_badly, 9, 32, stream)(absent.data(), 1, out.data(), ws); });
   expect_trap([&] { replay.launch(), replay.launch(); }, "is dirty");
 }
 
@@ -225,7 +225,7 @@ TEST_F(SinglePassDeathTest, SecondCallOnOneWorkspaceTraps) {
   const gf::workspace ws;
   const device_array<unsigned> absent(std::vector<unsigned>{1});
   const device_array<int> out(1);
-  expect_trap([&] { on_grid(misuse, 2, 32)(absent.data(), 2, out.data(), ws); }, "is dirty");
+  expect_trap([&] { on_grid(pass_badly, 2, 32)(absent.data(), 2, out.data(), ws); }, "is dirty");
 }
 
 TEST_F(SinglePassDeathTest, WorkspaceThatWasNotZeroedTraps) {
@@ -237,7 +237,7 @@ TEST_F(SinglePassDeathTest, WorkspaceThatWasNotZeroedTraps) {
   for (const auto& contents : {std::vector<int>(words, -1), std::vector<int>(words, 3), one_stray}) {
     const device_array<int> memory(contents);
     const gf::workspace_ref ws(memory.data(), words * sizeof(int));
-    expect_trap([&] { on_grid(misuse, 70, 32)(absent.data(), 1, out.data(), ws); }, "is dirty");
+    expect_trap([&] { on_grid(pass_badly, 70, 32)(absent.data(), 1, out.data(), ws); }, "is dirty");
   }
 }
 

@@ -55,7 +55,7 @@ void check_matrices() {
     SCOPED_TRACE(testing::Message() << at.rows << " x " << at.columns << ", pitch " << at.pitch);
     const auto items = make_items<Case>(static_cast<std::size_t>(at.rows) * at.columns, at.pitch);
     const guarded<item> memory(items.empty() ? 0 : (at.rows - 1) * at.pitch + at.columns, at.shift * alignof(item));
-    for (std::size_t row = 0; row < at.rows && !items.empty(); ++row) {
+    for (std::ptrdiff_t row = 0; row < at.rows && !items.empty(); ++row) {
       support::check(cudaMemcpy(memory.data() + row * at.pitch, &items[row * at.columns], at.columns * sizeof(item),
                                 cudaMemcpyHostToDevice));
     }

@@ -145,25 +145,25 @@ __device__ void update_all(const Group& group, int rank, mixed_targets* to) {
   gf::atomic_reduce(group, -own, gf::minimum{}, &to->bf16_low);
 }
 
-enum class group_kind : unsigned char { warp, quarter, two_warps, block, partition };
+enum class atomic_group : unsigned char { warp, quarter, two_warps, block, partition };
 
 // The ranks from `first` up to `end` remain.
-template <group_kind Kind>
+template <atomic_group Kind>
 __global__ void update_by(int first, int end, mixed_targets* to) {
   const auto block = cg::this_thread_block();
   const auto rank = static_cast<int>(cg::this_grid().thread_rank());
   if (rank < first || rank >= end) return;
-  if constexpr (Kind == group_kind::warp) update_all(cg::tiled_partition<32>(block), rank, to);
-  if constexpr (Kind == group_kind::quarter) update_all(cg::tiled_partition<8>(block), rank, to);
-  if constexpr (Kind == group_kind::two_warps) update_all(gf::warp_group<1>(0, 2), rank, to);
-  if constexpr (Kind == group_kind::block) update_all(block, rank, to);
-  if constexpr (Kind == group_kind::partition) {
+  if constexpr (Kind == atomic_group::warp) update_all(cg::tiled_partition<32>(block), rank, to);
+  if constexpr (Kind == atomic_group::quarter) update_all(cg::tiled_partition<8>(block), rank, to);
+  if constexpr (Kind == atomic_group::two_warps) update_all(gf::warp_group<1>(0, 2), rank, to);
+  if constexpr (Kind == atomic_group::block) update_all(block, rank, to);
+  if constexpr (Kind == atomic_group::partition) {
     const auto label = static_cast<int>(support::hash(rank) % (1 + rank / 32 * 3));
     update_all(cg::labeled_partition(cg::coalesced_threads(), label), rank, to);
   }
 }
 
-template <group_kind Kind>
+template <atomic_group Kind>
 void check_mixed_targets(int threads, int first, int end) {
   SCOPED_TRACE(testing::Message() << "group " << static_cast<int>(Kind) << ", ranks " << first << " to " << end);
   const device_array<mixed_targets> to(std::vector<mixed_targets>(1));
@@ -190,17 +190,17 @@ void check_mixed_targets(int threads, int first, int end) {
 }
 
 TEST_F(Atomic, FusedWiderAndHalfTargets) {
-  check_mixed_targets<group_kind::warp>(128, 0, 256);
-  check_mixed_targets<group_kind::quarter>(128, 0, 256);
-  check_mixed_targets<group_kind::two_warps>(64, 0, 256);
-  check_mixed_targets<group_kind::block>(128, 0, 256);
-  check_mixed_targets<group_kind::partition>(128, 0, 256);
+  check_mixed_targets<atomic_group::warp>(128, 0, 256);
+  check_mixed_targets<atomic_group::quarter>(128, 0, 256);
+  check_mixed_targets<atomic_group::two_warps>(64, 0, 256);
+  check_mixed_targets<atomic_group::block>(128, 0, 256);
+  check_mixed_targets<atomic_group::partition>(128, 0, 256);
 }
 
 TEST_F(Atomic, AfterSomeThreadsHaveReturned) {
   for (const auto& [first, end] : {std::pair{0, 96}, {37, 201}, {40, 41}}) {
-    check_mixed_targets<group_kind::block>(256, first, end);
-    check_mixed_targets<group_kind::partition>(256, first, end);
+    check_mixed_targets<atomic_group::block>(256, first, end);
+    check_mixed_targets<atomic_group::partition>(256, first, end);
   }
 }
 

@@ -236,7 +236,7 @@ __global__ void __launch_bounds__(Request::threads, 1) serve_requests(const work
 
 template <class Request>
 GRIDFOLD_DEVICE server server_of() {
-  return make_server(&serve_requests<Request>, Request::threads);
+  return detail::make_server(&serve_requests<Request>, Request::threads);
 }
 
 template <class Request>
