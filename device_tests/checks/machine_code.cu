@@ -63,6 +63,21 @@ __global__ void pass_of_seven(cuda::std::array<double, 7>* x, gf::workspace_ref 
   if (total) *x = *total;
 }
 
+struct seven {
+  double at[7];
+};
+
+// With no register from R62 on, a block may have 1024 threads.
+// SASS pass_of_struct: 0 [^U]R(6[2-9]|[7-9][0-9]|[12][0-9][0-9]), 0 LDL
+__global__ void pass_of_struct(seven* x, gf::workspace_ref ws) {
+  const auto add = [](seven a, const seven& b) {
+    for (int k = 0; k < 7; ++k) a.at[k] += b.at[k];
+    return a;
+  };
+  const auto total = gf::single_pass_reduce(cg::this_grid(), x[blockIdx.x * blockDim.x + threadIdx.x], add, ws);
+  if (total) *x = *total;
+}
+
 // A batch is two runs of four items.
 // SASS stored_range: 4 LDG?.E.128, 2 STG?.E.128
 __global__ void stored_range(const double* x, int count, float* y) {

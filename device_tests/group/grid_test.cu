@@ -201,7 +201,7 @@ TEST_F(Grid, SameFloatBitsOnEveryRun) { check_same_bits<float>(); }
 TEST_F(Grid, SameDoubleBitsOnEveryRun) { check_same_bits<double>(); }
 
 template <class T, class Op, class... Relaxed>
-__global__ void __launch_bounds__(64, 24) reduce_ones(T* out, gf::workspace_ref ws) {
+__global__ void __launch_bounds__(128, 12) reduce_ones(T* out, gf::workspace_ref ws) {
   out[cg::this_grid().thread_rank()] = gf::all_reduce(cg::this_grid(), T{1}, Op{}, ws, Relaxed{}...);
 }
 

@@ -53,7 +53,8 @@ __host__ __device__ bool stays(unsigned block, unsigned thread, unsigned threads
 }
 
 template <class Case>
-__global__ void after_returns(const typename Case::item* in, result_of<Case>* out, int* filled, gf::workspace_ref ws) {
+__global__ void __launch_bounds__(1024)
+    after_returns(const typename Case::item* in, result_of<Case>* out, int* filled, gf::workspace_ref ws) {
   const auto grid = cg::this_grid();
   const auto block = cg::this_thread_block();
   if (!stays(blockIdx.x, block.thread_rank(), block.num_threads())) return;

@@ -36,6 +36,10 @@ class totals_table {
     return totals_table(scope.template scratch<Use, stored, Rows * width>());
   }
 
+  [[nodiscard]] GRIDFOLD_DEVICE uint32_t word_at(unsigned k) const {
+    return reinterpret_cast<const uint32_t*>(elements_)[k];
+  }
+
   // Writes N words from word `first` of the table, which is a multiple of N.
   template <int N>
   GRIDFOLD_DEVICE void set_words(unsigned first, const pack<uint32_t, N>& words) const {

@@ -48,6 +48,9 @@ class single_pass {
   using ticket = cuda::std::conditional_t<is_flat, word, uint32_t>;
   using meeting = meetings<Owner, ticket, words>;
 
+  // One lane would need four registers for each word of a large element that it posts.
+  static constexpr bool shares_posting = words / table_type::width > 8;
+
   static constexpr unsigned no_post = ~0U; // for the root, or for lack of room
 
   enum class ending : unsigned char { passed_on, has_total, no_room, dirty };
@@ -162,13 +165,19 @@ class single_pass {
   GRIDFOLD_DEVICE bool pass_on(const Lanes& leaders, const table_type& table, const folded& reducer,
                                unsigned rows) const {
     table.fold_rows(leaders, reducer, rows, [&](unsigned k, const auto& total) {
-      if (GRIDFOLD_UNLIKELY(post_ == no_post)) return table.set(k, total);
+      if (shares_posting || GRIDFOLD_UNLIKELY(post_ == no_post)) return table.set(k, total);
       const auto own = detail::to_words(total);
       GRIDFOLD_UNROLL
       for (int j = 0; j < own.size; ++j) {
         meeting::post(layout_.clean(post_ + k * own.size + j), own[j]);
       }
     });
+    if constexpr (shares_posting) {
+      __syncwarp(); // the total is written
+      GRIDFOLD_NO_UNROLL
+      for (unsigned k = live(leaders).rank(); all_of(k < words, post_ != no_post); k += live(leaders).size())
+        meeting::post(layout_.clean(post_ + k), table.word_at(k));
+    }
     return post_ == no_post || is_last(live(leaders));
   }
 
