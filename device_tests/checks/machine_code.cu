@@ -18,24 +18,25 @@ __device__ void add_and_scale(const bf16* x, bf16* residual, const bf16* weight,
 
 extern "C" {
 
-// Two vectors of each array, nothing by bytes, and no register from R64 on, so that 1024 threads can launch.
-// SASS any_rows: 6 LDG?.E.128, 4 STG?.E.128, 0 [.][US]8, 0 [^U]R(6[4-9]|[7-9][0-9]|[12][0-9][0-9])
+// Two vectors of each array, nothing by bytes, and no register from R64 on, so that 1024 threads can launch. A
+// full warp has stores of its own.
+// SASS any_rows: 6 LDG?.E.128, 8 STG?.E.NA.128, 0 [.][US]8, 0 [^U]R(6[4-9]|[7-9][0-9]|[12][0-9][0-9])
 __global__ void any_rows(const bf16* x, bf16* residual, const bf16* weight, bf16* y, int width) {
   add_and_scale(x, residual, weight, y, width);
 }
 
-// SASS aligned_rows: 6 LDG?.E.128, 4 STG?.E.128, 0 [.]E[.][US]16, 0 [^U]R(6[4-9]|[7-9][0-9]|[12][0-9][0-9])
+// SASS aligned_rows: 6 LDG?.E.128, 8 STG?.E.NA.128, 0 [.]E[.][US]16, 0 [^U]R(6[4-9]|[7-9][0-9]|[12][0-9][0-9])
 __global__ void aligned_rows(const bf16* x, bf16* residual, const bf16* weight, bf16* y, int width) {
   add_and_scale(x, residual, weight, y, width, gf::aligned);
 }
 
-// SASS widening_store: 2 LDG?.E.128, 4 STG?.E.128
+// SASS widening_store: 2 LDG?.E.128, 8 STG?.E.NA.128
 __global__ void widening_store(const bf16* x, float* y, int width) {
   gf::load<16>(cg::this_thread_block(), x, width).store(y);
 }
 
-// A batch is one vector of the halves and two of the floats.
-// SASS zipped_range: 3 LDG?.E.128, 0 CONSTANT
+// A batch is one vector of the halves and two of the floats. There is a second way for arrays that differ in alignment.
+// SASS zipped_range: 6 LDG?.E.128, 0 CONSTANT
 __global__ void zipped_range(const bf16* __restrict__ x, const float* __restrict__ y, int count, float* out) {
   const auto products =
       gf::zip(gf::items(x, count), gf::items(y, count)).map([](bf16 a, float b) { return float(a) * b; });
@@ -78,8 +79,8 @@ __global__ void pass_of_struct(seven* x, gf::workspace_ref ws) {
   if (total) *x = *total;
 }
 
-// A batch is two runs of four items.
-// SASS stored_range: 4 LDG?.E.128, 2 STG?.E.128
+// A batch is four runs of two items, in the same two ways.
+// SASS stored_range: 8 LDG?.E.128, 4 STG?.E.64
 __global__ void stored_range(const double* x, int count, float* y) {
   gf::store(cg::this_thread_block(), gf::items(x, count), y);
 }

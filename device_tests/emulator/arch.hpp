@@ -55,6 +55,15 @@ float native_extremum(float a, float b) {
   return is_less == (Wanted == wanted::smallest) ? a : b;
 }
 
+template <wanted Wanted, nans Nans, class Half>
+uint32_t native_extrema(uint32_t a, uint32_t b) {
+  const auto half_at = [&](int shift) -> uint32_t {
+    const auto wide = [&](uint32_t word) { return widen(detail::bit_cast<Half>(word >> shift)); };
+    return detail::to_words(Half(native_extremum<Wanted, Nans>(wide(a), wide(b))))[0] << shift;
+  };
+  return half_at(0) | half_at(16);
+}
+
 // global_atomic.cuh
 
 template <class T>
@@ -121,6 +130,10 @@ inline void require_vector_address(const void* address) {
     emulator::fault("a misaligned access of 16 bytes");
   if (emulator::leaves_its_array(address, sizeof(uint4)))
     emulator::fault("an access of 16 bytes that leaves its array");
+}
+template <class T>
+T* offset_by(T* first, int64_t offset) {
+  return first + offset;
 }
 inline void load_vector(const void* address, uint32_t* words) {
   require_vector_address(address);

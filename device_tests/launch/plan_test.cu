@@ -188,8 +188,9 @@ TEST(Workspace, TheSizeForKeysAgreesWithTheLaunchersLimit) {
 
 TEST(Plan, ColumnsCoverTheMatrix) {
   for (const std::int64_t rows : {0, 1, 17, 4096, 100000000}) {
-    for (const std::int64_t columns : {1, 3, 64, 65, 1001, 50000000}) {
-      const detail::column_plan plan = detail::plan_columns(rows, columns, 512, 300);
+    for (const std::int64_t columns : {1, 3, 64, 65, 136, 1001, 50000000}) {
+      const detail::column_plan plan = detail::plan_columns(rows, columns, 512, 300, columns % 8 == 0 ? 8 : 1);
+      EXPECT_EQ(plan.width % plan.run, 0);
       EXPECT_GE(plan.strips * plan.width, columns);
       EXPECT_LT((plan.strips - 1) * plan.width, columns);
       EXPECT_LE(plan.shape.threads, 512);

@@ -120,8 +120,10 @@ TEST(Operators, MomentsShowAnItemThatIsNotFinite) {
 template <class T>
 T summarized(const std::vector<T>& items) {
   using reducer = gf::detail::reducer_t<gf::exact_sum, T>;
-  return reducer::finish(
-      reducer::summarize([&](const auto& take) { std::for_each(items.begin(), items.end(), take); }));
+  const auto visit_first = [&](std::size_t count) {
+    return [&items, count](const auto& take) { std::for_each_n(items.begin(), count, take); };
+  };
+  return reducer::finish(reducer::summarize(visit_first(items.size()), visit_first((items.size() + 3) / 4)));
 }
 
 template <class T>

@@ -71,6 +71,11 @@ TEST_F(Statistics, MomentsLoseNoDigits) {
       check_moments(one_among(count, 1e15, 1e15 + 0.125, place), ws);
       check_moments(one_among(count, -1.7e308, 1.7e308, place), ws);
       check_moments(make_items<moments_case<float>>(count, place), ws);
+      for (const int length : {4, 8, 32}) { // the first items of a thread, or of a warp, are unlike the rest
+        std::vector<float> step = make_items<sum_case<float>>(count, place);
+        for (int i = 0; i < std::min(count, length); ++i) step[i] += 1e5F;
+        check_moments(step, ws);
+      }
       check_moments(make_items<sum_case<float>>(count, place), ws);
     }
   }

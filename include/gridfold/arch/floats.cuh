@@ -108,6 +108,18 @@ GRIDFOLD_DEVICE float native_extremum(float a, float b) {
   }
   return result;
 }
+
+// The same for both halves of a word at once.
+template <wanted Wanted, nans Nans, class Half>
+GRIDFOLD_DEVICE uint32_t native_extrema(uint32_t a, uint32_t b) {
+  using pair = cuda::std::conditional_t<cuda::std::is_same_v<Half, __half>, __half2, __nv_bfloat162>;
+  const auto left = detail::bit_cast<pair>(a), right = detail::bit_cast<pair>(b);
+  if constexpr (Wanted == wanted::largest) {
+    return detail::bit_cast<uint32_t>(Nans == nans::win ? __hmax2_nan(left, right) : __hmax2(left, right));
+  } else {
+    return detail::bit_cast<uint32_t>(Nans == nans::win ? __hmin2_nan(left, right) : __hmin2(left, right));
+  }
+}
 #endif
 
 } // namespace gridfold::detail

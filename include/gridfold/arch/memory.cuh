@@ -22,6 +22,13 @@ GRIDFOLD_DEVICE void* dynamic_shared_memory() {
   return gridfold_dynamic_shared;
 }
 
+// first + offset. The compiler would take `first` apart, and add up all its terms again for each offset.
+template <class T>
+GRIDFOLD_DEVICE T* offset_by(T* first, int64_t offset) {
+  asm("" : "+l"(first));
+  return first + offset;
+}
+
 // A coherent load. The compiler may neither turn it into ld.nc nor move it above a barrier, as it does with plain
 // loads through a const __restrict__ pointer.
 GRIDFOLD_DEVICE void load_vector(const void* address, uint32_t* words) {
@@ -31,10 +38,11 @@ GRIDFOLD_DEVICE void load_vector(const void* address, uint32_t* words) {
                : "memory");
 }
 
-// The compiler would cut a plain store into the parts that the value was put together from.
+// The compiler would cut a plain store into the parts that the value was put together from. This one also leaves
+// L1 to the rows that are still to be read again.
 GRIDFOLD_DEVICE void store_vector(void* address, uint4 words) {
-  asm volatile("st.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(words.x), "r"(words.y), "r"(words.z),
-               "r"(words.w)
+  asm volatile("st.L1::no_allocate.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(words.x), "r"(words.y),
+               "r"(words.z), "r"(words.w)
                : "memory");
 }
 

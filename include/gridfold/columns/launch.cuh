@@ -26,25 +26,27 @@ inline constexpr int summarized_words = 16;  // the registers for the rows that 
 // then those of the collectors.
 struct column_plan {
   int width, depth, splits, fan_in;
+  int run; // the adjacent columns that a thread reads at once
   int64_t strips;
   launch_shape shape;
 };
 
-GRIDFOLD_HOST_DEVICE column_plan plan_columns(int64_t rows, int64_t columns, int threads, int blocks) {
+GRIDFOLD_HOST_DEVICE column_plan plan_columns(int64_t rows, int64_t columns, int threads, int blocks, int run) {
   // A strip is as wide as it can be while all blocks have one, and while threads have enough rows.
-  int64_t width = tuning::max_split_strip;
+  int64_t width = tuning::max_split_strip * (run > 1 ? 2 : 1);
   while (width < threads && (columns / (2 * width) >= blocks || rows < threads / width * tuning::min_rows_per_thread)) {
     width *= 2;
   }
   width = clamp<int64_t>(columns, 1, min_of<int64_t>(width, threads));
-  if (columns % width != 0) width = divide_up(columns, divide_up(columns, width)); // equal strips, none nearly empty
+  if (width % run != 0) run = 1;
+  width = run * divide_up(columns, run * divide_up(columns, width)); // equal strips, none nearly empty
 
   const int64_t strips = divide_up(columns, width);
   const auto depth = static_cast<int>(clamp<int64_t>(rows, 1, threads / width));
   const auto splits = static_cast<int>(clamp<int64_t>(rows / (int64_t{depth} * tuning::min_rows_per_thread), 1,
                                                       max_of<int64_t>(blocks / max_of<int64_t>(strips, 1), 1)));
   const auto grid = static_cast<int>(clamp<int64_t>(strips * splits, 1, blocks));
-  return {static_cast<int>(width), depth, splits, splits, strips, {grid, static_cast<int>(width) * depth}};
+  return {static_cast<int>(width), depth, splits, splits, run, strips, {grid, static_cast<int>(width) * depth}};
 }
 
 // One SM takes several microseconds over the totals of a whole card. Two steps of equal size are shortest.
@@ -85,8 +87,8 @@ class column_job {
   column_plan tiling{};     // set by plan()
   size_t slots = own_slots; // see learn_slots()
 
-  // Room for each thread's state.
-  [[nodiscard]] size_t warp_shared_bytes() const { return warp_size * slots * sizeof(uint32_t); }
+  // Room for each thread's states.
+  [[nodiscard]] size_t warp_shared_bytes() const { return warp_size * run_columns * slots * sizeof(uint32_t); }
 
   template <class Limits>
   fault plan(const launch_request& request, const Limits& limits, workspace_ref workspace, launch_shape& shape) {
@@ -96,7 +98,9 @@ class column_job {
             ? request.threads
             : min_of(summarizes<reducer> ? tuning::summarizing_threads : tuning::column_threads, limits.max_threads);
     int blocks = granted_blocks(request, limits.resident_blocks(threads));
-    tiling = plan_columns(matrix.rows, matrix.columns, threads, blocks);
+    const bool has_runs =
+        wide_run<T, run_columns>::skew_at(matrix.first) == 0 && (matrix.pitch | matrix.columns) % run_columns == 0;
+    tiling = plan_columns(matrix.rows, matrix.columns, threads, blocks, has_runs ? run_columns : 1);
     if (tiling.splits > 1) {
       GRIDFOLD_DETAIL_TRY(fit_workspace(1, workspace, slots_per_block(), blocks));
       tiling.splits = clamp(static_cast<int>(blocks / tiling.strips), 1, tiling.splits);
@@ -115,14 +119,18 @@ class column_job {
     for (int64_t strip = blockIdx.x % tiling.strips; strip < tiling.strips; strip += gridDim.x) {
       const int64_t column = strip * tiling.width + x();
       const bool exists = column < matrix.columns;
-      state total = fold_down(bound, exists ? fold_rows(bound, column, split) : bound.identity());
+      state total = fold_down(bound, fold_column(bound, strip, split));
       if (tiling.splits > 1 && !collect(bound, workspace_layout(workspace), strip, split, total)) return;
       if (exists && y() == 0) detail::deliver(out, outcome_for_t<column_items, Op>{matrix.rows}(bound, total), column);
     }
   }
 
  private:
-  static constexpr int batch =
+  // One narrow item at a time cannot keep memory busy.
+  static constexpr int run_columns =
+      sizeof(T) <= 2 && sizeof(state) <= 4 && reducer::commutative && !summarizes<reducer> ? 8 : 1;
+
+  static constexpr int item_batch =
       summarizes<reducer> ? clamp<int>(tuning::summarized_words / max_of(word_count<T>, word_count<staged>), 1, 16)
                           : clamp<int>(tuning::bytes_in_flight / max_of(sizeof(T), sizeof(state) / 2), 1, 16);
 
@@ -157,26 +165,56 @@ class column_job {
   [[nodiscard]] GRIDFOLD_DEVICE int x() const { return static_cast<int>(threadIdx.x % tiling.width); }
   [[nodiscard]] GRIDFOLD_DEVICE int y() const { return static_cast<int>(threadIdx.x / tiling.width); }
 
-  // The blocks take turns at tiles of a batch of rows for each thread, so only the last tile is short. To keep the
-  // rows' order, each thread takes a stretch instead.
-  [[nodiscard]] GRIDFOLD_DEVICE state fold_rows(const reducer& bound, int64_t column, int split) const {
-    const int64_t threads = int64_t{tiling.splits} * tiling.depth;
-    const int64_t rank = int64_t{split} * tiling.depth + y();
-    const int64_t step = reducer::commutative ? tiling.depth : 1;
+  // Threads that read runs stand in more and shorter lines. Their states go through shared memory to each column's own.
+  [[nodiscard]] GRIDFOLD_DEVICE state fold_column(const reducer& bound, int64_t strip, int split) const {
+    const int64_t first = strip * tiling.width;
+    if constexpr (run_columns > 1) {
+      if (tiling.run > 1) {
+        const int runs = tiling.width / run_columns;
+        const int64_t column = first + threadIdx.x % runs * run_columns;
+        auto* lines = static_cast<pack<state, run_columns>*>(dynamic_shared_memory());
+        if (column < matrix.columns)
+          lines[threadIdx.x] = fold_rows<run_columns>(bound, column, split, threadIdx.x / runs);
+        block_scope::sync(); // the lines are written
+        const state* own = lines[y() * tiling.width].at + x();
+        state total = bound.identity();
+        if (first + x() < matrix.columns)
+          total = detail::fold_tree<run_columns>(bound, [&](int k) { return own[k * tiling.width]; });
+        block_scope::sync(); // they are read
+        return total;
+      }
+    }
+    return first + x() < matrix.columns ? fold_rows<1>(bound, first + x(), split, y())[0] : bound.identity();
+  }
+
+  // The states of Run columns, in the rows of thread `line` of those that the block has for them. The blocks take turns
+  // at tiles of a batch of rows for each thread, so only the last tile is short. To keep the rows' order, each thread
+  // takes a stretch instead.
+  template <int Run>
+  [[nodiscard]] GRIDFOLD_DEVICE pack<state, Run> fold_rows(const reducer& bound, int64_t column, int split,
+                                                           int line) const {
+    constexpr int batch = Run == 1 ? item_batch : tuning::bytes_in_flight / (Run * sizeof(T));
+    const int lines = tiling.depth * Run;
+    const int64_t threads = int64_t{tiling.splits} * lines;
+    const int64_t rank = int64_t{split} * lines + line;
+    const int64_t step = reducer::commutative ? lines : 1;
     const int64_t advance = reducer::commutative ? batch * threads : batch;
     const int64_t end = reducer::commutative ? matrix.rows : share_start(matrix.rows, rank + 1, threads);
-    int64_t row = reducer::commutative ? split * step * batch + y() : share_start(matrix.rows, rank, threads);
+    int64_t row = reducer::commutative ? split * step * batch + line : share_start(matrix.rows, rank, threads);
     const int64_t jump = step * matrix.pitch;
     const T* next = matrix.first + row * matrix.pitch + column;
 
-    running_total<reducer> running(select(matrix.rows == 0, detail::empty_state(bound), bound.identity()));
+    auto running = make_pack<Run>([&](int) {
+      return running_total<reducer>(select(matrix.rows == 0, detail::empty_state(bound), bound.identity()));
+    });
     GRIDFOLD_NO_UNROLL
     for (; row + (batch - 1) * step < end; row += advance, next += advance * matrix.pitch) {
-      running.settle();
-      running.recent =
-          absorb_rows<batch>(bound, running.recent, {next, jump, row, step, column}, [](int) { return true; });
+      const auto settled = make_pack<Run>([&](int j) { return running[j].settle(), running[j].recent; });
+      const auto recent = absorb_rows<batch>(bound, settled, {next, jump, row, step, column}, [](int) { return true; });
+      GRIDFOLD_UNROLL
+      for (int j = 0; j < Run; ++j) running[j].recent = recent[j];
     }
-    state total = running.total();
+    auto totals = make_pack<Run>([&](int j) { return running[j].total(); });
     constexpr int short_batch = summarizes<reducer> ? batch : min_of(batch, 4);
     // The rows that are left, counted without a division.
     int left = 0;
@@ -186,36 +224,42 @@ class column_job {
     }
     GRIDFOLD_NO_UNROLL
     for (; left > 0; left -= short_batch, row += short_batch * step, next += short_batch * jump) {
-      total = absorb_rows<short_batch>(bound, total, {next, jump, row, step, column},
-                                       [&](int k) { return k == 0 || k < left; });
+      totals = absorb_rows<short_batch>(bound, totals, {next, jump, row, step, column},
+                                        [&](int k) { return k == 0 || k < left; });
     }
-    return total;
+    return totals;
   }
 
-  // Item k lies at first[k * jump], in row + k * step.
+  // Run k lies at first[k * jump], in row + k * step.
   struct row_batch {
     const T* first;
     int64_t jump, row, step, column;
   };
 
   // All the loads come before the first stage, which may write.
-  template <int N, class Exists>
-  [[nodiscard]] GRIDFOLD_DEVICE state absorb_rows(const reducer& bound, const state& before, const row_batch& at,
-                                                  const Exists& exists) const {
+  template <int N, int Run, class Exists>
+  [[nodiscard]] GRIDFOLD_DEVICE pack<state, Run> absorb_rows(const reducer& bound, const pack<state, Run>& before,
+                                                             const row_batch& at, const Exists& exists) const {
     const T* next = at.first;
     const auto loaded = make_pack<N>([&](int k) { // past the last row it reads that again, which needs no branch
       if (k > 0 && exists(k)) next += at.jump;
-      return detail::to_words(*next);
+      if constexpr (Run == 1) {
+        return item_run<T, 1>{detail::to_words(*next)};
+      } else {
+        return wide_run<T, Run>::load(next);
+      }
     });
-    const auto item_at = [&](int k) {
-      return matrix.stage(matrix_item<T>{at.row + k * at.step, at.column, detail::bit_cast<T>(loaded[k])});
-    };
-    if constexpr (summarizes<reducer>) {
-      return detail::absorb_spaced<N>(bound, before, at.row, at.step, exists,
-                                      [&](int k) { return pack<staged, 1>{{item_at(k)}}; });
-    } else {
-      return detail::absorb_states(bound, before, detail::lift_items<N>(bound, at.row, at.step, exists, item_at));
-    }
+    return make_pack<Run>([&](int j) {
+      const auto item_at = [&](int k) {
+        return matrix.stage(matrix_item<T>{at.row + k * at.step, at.column + j, loaded[k][j]});
+      };
+      if constexpr (summarizes<reducer>) {
+        return detail::absorb_spaced<N>(bound, before[j], at.row, at.step, exists,
+                                        [&](int k) { return pack<staged, 1>{{item_at(k)}}; });
+      } else {
+        return detail::absorb_states(bound, before[j], detail::lift_items<N>(bound, at.row, at.step, exists, item_at));
+      }
+    });
   }
 
   // Folds each column of threads into its top one, in order.

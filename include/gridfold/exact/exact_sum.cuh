@@ -67,7 +67,7 @@ struct exact_reducer : reducer_defaults {
     return left;
   }
   template <class Visit>
-  GRIDFOLD_HOST_DEVICE static state summarize(const Visit& visit) {
+  GRIDFOLD_HOST_DEVICE static state summarize(const Visit& visit, const Visit&) {
     return state::of_all([&](const auto& take) { visit([&](const Item& value) { take(widen(value)); }); });
   }
   // The total is a state, or a scope_total, which is rounded where it lies.

@@ -61,14 +61,15 @@ GRIDFOLD_DEVICE void require_common_out([[maybe_unused]] const Group& group, [[m
 // `summary` is made of a range's count and addresses. Only the threads of one warp can compare theirs cheaply.
 template <class Group>
 GRIDFOLD_DEVICE void require_one_range([[maybe_unused]] const Group& group, uint32_t summary, int64_t count) {
-  unsigned lanes = 0;
-  if constexpr (group_traits<Group>::within_warp) {
-    lanes = group_traits<Group>::lanes(group).mask();
-  } else {
-    lanes = __activemask();
-  }
+  const unsigned active = __activemask();
   int same = 0;
-  __match_all_sync(lanes, summary, &same);
+  if constexpr (group_traits<Group>::within_warp && !group_traits<Group>::is_whole_warp) {
+    // A match on each group's own mask would run once for each group in the warp.
+    const unsigned own = active & group_traits<Group>::lanes(group).mask();
+    same = shuffle(active, summary, __ffs(static_cast<int>(own)) - 1) == summary;
+  } else {
+    __match_all_sync(group_traits<Group>::is_whole_warp ? all_lanes : active, summary, &same);
+  }
   if (GRIDFOLD_UNLIKELY(same == 0)) {
     fail(
         "gridfold: the threads of a group must pass the same array and count, but thread %lld, with %lld items, "

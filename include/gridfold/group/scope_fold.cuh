@@ -44,6 +44,12 @@ inline constexpr bool is_small_redux = is_small<R> && every_leaf<leaf_uses_redux
 template <class R>
 inline constexpr bool rakes = swaps_freely<R> && is_small<R> && !is_small_redux<R>;
 
+// Whether R has merge_about(), as in statistics.cuh, and a lane rakes those sums.
+template <class R, class = void>
+inline constexpr bool rakes_as_sums = false;
+template <class R>
+inline constexpr bool rakes_as_sums<R, cuda::std::void_t<typename R::shifted_sum>> = rakes<typename R::shifted_sum>;
+
 // A warp's total in shared memory. A user's large value is padded, so that it moves 16 bytes at a time.
 template <class R>
 inline constexpr bool is_large_value =
@@ -218,12 +224,15 @@ GRIDFOLD_DEVICE void rake(const Scope& scope, const R& reducer, state_t<R> state
   scope.sync(); // the slots are written
   if (rank >= warp_size) return;
   const unsigned count = scope.size() / threads_per_slot; // a multiple of 4, so a run is all real or all padding
-  state = detail::fold_tree<capacity / (4 * warp_size)>(reducer, [&](int k) {
-    const unsigned first = 4 * (rank + k * warp_size);
+  const auto four_from = [&](unsigned first) {
     // A user's combine may follow a pointer in its state, so it must not see the padding.
     const unsigned read = first < count ? first : 0;
     return select(first < count, detail::fold_slots<4>(reducer, slots + read, 0, 4), reducer.identity());
-  });
+  };
+  static_assert(capacity == 8 * warp_size);
+  state = four_from(4 * rank);
+  // All eight of a larger state at once would take more registers than the rest of a row's kernel.
+  if (sizeof state <= 8 || count > 4 * warp_size) state = reducer.combine(state, four_from(4 * (rank + warp_size)));
   if constexpr (Left == 1) {
     in_first_warp(detail::warp_fold(full_warp{}, reducer, state));
   } else if constexpr (uses_tensors<R>) {
@@ -265,6 +274,26 @@ GRIDFOLD_DEVICE state_t<R> fold_after_barrier(const Scope& scope, const R& reduc
   }
 }
 
+template <warps Shape, class Scope, class R>
+GRIDFOLD_DEVICE state_t<R> scope_fold(const Scope& scope, const R& reducer, const state_t<R>& own);
+
+// For reducers that rakes_as_sums.
+template <warps Shape, class R, class Scope>
+GRIDFOLD_DEVICE bool merge_in_scope(const Scope& scope, typename R::real centre, const state_t<R>& own,
+                                    state_t<R>& total) {
+  const auto add = [&](const auto& sum, const auto& value) {
+    return detail::scope_fold<warps::whole>(scope, sum, value);
+  };
+  return (Shape == warps::whole || has_whole_warps(scope)) && R::merge_about(centre, own, add, total);
+}
+
+template <warps Shape, class Scope, class R>
+GRIDFOLD_COLD state_t<R> merge_again(Scope scope, R reducer, typename R::real mean, state_t<R> own) {
+  state_t<R> total = own;
+  if (detail::merge_in_scope<Shape, R>(scope, mean, own, total)) return total;
+  return broadcast_first(scope, detail::fold_to_first_warp<warps::any>(scope, reducer, own));
+}
+
 // Gives every thread the scope's total. It is a barrier, and may be called again at once.
 template <warps Shape, class Scope, class R>
 GRIDFOLD_DEVICE state_t<R> scope_fold(const Scope& scope, [[maybe_unused]] const R& reducer, const state_t<R>& own) {
@@ -272,6 +301,11 @@ GRIDFOLD_DEVICE state_t<R> scope_fold(const Scope& scope, [[maybe_unused]] const
     const auto total = detail::fold_spread<Shape>(scope, reducer, own);
     scope.sync(); // the total is written
     return total.first_row();
+  } else if constexpr (Shape != warps::any && rakes_as_sums<R>) {
+    state_t<R> total = own;
+    const bool merged = detail::merge_in_scope<Shape, R>(scope, 0, own, total);
+    if (GRIDFOLD_LIKELY(merged)) return total;
+    return detail::merge_again<Shape>(scope, reducer, total.mean, own);
   } else if constexpr (Shape == warps::tested) {
     if constexpr (rakes<R>) { // the usual size first, with one test
       if (GRIDFOLD_LIKELY(all_of(has_whole_warps(scope), scope.size() <= tuning::raked_states)))

@@ -21,6 +21,10 @@ struct own_folds;
 template <class R>
 inline constexpr bool uses_redux = has_redux && (R::kind == family::radix_key || is_bitwise<R> || is_int32_sum<R>);
 
+template <class R>
+inline constexpr bool is_native_extremum =
+    has_float_extrema && R::kind == family::extremum && cuda::std::is_same_v<state_t<R>, float>;
+
 // On a whole warp.
 template <class R>
 inline constexpr bool uses_tensors = has_fast_double_tensors && is_double_sum<R>;
@@ -228,13 +232,22 @@ GRIDFOLD_DEVICE state_t<R> warp_fold(const Lanes& lanes, const R& reducer, const
   } else if constexpr (R::has_own_folds) {
     return own_folds<R>::across_lanes(lanes, reducer, state);
   } else if constexpr (R::kind == family::statistic) {
-    return R::across(state, [&](const auto& part, const auto& value) {
+    const auto fold = [&](const auto& part, const auto& value) {
       if constexpr (cuda::std::is_same_v<decltype(value), const int64_t&>) {
         return sum_of_counts(lanes, value);
       } else {
         return detail::warp_fold(lanes, part, value);
       }
+    };
+    return R::across(state, fold, [&](auto value) {
+      return shuffle(lanes.mask(), value, __ffs(static_cast<int>(lanes.mask())) - 1);
     });
+  } else if constexpr (is_native_extremum<R> && in_range(width, 2, tuning::min_redux_lanes - 1)) {
+    state_t<R> best = state;
+    GRIDFOLD_UNROLL
+    for (int distance = 1; distance < width; distance *= 2)
+      best = native_extremum<R::want, R::nan_rule>(best, shuffle_xor(lanes.mask(), best, distance));
+    return best;
   } else if constexpr (has_radix_key<R>) {
     return key_form<R>::decode(detail::warp_fold(lanes, key_form<R>::reducer_of(reducer), key_form<R>::encode(state)));
   } else if constexpr (uses_redux<R> && (width == 0 || width >= tuning::min_redux_lanes)) {

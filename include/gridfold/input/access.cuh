@@ -61,7 +61,7 @@ struct item_run {
   }
 };
 
-// item_at(0) to item_at(Run - 1), converted. One instruction turns two floats into halves.
+// item_at(0) to item_at(Run - 1), converted. One instruction narrows two floats.
 template <class To, int Run, class ItemAt>
 GRIDFOLD_DEVICE item_run<To, Run> make_run(const ItemAt& item_at) {
   item_run<To, Run> run{};
@@ -75,6 +75,12 @@ GRIDFOLD_DEVICE item_run<To, Run> make_run(const ItemAt& item_at) {
         run.words[k] = detail::bit_cast<uint32_t>(__floats2bfloat162_rn(item_at(2 * k), item_at(2 * k + 1)));
       }
     }
+  } else if constexpr (cuda::std::is_same_v<decltype(item_at(0)), float> && is_narrow_float<To> && Run % 4 == 0) {
+    const auto pair_at = [&](int k) -> uint32_t {
+      return __nv_cvt_float2_to_fp8x2({item_at(k), item_at(k + 1)}, __NV_SATFINITE,
+                                      cuda::std::is_same_v<To, __nv_fp8_e4m3> ? __NV_E4M3 : __NV_E5M2);
+    };
+    run.words = make_pack<Run / 4>([&](int k) { return pair_at(4 * k) | pair_at(4 * k + 2) << 16; });
   } else {
     GRIDFOLD_UNROLL
     for (int k = 0; k < Run; ++k) {
@@ -101,9 +107,11 @@ struct wide_run {
   static constexpr int count = static_cast<int>(sizeof(T) * Run / sizeof(unit));
   unit units[count];
 
-  GRIDFOLD_DEVICE static bool fits(const T* address) {
-    return alignof(T) >= sizeof(unit) || reinterpret_cast<cuda::std::uintptr_t>(address) % sizeof(unit) == 0;
+  // The bytes from an access's edge to the address.
+  GRIDFOLD_HOST_DEVICE static unsigned skew_at(const T* address) {
+    return alignof(T) >= sizeof(unit) ? 0 : reinterpret_cast<cuda::std::uintptr_t>(address) % sizeof(unit);
   }
+  GRIDFOLD_DEVICE static bool fits(const T* address) { return skew_at(address) == 0; }
 
   GRIDFOLD_DEVICE static item_run<T, Run> load(const T* address) {
     if constexpr (sizeof(unit) == 16) {
@@ -129,6 +137,43 @@ struct wide_run {
     }
   }
 };
+
+// The bytes of `words` from `skew` on, which is a multiple of Step and less than Unit.
+template <size_t Step, size_t Unit, int N>
+GRIDFOLD_DEVICE pack<uint32_t, N> without_skew(pack<uint32_t, N> words, unsigned skew) {
+  const auto word_at = [&](int k) { return words[min_of(k, N - 1)]; };
+  if constexpr (Step <= 8 && Unit > 8)
+    words = make_pack<N>([&](int k) { return (skew & 8) != 0 ? word_at(k + 2) : word_at(k); });
+  if constexpr (Step <= 4 && Unit > 4)
+    words = make_pack<N>([&](int k) { return (skew & 4) != 0 ? word_at(k + 1) : word_at(k); });
+  if constexpr (Step < 4 && Step < Unit)
+    words = make_pack<N>([&](int k) { return __funnelshift_r(words[k], word_at(k + 1), 8 * skew); });
+  return words;
+}
+
+// The runs at address_of(k), where exists(k). If they MaySkew, and do not start on an access's edge, they are cut from
+// the narrower accesses around them. So the array must go on for a run's length on both sides.
+template <int Run, int Batch, bool MaySkew, class AddressOf, class Exists>
+GRIDFOLD_DEVICE auto load_inner_runs(const AddressOf& address_of, const Exists& exists) {
+  using T = cuda::std::decay_t<decltype(*address_of(0))>;
+  pack<item_run<T, Run>, Batch> runs{};
+  if (!MaySkew || wide_run<T, Run>::fits(address_of(0))) {
+    GRIDFOLD_UNROLL
+    for (int k = 0; k < Batch; ++k) {
+      if (exists(k)) runs[k] = wide_run<T, Run>::load(address_of(k));
+    }
+  } else if (exists(0)) { // a missing run is read from the first one's place: a branch would wait for earlier loads
+    constexpr size_t unit = min_of<size_t>(common_alignment(sizeof(T) * Run), 8);
+    const unsigned skew = wide_run<T, Run>::skew_at(address_of(0)) % unit;
+    runs = make_pack<Batch>([&](int k) {
+      const char* start = reinterpret_cast<const char*>(exists(k) ? address_of(k) : address_of(0)) - skew;
+      const auto around =
+          detail::to_words(*reinterpret_cast<const pack<access_unit<unit>, sizeof(T) * Run / unit + 1>*>(start));
+      return detail::bit_cast<item_run<T, Run>>(detail::without_skew<alignof(T), unit>(around, skew));
+    });
+  }
+  return runs;
+}
 
 // A run of 16-bit items at any address: the whole words within it, and the two items outside them. `odd` tells that it
 // starts in the middle of a word.

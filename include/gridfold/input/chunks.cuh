@@ -24,7 +24,7 @@ struct chunk_plan {
   int head;       // edge items before the chunks
   int64_t chunks; // whole chunks
   int tail;       // edge items after them
-  unsigned skew;  // bytes from a vector's edge to a chunk's start
+  unsigned skew;  // bytes from a vector's edge to a chunk's start; with several arrays, 0 if it is for all
 };
 
 // Bytes from a vector's edge to the nearest item after it.
@@ -37,28 +37,28 @@ GRIDFOLD_HOST_DEVICE unsigned skew_of(const T* first) {
 // The items before the first that starts a vector, or lies its skew past one.
 template <class T>
 GRIDFOLD_HOST_DEVICE int head_of(const T* first) {
-  constexpr size_t step = common_alignment(sizeof(T));
-  constexpr size_t odd = sizeof(T) / step;
-  const auto address = static_cast<size_t>(reinterpret_cast<cuda::std::uintptr_t>(first));
+  constexpr auto step = static_cast<unsigned>(common_alignment(sizeof(T)));
+  constexpr unsigned odd = sizeof(T) / step;
+  const auto address = static_cast<unsigned>(reinterpret_cast<cuda::std::uintptr_t>(first));
   // Solves address + head * sizeof(T) = skew (mod 16). The inverse of an odd number modulo 16 is its cube.
   return static_cast<int>((detail::skew_of(first) - address) / step * odd * odd * odd % chunking<T>::items);
 }
 
 // `count` items as `head` edge items, if there are so many, and whole chunks that leave `reserved` items or more.
-template <int Items>
-GRIDFOLD_HOST_DEVICE chunk_plan cut_into_chunks(int64_t count, int64_t head, int64_t reserved = 0, unsigned skew = 0) {
-  head = min_of(head, count);
-  const auto chunks = static_cast<int64_t>(static_cast<uint64_t>(max_of<int64_t>(count - head - reserved, 0)) / Items);
-  return {static_cast<int>(head), chunks, static_cast<int>(count - head - chunks * Items), skew};
+template <int Items, class Count>
+GRIDFOLD_HOST_DEVICE chunk_plan cut_into_chunks(Count count, int head, int reserved = 0, unsigned skew = 0) {
+  const Count rest = count - min_of<Count>(head, count);
+  const auto chunks = static_cast<cuda::std::make_unsigned_t<Count>>(rest - min_of<Count>(reserved, rest)) / Items;
+  return {static_cast<int>(count - rest), static_cast<int64_t>(chunks), static_cast<int>(rest - chunks * Items), skew};
 }
 
 // No vector that the plan reads reaches outside the array.
-template <class T>
-GRIDFOLD_HOST_DEVICE chunk_plan plan_chunks(const T* first, int64_t count) {
+template <class T, class Count>
+GRIDFOLD_HOST_DEVICE chunk_plan plan_chunks(const T* first, Count count) {
   using shape = chunking<T>;
   const unsigned skew = detail::skew_of(first);
-  int64_t head = detail::head_of(first);
-  int64_t reserved = 0;
+  int head = detail::head_of(first);
+  int reserved = 0;
   if (skew != 0) {
     if (head == 0) head = shape::items;
     reserved = shape::items;

@@ -34,8 +34,8 @@ struct input_traits<each_items<T, N>> : input_traits<T> {
   template <class Group, class R>
   GRIDFOLD_DEVICE static state_t<R> fold(const Group& group, const Input& input, int64_t, const R& reducer) {
     const int64_t position = own_position(group, input, 0);
-    return detail::absorb_runs<so_far::no_items>(reducer, reducer.identity(),
-                                                 [&](const auto& take) { take(input.values, position); });
+    return detail::absorb_runs<so_far::no_items, N>(reducer, reducer.identity(),
+                                                    [&](const auto& take) { take(input.values, position, 0); });
   }
 };
 

@@ -67,21 +67,19 @@ struct held {
     constexpr int run = Layout::run;
     if (GRIDFOLD_UNLIKELY(__isLocal(destination) != 0) && layout.threads() > 1) fail(out_is_local, layout.threads());
     U* first = destination + layout.run_position(0);
-    const auto store_slots = [&](bool fits) {
+    const auto store_slots = [&](bool is_full, bool fits) {
       GRIDFOLD_UNROLL
       for (int slot = 0; slot < Layout::slots; ++slot) {
-        if (!layout.has_run(slot)) continue;
+        if (!is_full && !layout.has_run(slot)) continue;
         detail::store_run<run>(
             first + slot * layout.stride(), fits && kept.has(slot * run, run),
             [&](int k) { return values.at(slot * run + k, int64_t{layout.run_position(slot)} + k); },
             [&](int k) { return kept.has(slot * run + k); });
       }
     };
-    if (GRIDFOLD_LIKELY(layout.fits(first))) {
-      store_slots(true);
-    } else {
-      store_slots(false);
-    }
+    const bool fits = layout.fits(first);
+    if (GRIDFOLD_LIKELY(all_of(layout.is_full(), fits))) return store_slots(true, true);
+    store_slots(false, fits);
     layout.with_edges([&](const auto& edges) {
       constexpr int last = Layout::items - run;
       auto rest = detail::make_run<item, run>([&](int k) { return values.at(last + k, edges.position(k)); });
@@ -105,23 +103,14 @@ struct held {
 
   template <class F>
   GRIDFOLD_DEVICE auto call(F& f, int k, int64_t position) const {
-    return detail::returned(detail::call_with(arguments<Values::arity>{}, f, values.at(k, position)));
+    return detail::call_on_item<Values::arity>(f, values.at(k, position));
   }
 
   template <class Take>
   GRIDFOLD_DEVICE void each_item(const Take& take) const {
-    const auto if_kept = [&](int k, int64_t position) {
+    layout.each_item([&](int k, int64_t position) {
       if (kept.has(k)) take(k, position);
-    };
-    GRIDFOLD_UNROLL
-    for (int slot = 0; slot < Layout::slots; ++slot) {
-      if (!layout.has_run(slot)) continue;
-      GRIDFOLD_UNROLL
-      for (int k = 0; k < Layout::run; ++k) {
-        if_kept(slot * Layout::run + k, int64_t{layout.run_position(slot)} + k);
-      }
-    }
-    layout.each_edge(if_kept);
+    });
   }
 };
 

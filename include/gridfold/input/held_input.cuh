@@ -52,13 +52,28 @@ struct input_traits<held<Values, Layout, Kept>> {
   GRIDFOLD_DEVICE static state_t<R> fold([[maybe_unused]] const Group& group, const Held& input, int64_t,
                                          const R& reducer) {
     const Layout& layout = input.layout;
-    state_t<R> state = select(layout.is_empty(), detail::empty_state(reducer), reducer.identity());
+    const auto start = [&] { return select(layout.is_empty(), detail::empty_state(reducer), reducer.identity()); };
     if constexpr (R::commutative) {
-      return detail::absorb_runs<so_far::no_items>(reducer, state, [&](const auto& take) {
-        each_run<true>(group, input, [&](int, const auto& run, int64_t position) { take(run, position); });
-      });
+      const auto absorb_all = [&](auto is_full) {
+        return detail::absorb_runs<so_far::no_items, Layout::items>(
+            reducer, is_full ? reducer.identity() : start(), [&](const auto& take) {
+              const auto take_numbered = [&](int k, const auto& run, int64_t position) {
+                take(run, position, is_filtered ? 0 : k);
+              };
+              GRIDFOLD_UNROLL
+              for (int slot = 0; slot < Layout::slots; ++slot) {
+                if (is_full || layout.has_run(slot))
+                  take_run<true, Layout::run>(input, slot * Layout::run, layout.run_position(slot), take_numbered);
+              }
+              if (!is_full)
+                take_edges<true, ends::both>(input,
+                                             [&](int, const auto& run, int64_t position) { take(run, position, 0); });
+            });
+      };
+      if (GRIDFOLD_LIKELY(layout.is_full())) return absorb_all(cuda::std::true_type{});
+      return absorb_all(cuda::std::false_type{});
     } else { // the lanes fold the head, each slot and the tail in turn, and the first keeps their total
-      state_t<R> own = reducer.identity();
+      state_t<R> state = start(), own = reducer.identity();
       const auto take = [&](int, const auto& run, int64_t position) {
         own = detail::absorb(reducer, own, run, position);
       };

@@ -39,6 +39,7 @@ class held_layout {
     stride_ = lanes * Run;
     position_ = start + lane * Run;
     left_ = static_cast<int>(clamp<Index>(count - start, 0, lanes * N)) - lane * Run;
+    is_full_ = count - start >= lanes * N;
     if constexpr (Rows == row_kind::aligned) {
       if (GRIDFOLD_UNLIKELY(count % Run != 0)) {
         fail(
@@ -63,8 +64,12 @@ class held_layout {
   [[nodiscard]] GRIDFOLD_DEVICE Index threads() const { return threads_; }
   [[nodiscard]] GRIDFOLD_DEVICE bool has_edges() const { return edges_ != 0; }
   [[nodiscard]] GRIDFOLD_DEVICE int stride() const { return stride_; }
-  [[nodiscard]] GRIDFOLD_DEVICE Index run_position(int slot) const { return position_ + slot * stride_; }
+  [[nodiscard]] GRIDFOLD_DEVICE int64_t run_position(int slot) const { // unsigned, it takes no register for its sign
+    return static_cast<cuda::std::make_unsigned_t<Index>>(position_ + slot * stride_);
+  }
 
+  // Whether every slot in the warp has a run.
+  [[nodiscard]] GRIDFOLD_DEVICE bool is_full() const { return is_full_; }
   [[nodiscard]] GRIDFOLD_DEVICE bool has_run(int slot) const { return slot * stride_ < left_; }
 
   // Whether the runs of the array with this thread's first at `first` can be accessed whole.
@@ -78,6 +83,25 @@ class held_layout {
           Run, reinterpret_cast<cuda::std::uintptr_t>(first - position_));
     }
     return Rows == row_kind::aligned || wide;
+  }
+
+  // Calls take(k, position) for each of this thread's items. A full warp tests nothing. The others test each item,
+  // which takes the fewest registers.
+  template <class Take>
+  GRIDFOLD_DEVICE void each_item(const Take& take) const {
+    if (GRIDFOLD_LIKELY(is_full())) {
+      GRIDFOLD_UNROLL
+      for (int k = 0; k < N; ++k) take(k, int64_t{run_position(k / Run)} + k % Run);
+      return;
+    }
+    GRIDFOLD_UNROLL
+    for (int slot = 0; slot < slots; ++slot) {
+      const unsigned count = opaque(has_run(slot) ? Run : slot + 1 == slots ? edges_ & 255 : 0);
+      GRIDFOLD_UNROLL
+      for (unsigned k = 0; k < Run; ++k) {
+        if (k < count) take(slot * Run + k, position(slot * Run + k));
+      }
+    }
   }
 
   // Calls take(k, position) for each of this thread's edge items in the chosen ends of the stretch.
@@ -131,11 +155,12 @@ class held_layout {
     const int first_edge = ((edges + Run - 1) & -Run) + lane * Run - stride_;
     position_ = start + head + lane * Run;
     left_ = in_runs - lane * Run;
-    if (first_edge >= 0) edges_ = (first_edge - head) * 256 + min_of(edges - first_edge, Run);
+    is_full_ = in_runs == stride_ * slots;
+    if (first_edge >= 0) edges_ = (first_edge - head) * 65536 + lane * 256 + min_of(edges - first_edge, Run);
   }
 
   [[nodiscard]] GRIDFOLD_DEVICE edge_items unpack(int edges) const {
-    return {edges >> 8, edges & 255, position_ - static_cast<int>(lanes_.rank()) * Run, position_ + left_};
+    return {edges >> 16, edges & 255, position_ - (edges >> 8 & 255) * Run, position_ + left_};
   }
 
   Lanes lanes_;
@@ -143,7 +168,8 @@ class held_layout {
   Index position_ = 0; // of the first slot's run
   int stride_ = 0;     // from one slot's run to the next
   int left_ = 0;       // items from `position_` to the end of the warp's runs
-  int edges_ = 0;      // the first number and the count of the edge items, in one register
+  bool is_full_ = false;
+  int edges_ = 0; // the edge items' first number, their lane and their count, in one register
 };
 
 } // namespace gridfold::detail

@@ -22,6 +22,11 @@
 
 namespace gridfold::detail {
 
+// What a group's walk of a range counts in. A grid may have more threads than 32 bits can step over.
+template <class Group>
+using walk_index =
+    cuda::std::conditional_t<group_traits<Group>::is_grid || group_traits<Group>::is_launched, int64_t, unsigned>;
+
 // One value for each thread.
 template <class Input>
 struct input_traits {
@@ -92,7 +97,7 @@ struct input_traits<range<Source, Count, Stage>> {
     if constexpr (is_listed<Range>) {
       return detail::fold_listed(group_traits<Group>::readers(group), items, reducer, count);
     } else {
-      return detail::fold_range(group_traits<Group>::readers(group), items, reducer, 0, count);
+      return detail::fold_range<walk_index<Group>>(group_traits<Group>::readers(group), items, reducer, 0, count);
     }
   }
 };

@@ -25,7 +25,7 @@ GRIDFOLD_DEVICE state_t<R> absorb_batch(const Reader& reader, const pack<typenam
     }
     return leader.after(state, position);
   } else {
-    return detail::absorb_spaced<Batch>(
+    return detail::absorb_spaced<Batch, Reader::is_plain>(
         reducer, state, position, stride * Reader::items, [&](int k) { return k * stride < left; },
         [&](int k) { return reader.unpack(loaded[k]); });
   }
@@ -45,23 +45,38 @@ GRIDFOLD_DEVICE pack<state_t<R>, N> lift_items(const R& reducer, int64_t positio
 
 template <class R, int N>
 GRIDFOLD_DEVICE state_t<R> absorb_states(const R& reducer, const state_t<R>& state, const pack<state_t<R>, N>& later) {
-  return detail::fast_combine(reducer, state, detail::fold_tree<N>(reducer, [&](int k) { return later[k]; }));
+  if constexpr (R::kind == family::extremum) {
+    state_t<R> best = state;
+    GRIDFOLD_UNROLL
+    for (int k = 0; k < N; ++k) best = detail::fast_combine(reducer, best, later[k]);
+    return best;
+  } else {
+    return reducer.combine(state, detail::fold_tree<N>(reducer, [&](int k) { return later[k]; }));
+  }
 }
 
 template <rounds Rounds = rounds::many, class Lanes, class Index, class Reader, class R>
 GRIDFOLD_DEVICE state_t<R> fold_any_order(const readers<Lanes, Index>& group, const Reader& reader, int batch,
                                           const R& reducer, state_t<R> state, int64_t origin) {
-  range_walk<Rounds, Lanes, Index, Reader> walk(group, reader);
+  // A grid requests an edge item before the chunks, and so waits for memory once. A smaller group has just read that
+  // line itself.
+  constexpr bool is_early = !cuda::std::is_same_v<Index, unsigned>;
+  using raw = decltype(reader.edge_item(0));
+  const raw early = is_early && group.rank < static_cast<Index>(reader.plan.head + reader.plan.tail)
+                        ? reader.edge_item(group.rank)
+                        : detail::bit_cast<raw>(zero_words<raw>());
   running_total<R, compensates<R> && Rounds == rounds::many> running(state);
-  walk.each_batch(batch, [&](Index first, int left) {
+  detail::each_batch<Rounds>(group, reader.plan, batch, [&](Index first, int left) {
     running.settle();
     const auto loaded = reader.template load_batch<Reader::batch>(first, group.scope_size, left);
     running.recent =
         detail::absorb_batch(reader, loaded, reducer, running.recent, first, group.scope_size, left, origin);
   });
   state = running.total();
-  walk.each_edge(
-      [&](const auto& item, Index offset) { state = detail::absorb(reducer, state, item, origin + offset); });
+  detail::each_edge<Rounds>(group, reader.plan, [&](Index k) {
+    const auto item = detail::staged_run(reader.range, is_early && k == group.rank ? raw(early) : reader.edge_item(k));
+    state = detail::absorb(reducer, state, item, origin + reader.edge_offset(k));
+  });
   return state;
 }
 
@@ -102,16 +117,19 @@ GRIDFOLD_DEVICE state_t<R> fold_in_order(const readers<Lanes>& group, const Read
 }
 
 // This thread's state for the `count` items from `begin`. The reducer sees the first at position `origin`.
-template <class Lanes, class Range, class R>
+template <class Index = int64_t, class Lanes, class Range, class R>
 GRIDFOLD_DEVICE state_t<R> fold_range(const readers<Lanes>& group, const Range& range, const R& reducer, int64_t begin,
                                       int64_t count, int64_t origin = 0) {
-  const chunk_reader<Range> reader(range, begin, count);
-  const state_t<R> start = select(count == 0, detail::empty_state(reducer), reducer.identity());
+  state_t<R> state = select(count == 0, detail::empty_state(reducer), reducer.identity());
   if constexpr (R::commutative) {
-    const int batch = spread_batch(reader.plan.chunks, group.size, reader.batch);
-    return detail::fold_any_order(group, reader, batch, reducer, start, origin);
+    detail::each_slab<Index>(group, begin, count, [&](const auto& sharers, int64_t first, Index items) {
+      const chunk_reader<Range> reader(range, first, items);
+      state = detail::fold_any_order(sharers, reader, detail::spread_batch(sharers, reader.plan.chunks, reader.batch),
+                                     reducer, state, origin + (first - begin));
+    });
+    return state;
   } else {
-    return detail::fold_in_order(group, reader, reducer, start, origin);
+    return detail::fold_in_order(group, chunk_reader<Range>(range, begin, count), reducer, state, origin);
   }
 }
 

@@ -40,12 +40,14 @@ struct chunk_format<Range, reading::one_array> : chunking<raw_t<Range>> {
   using loaded = pack<uint32_t, 4 * (shape::vectors + (shape::may_skew ? 1 : 0))>;
 };
 
-// Runs of any source, with wide loads for each array that is aligned for them.
-template <class Range, int Items>
+// Runs of any source, with wide loads for each array that is aligned for them. They are planned along with
+// those of Others arrays.
+template <class Range, int Items, int Others = 0>
 struct run_format {
   using source = run_source_of<Range>;
   static constexpr reading way = reading::by_runs;
   static constexpr int items = Items;
+  static constexpr bool may_skew = source::alignments + Others > 1;
   static constexpr int batch =
       clamp<int>(tuning::bytes_in_flight / (items * max_of<size_t>(source::item_bytes, 1)), 1, 4);
   using loaded = typename source::template run<items>;
@@ -55,15 +57,13 @@ template <class Range>
 struct chunk_format<Range, reading::by_runs>
     : run_format<Range, common_run(run_source_of<Range>::wide_items, run_source_of<Range>::item_bytes)> {};
 
-template <class Range>
+template <class Range, class Count>
 GRIDFOLD_HOST_DEVICE chunk_plan plan_for([[maybe_unused]] const Range& range, [[maybe_unused]] int64_t begin,
-                                         int64_t count) {
+                                         Count count) {
   if constexpr (reading_of<Range> == reading::one_array) {
     return detail::plan_chunks(range.source.first + begin, count);
   } else if constexpr (reading_of<Range> == reading::by_runs) {
-    run_aligner<chunk_format<Range>::items> aligner;
-    aligner.add(range.source, begin);
-    return cut_into_chunks<chunk_format<Range>::items>(count, aligner.head);
+    return detail::plan_runs<chunk_format<Range>::items>(range.source, begin, count);
   } else {
     return {0, count, 0, 0};
   }
@@ -76,31 +76,35 @@ struct chunk_reader {
   using loaded = typename format::loaded;
   static constexpr int items = format::items;
   static constexpr int batch = format::batch;
+  static constexpr bool is_plain = cuda::std::is_same_v<typename Range::stage_type, no_stage>; // it has no callables
 
   const Range& range;
   int64_t begin;
   chunk_plan plan;
 
-  GRIDFOLD_DEVICE chunk_reader(const Range& whole, int64_t first, int64_t count)
+  template <class Count>
+  GRIDFOLD_DEVICE chunk_reader(const Range& whole, int64_t first, Count count)
       : chunk_reader(whole, first, detail::plan_for(whole, first, count)) {}
   GRIDFOLD_DEVICE chunk_reader(const Range& whole, int64_t first, chunk_plan chunks)
       : range(whole), begin(first), plan(chunks) {}
 
   // The chunks first, first + stride, ...: a batch of them, or those within `left` of the first.
-  template <int Batch>
-  [[nodiscard]] GRIDFOLD_DEVICE pack<loaded, Batch> load_batch(int64_t first, int stride, int left) const {
+  template <int Batch, class Index>
+  [[nodiscard]] GRIDFOLD_DEVICE pack<loaded, Batch> load_batch(Index first, int stride, int left) const {
     pack<loaded, Batch> chunks{}; // left unset, they would hold their registers all through the caller's loop
     if constexpr (format::way == reading::by_runs) {
-      chunks = run_source_of<Range>::template load<items, Batch>(
-          range.source,
-          detail::runs_at(begin + plan.head + first * items, stride * items, [&](int k) { return k * stride < left; }));
+      if constexpr (format::may_skew) {
+        if (GRIDFOLD_UNLIKELY(plan.skew != 0)) return load_runs_of<placed::skewed, Batch>(first, stride, left);
+      }
+      chunks = load_runs_of<placed::aligned, Batch>(first, stride, left);
     } else if constexpr (format::way == reading::one_array) {
-      const raw_t<Range>* place = range.source.first + begin + plan.head + first * items;
+      const raw_t<Range>* origin = range.source.first + begin + plan.head;
       const unsigned skew = format::may_skew ? plan.skew : 0;
       GRIDFOLD_UNROLL
       for (int k = 0; k < Batch; ++k) {
         if (k * stride >= left) continue;
-        const char* start = reinterpret_cast<const char*>(place + k * stride * items) - skew;
+        const char* start =
+            reinterpret_cast<const char*>(detail::offset_by(origin, int64_t{first + k * stride} * items)) - skew;
         GRIDFOLD_UNROLL
         for (int vector = 0; vector < loaded::size / 4; ++vector) {
           if (vector < format::vectors || skew != 0)
@@ -110,7 +114,7 @@ struct chunk_reader {
     } else {
       GRIDFOLD_UNROLL
       for (int k = 0; k < Batch; ++k) {
-        if (k * stride < left) chunks[k] = detail::to_words(detail::staged_item(range, begin + first + k * stride));
+        if (k * stride < left) chunks[k] = detail::to_words(detail::staged_item(range, begin + (first + k * stride)));
       }
     }
     return chunks;
@@ -119,7 +123,12 @@ struct chunk_reader {
   // The position of edge item k, from `begin`.
   template <class Index>
   [[nodiscard]] GRIDFOLD_DEVICE Index edge_offset(Index k) const {
-    return k < plan.head ? k : k + static_cast<Index>(plan.chunks) * items;
+    return k < static_cast<Index>(plan.head) ? k : k + static_cast<Index>(plan.chunks) * items;
+  }
+
+  template <class Index>
+  [[nodiscard]] GRIDFOLD_DEVICE raw_t<Range> edge_item(Index k) const {
+    return range.source(begin + edge_offset(k));
   }
 
   // A chunk's staged items.
@@ -129,34 +138,19 @@ struct chunk_reader {
     } else if constexpr (format::way == reading::by_runs) {
       return make_pack<items>([&](int k) { return range.stage(chunk[k]); });
     } else {
-      auto raw = detail::bit_cast<pack<raw_t<Range>, items>>(without_skew(chunk));
-      if constexpr (cuda::std::is_same_v<typename Range::stage_type, no_stage>) {
-        return raw;
-      } else {
-        return make_pack<items>([&](int k) { return range.stage(raw[k]); });
-      }
+      constexpr size_t step = format::may_skew ? alignof(raw_t<Range>) : 16;
+      const auto raw = detail::bit_cast<item_run<raw_t<Range>, items>>(
+          detail::without_skew<step, common_alignment(sizeof(raw_t<Range>))>(chunk, plan.skew));
+      return make_pack<items>([&](int k) { return range.stage(raw[k]); });
     }
   }
 
  private:
-  // Shifts the words down until the chunk's first byte is their first.
-  [[nodiscard]] GRIDFOLD_DEVICE loaded without_skew(loaded words) const {
-    if constexpr (format::may_skew) {
-      const unsigned skew = plan.skew;
-      GRIDFOLD_UNROLL
-      for (int k = 0; k + 2 < words.size; ++k) {
-        words[k] = (skew & 8) != 0 ? words[k + 2] : words[k];
-      }
-      GRIDFOLD_UNROLL
-      for (int k = 0; k + 1 < words.size; ++k) {
-        words[k] = (skew & 4) != 0 ? words[k + 1] : words[k];
-      }
-      GRIDFOLD_UNROLL
-      for (int k = 0; k + 1 < words.size; ++k) {
-        words[k] = __funnelshift_r(words[k], words[k + 1], 8 * skew);
-      }
-    }
-    return words;
+  template <placed Placed, int Batch, class Index>
+  [[nodiscard]] GRIDFOLD_DEVICE pack<loaded, Batch> load_runs_of(Index first, int stride, int left) const {
+    const auto exists = [&](int k) { return k * stride < left; };
+    const strided_runs<Placed, items, Index, decltype(exists)> at{begin + plan.head, first, stride, exists};
+    return run_source_of<Range>::template load<items, Batch>(range.source, at);
   }
 };
 

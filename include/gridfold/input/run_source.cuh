@@ -7,17 +7,26 @@
 
 namespace gridfold::detail {
 
-// Where a thread's runs lie: run k at position + k * stride, if exists(k). The stride is whole runs.
-template <class Exists>
+// Runs are anywhere, or are those of plan_runs(), with or without its skew.
+enum class placed : unsigned char { anywhere, aligned, skewed };
+
+// Where a thread's runs lie: run k at position(k), if exists(k). It is `first + k * stride` steps of Step items from
+// the origin, and all are aligned alike.
+template <placed Placed, int Step, class Index, class Exists>
 struct strided_runs {
-  int64_t position;
+  static constexpr placed where = Placed;
+  int64_t origin;
+  Index first;
   int stride;
   Exists exists;
+  [[nodiscard]] GRIDFOLD_DEVICE int64_t offset(int k) const { return int64_t{first + k * stride} * Step; }
+  [[nodiscard]] GRIDFOLD_DEVICE int64_t position(int k) const { return origin + offset(k); }
 };
 
 template <class Exists>
-GRIDFOLD_DEVICE strided_runs<Exists> runs_at(int64_t position, int stride, const Exists& exists) {
-  return {position, stride, exists};
+GRIDFOLD_DEVICE strided_runs<placed::anywhere, 1, int, Exists> runs_at(int64_t position, int stride,
+                                                                       const Exists& exists) {
+  return {position, 0, stride, exists};
 }
 
 struct position_run {
@@ -45,17 +54,17 @@ template <class Source, class = void>
 struct run_source {
   static constexpr int wide_items = 0; // the items that fill a vector of its narrowest array, if it has an array
   static constexpr size_t item_bytes = sizeof(typename Source::raw);
+  static constexpr int alignments = 0; // how many may differ among its arrays. plan_runs() can meet one
   template <int Run>
   using run = item_run<typename Source::raw, Run>;
 
-  template <int Run, int Batch, class Exists>
-  GRIDFOLD_DEVICE static pack<run<Run>, Batch> load(const Source& source, const strided_runs<Exists>& at) {
+  template <int Run, int Batch, class Runs>
+  GRIDFOLD_DEVICE static pack<run<Run>, Batch> load(const Source& source, const Runs& at) {
     pack<run<Run>, Batch> runs{}; // left unset, they would hold their registers all through the caller's loop
     GRIDFOLD_UNROLL
     for (int k = 0; k < Batch; ++k) {
       if (at.exists(k))
-        runs[k] =
-            detail::make_run<typename Source::raw, Run>([&](int j) { return source(at.position + k * at.stride + j); });
+        runs[k] = detail::make_run<typename Source::raw, Run>([&](int j) { return source(at.position(k) + j); });
     }
     return runs;
   }
@@ -65,12 +74,13 @@ template <>
 struct run_source<position_source> {
   static constexpr int wide_items = 0;
   static constexpr size_t item_bytes = 0;
+  static constexpr int alignments = 0;
   template <int>
   using run = position_run;
 
-  template <int, int Batch, class Exists>
-  GRIDFOLD_DEVICE static pack<position_run, Batch> load(position_source, const strided_runs<Exists>& at) {
-    return make_pack<Batch>([&](int k) { return position_run{at.position + k * at.stride}; });
+  template <int, int Batch, class Runs>
+  GRIDFOLD_DEVICE static pack<position_run, Batch> load(position_source, const Runs& at) {
+    return make_pack<Batch>([&](int k) { return position_run{at.position(k)}; });
   }
 };
 
@@ -78,11 +88,12 @@ template <class Source>
 struct run_source<Source, cuda::std::enable_if_t<is_one_of<Source, constant_source, supplied_source>>> {
   static constexpr int wide_items = 0;
   static constexpr size_t item_bytes = 0;
+  static constexpr int alignments = 0;
   template <int>
   using run = constant_run;
 
-  template <int, int Batch, class Exists>
-  GRIDFOLD_DEVICE static pack<constant_run, Batch> load(Source source, const strided_runs<Exists>&) {
+  template <int, int Batch, class Runs>
+  GRIDFOLD_DEVICE static pack<constant_run, Batch> load(Source source, const Runs&) {
     return make_pack<Batch>([&](int) { return constant_run{source(int64_t{0})}; });
   }
 };
@@ -91,13 +102,19 @@ template <class T>
 struct run_source<pointer_source<T>> {
   static constexpr int wide_items = chunking<T>::applies ? chunking<T>::items : 0;
   static constexpr size_t item_bytes = sizeof(T);
+  static constexpr int alignments = chunking<T>::may_skew ? 2 : 1;
   template <int Run>
   using run = item_run<T, Run>;
 
-  template <int Run, int Batch, class Exists>
-  GRIDFOLD_DEVICE static pack<run<Run>, Batch> load(const pointer_source<T>& source, const strided_runs<Exists>& at) {
-    const T* first = source.first + at.position;
-    return detail::load_runs<Run, Batch>(first, wide_run<T, Run>::fits(first), at.stride, at.exists);
+  template <int Run, int Batch, class Runs>
+  GRIDFOLD_DEVICE static pack<run<Run>, Batch> load(const pointer_source<T>& source, const Runs& at) {
+    const T* origin = source.first + at.origin;
+    if constexpr (Runs::where == placed::anywhere) {
+      return detail::load_runs<Run, Batch>(origin, wide_run<T, Run>::fits(origin), at.stride, at.exists);
+    } else {
+      return detail::load_inner_runs<Run, Batch, Runs::where == placed::skewed>(
+          [&](int k) { return detail::offset_by(origin, at.offset(k)); }, at.exists);
+    }
   }
 };
 
@@ -105,11 +122,12 @@ template <size_t... K, class... Sources>
 struct run_source<zip_source_base<cuda::std::index_sequence<K...>, Sources...>> {
   static constexpr int wide_items = largest_of(run_source<Sources>::wide_items...);
   static constexpr size_t item_bytes = (run_source<Sources>::item_bytes + ...);
+  static constexpr int alignments = (run_source<Sources>::alignments + ...);
   template <int Run>
   using run = zipped_run<cuda::std::index_sequence<K...>, typename run_source<Sources>::template run<Run>...>;
 
-  template <int Run, int Batch, class Exists>
-  GRIDFOLD_DEVICE static pack<run<Run>, Batch> load(const zip_source<Sources...>& zip, const strided_runs<Exists>& at) {
+  template <int Run, int Batch, class Runs>
+  GRIDFOLD_DEVICE static pack<run<Run>, Batch> load(const zip_source<Sources...>& zip, const Runs& at) {
     const record<pack<typename run_source<Sources>::template run<Run>, Batch>...> parts{
         {run_source<Sources>::template load<Run, Batch>(detail::part<K>(zip.parts), at)}...};
     return make_pack<Batch>([&](int k) { return run<Run>{{{detail::part<K>(parts)[k]}...}}; });
@@ -123,31 +141,40 @@ GRIDFOLD_HOST_DEVICE constexpr int common_run(int wide_items, size_t item_bytes)
   return run;
 }
 
-// Finds the items before the first run. The first array that it is shown gets wide accesses, and so does each later one
-// that is aligned like those before.
-template <int Run>
-struct run_aligner {
+// Cuts the `count` items from `begin` into runs. The first array of the source gets aligned accesses, and so does each
+// later one that is aligned like those before. If any other is left, a run's worth of items at each end become edge
+// items, so that the accesses around its runs stay within it.
+template <int Run, class Source, class Count>
+GRIDFOLD_HOST_DEVICE chunk_plan plan_runs(const Source& source, int64_t begin, Count count) {
+  const auto each_pointer = [&](const auto& take) {
+    detail::each_source(source, [&]([[maybe_unused]] const auto& part) {
+      if constexpr (is_pointer_source<cuda::std::decay_t<decltype(part)>>) take(part.first + begin, part);
+    });
+  };
+  unsigned skews = 0;
+  const auto find_skews = [&](int head) {
+    each_pointer([&](const auto* first, const auto& part) {
+      skews |= wide_run<typename cuda::std::decay_t<decltype(part)>::raw, Run>::skew_at(first + head);
+    });
+  };
+  find_skews(0);
+  constexpr bool may_skew = run_source<Source>::alignments > 1;
+  if (may_skew && GRIDFOLD_LIKELY(skews == 0)) return detail::cut_into_chunks<Run>(count, 0);
+
   int head = 0;
   int period = 1; // adding this to `head` would suit the same arrays
-
-  template <class Source>
-  GRIDFOLD_HOST_DEVICE void add(const Source&, int64_t) {}
-
-  template <class T>
-  GRIDFOLD_HOST_DEVICE void add(const pointer_source<T>& source, int64_t position) {
-    constexpr int own_period = min_of(Run, chunking<T>::items);
-    const int own_head = detail::head_of(source.first + position) & (own_period - 1);
+  each_pointer([&](const auto* first, const auto& part) {
+    constexpr int own_period = min_of(Run, chunking<typename cuda::std::decay_t<decltype(part)>::raw>::items);
+    const int own_head = detail::head_of(first) & (own_period - 1);
     if (own_period > period && (own_head & (period - 1)) == head) {
       head = own_head;
       period = own_period;
     }
-  }
-
-  template <size_t... K, class... Sources>
-  GRIDFOLD_HOST_DEVICE void add(const zip_source_base<cuda::std::index_sequence<K...>, Sources...>& zip,
-                                int64_t position) {
-    (add(detail::part<K>(zip.parts), position), ...);
-  }
-};
+  });
+  skews = 0;
+  if (may_skew) find_skews(head);
+  const int margin = skews != 0 ? Run : 0;
+  return detail::cut_into_chunks<Run>(count, head + margin, margin, skews);
+}
 
 } // namespace gridfold::detail

@@ -44,6 +44,59 @@ template <size_t Arity, class F, class Item>
 inline constexpr bool gives_value<Arity, F, Item, cuda::std::void_t<call_result_t<Arity, F, Item>>> =
     !cuda::std::is_void_v<call_result_t<Arity, F, Item>>;
 
+// A callable that has one signature, and takes floats where it is given bfloat16. The library widens those itself: the
+// toolkit's conversion takes two instructions for the upper half of a word.
+template <class F, class... Parameters>
+struct taking {
+  F& f;
+
+  template <class Parameter, class Item>
+  GRIDFOLD_HOST_DEVICE static decltype(auto) as(Item&& item) {
+    if constexpr (cuda::std::is_same_v<cuda::std::decay_t<Parameter>, float> &&
+                  cuda::std::is_same_v<cuda::std::decay_t<Item>, __nv_bfloat16>) {
+      return widen(item);
+    } else {
+      return static_cast<Item&&>(item);
+    }
+  }
+  template <class... Items>
+  GRIDFOLD_HOST_DEVICE auto operator()(Items&&... items) const {
+    return f(as<Parameters>(static_cast<Items&&>(items))...);
+  }
+};
+
+template <size_t Count, class F, class Result, class Class, class... Parameters,
+          class = cuda::std::enable_if_t<sizeof...(Parameters) == Count &&
+                                         (cuda::std::is_same_v<cuda::std::decay_t<Parameters>, float> || ...)>>
+GRIDFOLD_HOST_DEVICE taking<F, Parameters...> taking_as(F& f, Result (Class::*)(Parameters...) const) {
+  return {f};
+}
+
+template <size_t Count, class F>
+GRIDFOLD_HOST_DEVICE auto with_wide_items(F& f, int) -> decltype(detail::taking_as<Count>(f, &F::operator())) {
+  return {f};
+}
+template <size_t, class F>
+GRIDFOLD_HOST_DEVICE F& with_wide_items(F& f, long) {
+  return f;
+}
+
+template <class Item>
+inline constexpr bool has_bfloat16 = cuda::std::is_same_v<Item, __nv_bfloat16>;
+template <class... Items>
+inline constexpr bool has_bfloat16<cuda::std::tuple<Items...>> = (has_bfloat16<Items> || ...);
+
+// Calls a user's callable on an item, or on its elements.
+template <size_t Arity, class F, class Item>
+GRIDFOLD_HOST_DEVICE auto call_on_item(F& f, Item&& item) {
+  if constexpr (has_bfloat16<cuda::std::decay_t<Item>>) {
+    auto&& taker = detail::with_wide_items<max_of<size_t>(Arity, 1)>(f, 0);
+    return detail::returned(detail::call_with(arguments<Arity>{}, taker, static_cast<Item&&>(item)));
+  } else {
+    return detail::returned(detail::call_with(arguments<Arity>{}, f, static_cast<Item&&>(item)));
+  }
+}
+
 template <bool ByReference>
 GRIDFOLD_HOST_DEVICE constexpr void check_takes_copy() {
   static_assert(!ByReference,
@@ -57,7 +110,7 @@ GRIDFOLD_HOST_DEVICE auto call_on_copy(F& f, Item& item) {
   constexpr bool by_reference = !gives_value<Arity, F, const Item&>;
   check_takes_copy<by_reference>();
   using given = cuda::std::conditional_t<by_reference, Item&, const Item&>;
-  return detail::returned(detail::call_with(arguments<Arity>{}, f, static_cast<given>(item)));
+  return detail::call_on_item<Arity>(f, static_cast<given>(item));
 }
 
 template <size_t... Arity>

@@ -84,21 +84,19 @@ inline constexpr bool has_first_item<strided_source<T, Rank>> = true;
 template <class T, int Rank>
 struct run_source<strided_source<T, Rank>> : run_source<pointer_source<T>> {
   // The runs that lie in one row take one way, so that their loads are in flight together.
-  template <int Run, int Batch, class Exists>
-  GRIDFOLD_DEVICE static pack<item_run<T, Run>, Batch> load(const strided_source<T, Rank>& source,
-                                                            const strided_runs<Exists>& at) {
-    const auto position_of = [&](int k) { return at.position + k * at.stride; };
+  template <int Run, int Batch, class Runs>
+  GRIDFOLD_DEVICE static pack<item_run<T, Run>, Batch> load(const strided_source<T, Rank>& source, const Runs& at) {
     pack<item_run<T, Run>, Batch> runs{};
-    if (GRIDFOLD_LIKELY(all_of(source.period >= Run, at.position % Run == 0))) {
+    if (GRIDFOLD_LIKELY(all_of(source.period >= Run, at.origin % Run == 0))) {
       GRIDFOLD_UNROLL
       for (int k = 0; k < Batch; ++k) {
-        if (at.exists(k)) runs[k] = wide_run<T, Run>::load(source.template locate<uint32_t>(position_of(k)).item);
+        if (at.exists(k)) runs[k] = wide_run<T, Run>::load(source.template locate<uint32_t>(at.position(k)).item);
       }
       return runs;
     }
     const auto places = GRIDFOLD_LIKELY(source.is_small)
-                            ? make_pack<Batch>([&](int k) { return source.template locate<uint32_t>(position_of(k)); })
-                            : make_pack<Batch>([&](int k) { return source.locate(position_of(k)); });
+                            ? make_pack<Batch>([&](int k) { return source.template locate<uint32_t>(at.position(k)); })
+                            : make_pack<Batch>([&](int k) { return source.locate(at.position(k)); });
     const unsigned least = Run == 1 || source.strides[Rank - 1] == 1 ? Run : ~0U;
     const auto is_whole = [&](int k) { return all_of(at.exists(k), places[k].left >= least); };
     bool aligned = true;
@@ -120,7 +118,7 @@ struct run_source<strided_source<T, Rank>> : run_source<pointer_source<T>> {
     GRIDFOLD_UNROLL
     for (int k = 0; k < Batch; ++k) {
       if (GRIDFOLD_UNLIKELY(all_of(at.exists(k), places[k].left < least)))
-        runs[k] = load_apart<Run>(source, position_of(k));
+        runs[k] = load_apart<Run>(source, at.position(k));
     }
     return runs;
   }

@@ -6,62 +6,62 @@
 
 namespace gridfold::detail {
 
-// A short range gets short batches, to spread it over the threads.
-GRIDFOLD_DEVICE int spread_batch(int64_t chunks, int64_t threads, int most) {
-  return min_of(chunks > 2 * threads ? 4 : 1 + (chunks > threads ? 1 : 0), most);
+// Calls take(sharers, begin, count) for slabs of the items, where the sharers' ranks and the count are Index. In 32
+// bits a walk takes half the instructions, and the compiler drops this loop when the caller's count is an int.
+template <class Index, class Lanes, class Take>
+GRIDFOLD_DEVICE void each_slab(const readers<Lanes>& group, int64_t begin, int64_t count, const Take& take) {
+  if constexpr (cuda::std::is_same_v<Index, int64_t>) {
+    take(group, begin, count);
+  } else {
+    constexpr int64_t slab = int64_t{1} << 31;
+    // A cluster reads as one scope, so that its blocks get equal shares of the last batch.
+    const auto rank = static_cast<int>(group.rank), size = static_cast<int>(group.size);
+    const readers<Lanes, Index> sharers{static_cast<Index>(rank), static_cast<Index>(size), rank, size, group.lanes};
+    const bool is_one = count < slab;
+    GRIDFOLD_NO_UNROLL
+    for (;; begin += slab, count -= slab) {
+      take(sharers, begin, static_cast<Index>(is_one || count < slab ? count : slab));
+      if (is_one || count <= slab) break;
+    }
+  }
+}
+
+// A short range gets short batches, to spread it over the scopes.
+template <class Lanes, class Index>
+GRIDFOLD_DEVICE int spread_batch(const readers<Lanes, Index>& group, int64_t chunks, int most) {
+  if (group.size == static_cast<Index>(group.scope_size)) return most;
+  const auto own = static_cast<Index>(chunks);
+  return min_of(own > 2 * group.size ? 4 : 1 + (own > group.size ? 1 : 0), most);
 }
 
 // With one round, the group is large enough for each thread to take at most one batch.
 enum class rounds : unsigned char { one, many };
 
-// The threads take turns at the chunks, `batch` at once, and at the edge items. A scope's batch is contiguous in
-// memory, which DRAM serves best.
-template <rounds Rounds, class Lanes, class Index, class Reader>
-class range_walk {
-  using raw = raw_t<cuda::std::decay_t<decltype(Reader::range)>>;
-
- public:
-  // An edge item is requested before the chunks and used after them, so that a short range waits for memory once.
-  GRIDFOLD_DEVICE range_walk(const readers<Lanes, Index>& group, const Reader& reader)
-      : group_(group), reader_(reader) {
-    if (group.rank < edge_items()) early_ = edge_item(group.rank);
+// The threads take turns at the chunks, `batch` at once. A scope's batch is contiguous in memory, which DRAM serves
+// best. Calls take(first, left) for each of this thread's batches, which load_batch(first, scope_size, left) reads.
+template <rounds Rounds = rounds::many, class Lanes, class Index, class Take>
+GRIDFOLD_DEVICE void each_batch(const readers<Lanes, Index>& group, const chunk_plan& plan, int batch,
+                                const Take& take) {
+  const auto chunks = static_cast<Index>(plan.chunks);
+  const int scope_chunks = batch * group.scope_size;
+  GRIDFOLD_NO_UNROLL
+  for (Index first = (group.rank - group.scope_rank) * batch + group.scope_rank; first < chunks;
+       first += batch * group.size) {
+    const auto left = static_cast<int>(min_of<Index>(chunks - first, scope_chunks));
+    __builtin_assume(left > 0);
+    take(first, left);
+    if constexpr (Rounds == rounds::one) break;
   }
+}
 
-  // Calls take(first, left) for each of this thread's batches, which reader.load_batch(first, scope_size, left) reads.
-  template <class Take>
-  GRIDFOLD_DEVICE void each_batch(int batch, const Take& take) const {
-    const auto chunks = static_cast<Index>(reader_.plan.chunks);
-    const int scope_chunks = batch * group_.scope_size;
-    GRIDFOLD_NO_UNROLL
-    for (Index first = (group_.rank - group_.scope_rank) * batch + group_.scope_rank; first < chunks;
-         first += batch * group_.size) {
-      const auto left = static_cast<int>(min_of<Index>(chunks - first, scope_chunks));
-      __builtin_assume(left > 0);
-      take(first, left);
-      if constexpr (Rounds == rounds::one) break;
-    }
+// They take turns at the edge items too. Calls take(k) with the number of each of this thread's.
+template <rounds Rounds = rounds::many, class Lanes, class Index, class Take>
+GRIDFOLD_DEVICE void each_edge(const readers<Lanes, Index>& group, const chunk_plan& plan, const Take& take) {
+  GRIDFOLD_NO_UNROLL
+  for (Index k = group.rank; GRIDFOLD_UNLIKELY(k < static_cast<Index>(plan.head + plan.tail)); k += group.size) {
+    take(k);
+    if constexpr (Rounds == rounds::one) break;
   }
-
-  // Calls take(items, offset) with a pack of one item, for each of this thread's edge items.
-  template <class Take>
-  GRIDFOLD_DEVICE void each_edge(const Take& take) {
-    GRIDFOLD_NO_UNROLL
-    for (Index k = group_.rank; k < edge_items(); k += group_.size) {
-      if (k != group_.rank) early_ = edge_item(k);
-      take(detail::staged_run(reader_.range, detail::bit_cast<raw>(early_)), reader_.edge_offset(k));
-      if constexpr (Rounds == rounds::one) break;
-    }
-  }
-
- private:
-  [[nodiscard]] GRIDFOLD_DEVICE int edge_items() const { return reader_.plan.head + reader_.plan.tail; }
-  [[nodiscard]] GRIDFOLD_DEVICE words_of<raw> edge_item(Index k) const {
-    return detail::to_words(reader_.range.source(reader_.begin + reader_.edge_offset(k)));
-  }
-
-  const readers<Lanes, Index>& group_;
-  const Reader& reader_;
-  words_of<raw> early_ = zero_words<raw>();
-};
+}
 
 } // namespace gridfold::detail

@@ -58,8 +58,8 @@ struct reducer_defaults {
   static constexpr bool hides_state = false;
   // absorb(state, item, position) is a cheaper combine(state, lift(item, position)).
   static constexpr bool has_absorb = false;
-  // summarize(visit) gives the state of up to 1024 items far sooner than combine() would. visit(f) calls f on each
-  // item, and may be called again.
+  // summarize(visit, sample) gives the state of up to 1024 items far sooner than combine() would. visit(f) calls f on
+  // each item, and sample(f) on at least a quarter of them. Both may be called again.
   static constexpr bool has_summary = false;
   // Groups leave some steps to own_folds<R>: see group/warp_fold.cuh.
   static constexpr bool has_own_folds = false;

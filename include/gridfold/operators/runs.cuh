@@ -83,6 +83,21 @@ inline constexpr bool sums_in_64_bits = false;
 template <class Item, class Result>
 inline constexpr bool sums_in_64_bits<arithmetic_reducer<Item, arithmetic::add, Result>, Item> = sizeof(Result) == 8;
 
+// The sum of a run's floats. Unlike combine(), its adds may fuse with the multiplies that made the items. No other lane
+// sees those products, so the lanes still agree. Short chains fuse nearly every add, and round little more than a tree.
+template <class R, class Item, int N>
+GRIDFOLD_DEVICE state_t<R> sum_of_run(const R& reducer, const pack<Item, N>& items) {
+  constexpr int chain = 8;
+  return detail::fold_tree<(N + chain - 1) / chain>(reducer, [&](int part) {
+    state_t<R> total = detail::lift(reducer, items[part * chain], 0);
+    GRIDFOLD_UNROLL
+    for (int k = part * chain + 1; k < min_of((part + 1) * chain, N); ++k) {
+      total += detail::lift(reducer, items[k], 0);
+    }
+    return total;
+  });
+}
+
 // What the reducer at a place sees of a run.
 template <class Place, class Item, int N>
 GRIDFOLD_DEVICE auto run_at(Place place, const pack<Item, N>& items) {
@@ -110,6 +125,18 @@ GRIDFOLD_DEVICE state_t<R> absorb(const R& reducer, state_t<R> state, const pack
   } else if constexpr (is_integer<Item> && sizeof(Item) <= 4 && N > 1 && is_unwrapped_sum<R>) { // nor these 64 bits
     using run_sum = arithmetic_reducer<Item, arithmetic::add, long long>;
     return reducer.combine(state, R::of(detail::absorb(run_sum{}, 0, items, position)));
+  } else if constexpr ((is_float_sum<R> || is_double_sum<R>) && is_leaf<R> && N > 1) {
+    return reducer.combine(state, detail::sum_of_run(reducer, items));
+  } else if constexpr (R::kind == family::extremum && has_float_extrema && is_one_of<Item, __half, __nv_bfloat16> &&
+                       N % 2 == 0) {
+    const auto pairs = detail::to_words(items);
+    uint32_t best = pairs[0];
+    GRIDFOLD_UNROLL
+    for (int k = 1; k < N / 2; ++k) {
+      best = native_extrema<R::want, R::nan_rule, Item>(best, pairs[k]);
+    }
+    state = detail::fast_combine(reducer, state, reducer.lift(detail::bit_cast<Item>(best), position));
+    return detail::fast_combine(reducer, state, reducer.lift(detail::bit_cast<Item>(best >> 16), position));
   } else if constexpr (R::kind == family::extremum) {
     GRIDFOLD_UNROLL
     for (int k = 0; k < N; ++k) {
@@ -141,35 +168,39 @@ inline constexpr bool summarizes = any_leaf<has_summary, R>;
 
 enum class so_far : unsigned char { no_items, some_items };
 
-// The state followed by up to 1024 items. runs(take) calls take(run, position) as absorb() would be called, and may be
-// called again.
-template <so_far Before, class R, class Runs>
+// The state followed by up to Items items, at most 1024. runs(take) calls take(run, position, k) as absorb() would be
+// called, and may be called again. k is the number of the run's first item, or 0 if items before it may be missing.
+template <so_far Before, int Items, class R, class Runs>
 GRIDFOLD_DEVICE state_t<R> absorb_runs(const R& reducer, state_t<R> state, const Runs& runs) {
   if constexpr (R::has_summary) {
-    const state_t<R> own = R::summarize([&](const auto& f) {
-      runs([&](const auto& run, int64_t) {
-        GRIDFOLD_UNROLL
-        for (int k = 0; k < size_of<decltype(run)>; ++k) {
-          if (detail::is_present(run[k])) f(detail::present(run[k]));
-        }
-      });
-    });
+    const auto visit_first = [&](int most) {
+      return [&runs, most](const auto& f) {
+        runs([&](const auto& run, int64_t, int first) {
+          GRIDFOLD_UNROLL
+          for (int k = 0; k < size_of<decltype(run)>; ++k) {
+            const bool is_wanted = first + k < most || is_optional<cuda::std::decay_t<decltype(run[k])>>;
+            if (is_wanted && detail::is_present(run[k])) f(detail::present(run[k]));
+          }
+        });
+      };
+    };
+    const state_t<R> own = R::summarize(visit_first(Items), visit_first((Items + 3) / 4));
     return Before == so_far::no_items ? own : reducer.combine(state, own);
   } else if constexpr (summarizes<R>) {
     return detail::state_by_parts<R>([&](auto part) {
-      return detail::absorb_runs<Before>(part.reducer(reducer), part.state(state), [&](const auto& take) {
-        runs([&](const auto& run, int64_t position) { take(detail::run_at(part, run), position); });
+      return detail::absorb_runs<Before, Items>(part.reducer(reducer), part.state(state), [&](const auto& take) {
+        runs([&](const auto& run, int64_t position, int k) { take(detail::run_at(part, run), position, k); });
       });
     });
   } else {
-    runs([&](const auto& run, int64_t position) { state = detail::absorb(reducer, state, run, position); });
+    runs([&](const auto& run, int64_t position, int) { state = detail::absorb(reducer, state, run, position); });
     return state;
   }
 }
 
-// The state followed by those of N runs for which exists(k). Run k stands at position + k * step, and run_of(k) is
-// called once to get it, since a range's callables may run only once.
-template <int N, class R, class Step, class Exists, class RunOf>
+// The state followed by those of N runs for which exists(k), which holds up to some k. Run k stands at position + k *
+// step, and run_of(k) is called once to get it, since a range's callables may run only once, unless the runs are Plain.
+template <int N, bool Plain = false, class R, class Step, class Exists, class RunOf>
 GRIDFOLD_DEVICE state_t<R> absorb_spaced(const R& reducer, state_t<R> state, int64_t position, Step step,
                                          const Exists& exists, const RunOf& run_of) {
   using run = decltype(run_of(0));
@@ -177,12 +208,12 @@ GRIDFOLD_DEVICE state_t<R> absorb_spaced(const R& reducer, state_t<R> state, int
     pack<words_of<run>, N> kept{};
     GRIDFOLD_UNROLL
     for (int k = 0; k < N; ++k) {
-      if (exists(k)) kept[k] = detail::to_words(run_of(k));
+      if (!Plain && exists(k)) kept[k] = detail::to_words(run_of(k));
     }
-    return detail::absorb_runs<so_far::some_items>(reducer, state, [&](const auto& take) {
+    return detail::absorb_runs<so_far::some_items, N * run::size>(reducer, state, [&](const auto& take) {
       GRIDFOLD_UNROLL
       for (int k = 0; k < N; ++k) {
-        if (exists(k)) take(detail::bit_cast<run>(kept[k]), position + k * step);
+        if (exists(k)) take(Plain ? run_of(k) : detail::bit_cast<run>(kept[k]), position + k * step, k * run::size);
       }
     });
   } else {

@@ -3,8 +3,9 @@
 // Their combine() takes dozens of instructions, so each has two ways to merge many states at once. Both first agree on
 // a centre or a peak, after which only sums are left:
 //
-//   summarize(visit)    the state of many items, as reducer.cuh describes
-//   across(own, fold)   the total of one state in each lane. fold(reducer, value) reduces a real or sums a count
+//   summarize(visit, sample)   the state of many items, as reducer.cuh describes
+//   across(own, fold, first)   the total of one state in each lane. fold(reducer, value) reduces a real or sums a
+//                              count, and first(value) gives the first lane's
 #pragma once
 
 #include <gridfold/operators/arithmetic.cuh>
@@ -68,6 +69,7 @@ struct moments_reducer : reducer_defaults {
   }
 
   GRIDFOLD_HOST_DEVICE static state combine(const state& left, const state& right) {
+    if (left.count == 0) return right;
     const bool left_is_larger = left.count >= right.count;
     const state more = select(left_is_larger, left, right);
     const state fewer = select(left_is_larger, right, left);
@@ -86,47 +88,91 @@ struct moments_reducer : reducer_defaults {
     return {total.count, detail::convert<Result>(total.mean), detail::convert<Result>(total.m2)};
   }
 
+  // The centre is the sample's mean. The squares about it are at most five times those about the true mean.
   template <class Visit>
-  GRIDFOLD_HOST_DEVICE static state summarize(const Visit& visit) {
-    // The centre is found from the first item, so that equal items give it exactly, and scaled so as not to overflow.
+  GRIDFOLD_HOST_DEVICE static state summarize(const Visit& visit, const Visit& sample) {
+    // It is found from the first item, so that equal items give it exactly, and scaled so as not to overflow.
     constexpr real scale = real{1} / 4096;
-    bool any = false;
-    int count = 0;
+    int sampled = 0;
     real first = 0;
     real gaps = 0;
-    visit([&](const Item& item) {
-      first = any ? first : detail::convert<real>(item) * scale;
-      gaps += detail::convert<real>(item) * scale - first;
-      any = true;
-      ++count;
+    sample([&](const Item& item) {
+      if (sampled++ == 0) {
+        first = detail::convert<real>(item) * scale;
+      } else {
+        gaps += detail::convert<real>(item) * scale - first;
+      }
     });
-    const real inverse = quick_inverse(static_cast<real>(max_of(count, 1)));
-    const real centre = (first + gaps * inverse) / scale;
+    const real centre = (first + gaps * quick_inverse(static_cast<real>(max_of(sampled, 1)))) / scale;
+    int count = 0;
     real offsets = 0;
     real squares = 0;
     visit([&](const Item& item) {
       const real offset = detail::convert<real>(item) - centre;
       offsets += offset;
       squares += offset * offset;
+      ++count;
     });
+    return about(centre, count, quick_inverse(static_cast<real>(max_of(count, 1))), offsets, squares);
+  }
+
+  // The sums of some items' offsets from a centre, and of their squares. Any states' sums about one centre add up, so a
+  // whole block merges them as it would plain numbers.
+  struct sum_about_centre : reducer_defaults {
+    static constexpr bool symmetric = true;
+    struct state {
+      uint32_t count;
+      real offsets, squares;
+    };
+    GRIDFOLD_HOST_DEVICE static state identity() { return {0, 0, 0}; }
+    GRIDFOLD_HOST_DEVICE static state combine(const state& a, const state& b) {
+      return {a.count + b.count, unfused_add(a.offsets, b.offsets), unfused_add(a.squares, b.squares)};
+    }
+  };
+  using shifted_sum = sum_about_centre;
+
+  // Merges the states of up to 1024 threads, where add(reducer, value) gives every thread the sum. If the centre is too
+  // far from the mean, it fails in all threads, and only the total's mean is of use.
+  template <class Add>
+  GRIDFOLD_HOST_DEVICE static bool merge_about(real centre, const state& own, const Add& add, state& total) {
+    const auto count = static_cast<uint32_t>(own.count);
+    const auto weight = static_cast<real>(count);
+    const real offset = (own.mean - centre) + own.mean_error;
+    const real m2 = own.count < (1 << 22) ? own.m2 : infinity<real>(); // or the sum of the counts might wrap
+    const auto sums = add(shifted_sum{}, state_t<shifted_sum>{count, weight * offset, m2 + weight * offset * offset});
+    const real inverse = quick_inverse(max_number<real>(static_cast<real>(sums.count), 1));
+    total = about(centre, sums.count, inverse, sums.offsets, sums.squares);
+    return is_near_mean(inverse, sums.offsets, sums.squares);
+  }
+
+  // The first lane's mean is usually near enough to be the centre. If too much would cancel, the true mean is found.
+  template <class Fold, class First>
+  GRIDFOLD_HOST_DEVICE static state across(const state& own, const Fold& fold, const First& first) {
+    const int64_t count = fold(plain_sum<int64_t>{}, own.count);
+    const bool any = own.count > 0;
+    const auto weight = static_cast<real>(own.count);
+    const real inverse = quick_inverse(max_number<real>(static_cast<real>(count), 1));
+    real centre = first(own.mean), offsets = 0, squares = 0;
+    const auto add_up = [&] {
+      const real offset = any ? (own.mean - centre) + own.mean_error : 0;
+      offsets = fold(plain_sum<real>{}, weight * offset);
+      squares = fold(plain_sum<real>{}, own.m2 + weight * offset * offset);
+    };
+    add_up();
+    if (GRIDFOLD_UNLIKELY(!is_near_mean(inverse, offsets, squares))) {
+      const real half_peak = fold(plain_maximum<real>{}, any ? own.mean : -infinity<real>()) / 2;
+      centre = 2 * (half_peak + fold(plain_sum<real>{}, any ? weight * inverse * (own.mean / 2 - half_peak) : 0));
+      add_up();
+    }
     return about(centre, count, inverse, offsets, squares);
   }
 
-  template <class Fold>
-  GRIDFOLD_HOST_DEVICE static state across(const state& own, const Fold& fold) {
-    const int64_t count = fold(plain_sum<int64_t>{}, own.count);
-    const bool any = own.count > 0;
-    const real half_peak = fold(plain_maximum<real>{}, any ? own.mean : -infinity<real>()) / 2;
-    const auto weight = static_cast<real>(own.count);
-    const real inverse = quick_inverse(static_cast<real>(max_of<int64_t>(count, 1)));
-    const real half_gap = fold(plain_sum<real>{}, any ? weight * inverse * (own.mean / 2 - half_peak) : 0);
-    const real centre = count > 0 ? 2 * (half_peak + half_gap) : 0;
-    const real offset = any ? (own.mean - centre) + own.mean_error : 0;
-    const real offsets = fold(plain_sum<real>{}, weight * offset);
-    return about(centre, count, inverse, offsets, fold(plain_sum<real>{}, own.m2 + weight * offset * offset));
+ private:
+  // Whether sums about a centre lose at most two bits of the variance.
+  GRIDFOLD_HOST_DEVICE static bool is_near_mean(real inverse, real offsets, real squares) {
+    return all_of(offsets * inverse * offsets <= real{0.75} * squares, squares < infinity<real>());
   }
 
- private:
   // From the sums of the items' offsets from a centre near their mean, and of those offsets' squares.
   GRIDFOLD_HOST_DEVICE static state about(real centre, int64_t count, real inverse, real offsets, real squares) {
     const bool finite = squares < infinity<real>();
@@ -157,7 +203,7 @@ struct exponent_sum_reducer : reducer_defaults {
   }
 
   template <class Visit>
-  GRIDFOLD_HOST_DEVICE static state summarize(const Visit& visit) {
+  GRIDFOLD_HOST_DEVICE static state summarize(const Visit& visit, const Visit&) {
     real peak = -infinity<real>();
     visit([&](const Item& item) { peak = max_number(peak, detail::convert<real>(item)); }); // a NaN shows in the sum
     const real shift = is_infinite(peak) ? 0 : peak;
@@ -166,8 +212,8 @@ struct exponent_sum_reducer : reducer_defaults {
     return {peak, sum};
   }
 
-  template <class Fold>
-  GRIDFOLD_HOST_DEVICE static state across(const state& own, const Fold& fold) {
+  template <class Fold, class First>
+  GRIDFOLD_HOST_DEVICE static state across(const state& own, const Fold& fold, const First&) {
     const real peak = fold(plain_maximum<real>{}, own.peak);
     return {peak, fold(plain_sum<real>{}, sum_below(peak, own))};
   }

@@ -35,7 +35,8 @@ GRIDFOLD_DEVICE state_t<R> fold_one_segment(const Items& items, const one_segmen
       const int offset = static_cast<int>(position) - one.items.begin, end = offset + size_of<decltype(run)>;
       if (end <= 0 || offset >= one.items.length) return;
       if (offset >= 0 && end <= one.items.length) {
-        state = detail::absorb_runs<so_far::some_items>(one.inner, state, [&](const auto& take) { take(run, offset); });
+        state = detail::absorb_runs<so_far::some_items, size_of<decltype(run)>>(
+            one.inner, state, [&](const auto& take) { take(run, offset, 0); });
       } else {
         state = detail::absorb(one, state, run, position);
       }

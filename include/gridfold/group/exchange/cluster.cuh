@@ -54,7 +54,8 @@ GRIDFOLD_DEVICE state_t<R> exchange_in_cluster(const R& reducer, const Own& own,
   }
   if (barrier) __cluster_barrier_arrive_relaxed();
 
-  if constexpr (summarizes<R> && Shape == warps::whole) { // a warp merges these sooner than a thread
+  if constexpr ((summarizes<R> || (uses_redux<R> && words > 1)) &&
+                Shape == warps::whole) { // a warp merges these sooner than a thread
     if (rank == 0) box.wait(blocks * words * 4);
     if (rank < warp_size) {
       __syncwarp(); // the totals have landed
