@@ -17,11 +17,11 @@ __global__ void add_rms_norm(const bf16* x, bf16* residual, const bf16* weight, 
   const auto weights = input.load(weight); // every load is under way before anything waits for one
   const float share = 1 / static_cast<float>(width);
 
-  const auto h = gf::zip(input, before).map([](bf16 a, bf16 b) { return float(a) + float(b); });
+  const auto h = gf::zip(input, before).map([](float a, float b) { return a + b; });
   h.store(residual + row);
   const float squares = gf::all_reduce(block, h.map([](float v) { return v * v; }), gf::sum{});
   const float scale = rsqrtf(squares * share + epsilon);
-  gf::zip(h, weights).map([=](float v, bf16 w) { return v * scale * float(w); }).store(y + row);
+  gf::zip(h, weights).map([=](float v, float w) { return v * scale * w; }).store(y + row);
 }
 
 } // namespace rows

@@ -12,8 +12,8 @@ void check_width(int width) {
   for (bf16& value : x) value = bf16(float(value) + 100); // a mean far from zero
   const auto weight = support::random_values<bf16>(width, 2, 1), bias = support::random_values<bf16>(width, 1, 2);
   const support::device_array<bf16> device_x(x), device_weight(weight), device_bias(bias), y(x.size());
-  rows::layer_norm<16><<<count, rows::threads_for(width, 16)>>>(device_x.data(), device_weight.data(),
-                                                                device_bias.data(), y.data(), width);
+  rows::layer_norm<<<count, rows::block_for<bf16>(width)>>>(device_x.data(), device_weight.data(), device_bias.data(),
+                                                            y.data(), width);
 
   const auto found = y.read();
   for (std::size_t start = 0; start < x.size(); start += width) {
@@ -32,6 +32,6 @@ void check_width(int width) {
 int main() {
   return support::run("layer_norm", [] {
     support::require_gpu();
-    for (const int width : {768, 4096, 1001}) check_width(width);
+    for (const int width : {768, 4096, 1001, 40000}) check_width(width);
   });
 }

@@ -5,18 +5,19 @@
 
 namespace rows {
 
-// The block has at least width / N threads.
-template <int N>
-__global__ void __launch_bounds__(1024)
-    layer_norm(const bf16* x, const bf16* weight, const bf16* bias, bf16* y, int width) {
+template <class T>
+__global__ void layer_norm(const T* x, const T* weight, const T* bias, T* y, int width) {
   const auto block = cg::this_thread_block();
-  const std::size_t row = std::size_t{blockIdx.x} * width;
-  const auto input = gf::load<N>(block, x + row, width);
-  const auto stats = gf::all_reduce(block, input, gf::moments{});
-  const float mean = stats.mean, scale = rsqrtf(stats.variance() + epsilon);
-  gf::zip(input, input.load(weight), input.load(bias))
-      .map([=](bf16 v, bf16 w, bf16 b) { return bf16((float(v) - mean) * scale * float(w) + float(b)); })
-      .store(y + row);
+  const std::size_t start = std::size_t{blockIdx.x} * width;
+  const auto row = gf::items(x + start, width);
+  const auto stats = gf::all_reduce(block, row, gf::moments{});
+  const float mean = stats.mean;
+  const float scale = rsqrtf(stats.variance() + epsilon);
+  const auto normalised =
+      gf::zip(row, gf::items(weight, width), gf::items(bias, width)).map([=](float v, float w, float b) {
+        return (v - mean) * scale * w + b;
+      });
+  gf::store(block, normalised, y + start);
 }
 
 } // namespace rows

@@ -9,20 +9,17 @@ using rows::bf16;
 namespace gf = gridfold;
 constexpr int items_per_thread = 16;
 
-template <class... Promise>
-__global__ void __launch_bounds__(8192 / items_per_thread)
-    rms_norm(const bf16* x, const bf16* weight, bf16* y, float* inverse_rms, int width, Promise... promise) {
+// PyTorch's flags turn off the implicit conversions of bfloat16.
+__global__ void rms_norm(const bf16* x, const bf16* weight, bf16* y, float* inverse_rms, int width) {
   const auto block = cooperative_groups::this_thread_block();
-  const std::size_t row = std::size_t{blockIdx.x} * width;
-  const auto input = gf::load<items_per_thread>(block, x + row, width, promise...);
-  const auto weights = input.load(weight);
-  const float squares =
-      gf::all_reduce(block, input.map([](bf16 v) { return __bfloat162float(v) * __bfloat162float(v); }), gf::sum{});
+  const std::size_t start = std::size_t{blockIdx.x} * width;
+  const auto row = gf::items(x + start, width).map([](bf16 v) { return __bfloat162float(v); });
+  const float squares = gf::all_reduce(block, row.map([](float v) { return v * v; }), gf::sum{});
   const float scale = rsqrtf(squares / static_cast<float>(width) + rows::epsilon);
   if (threadIdx.x == 0) inverse_rms[blockIdx.x] = scale;
-  gf::zip(input, weights)
-      .map([=](bf16 v, bf16 w) { return __bfloat162float(v) * scale * __bfloat162float(w); })
-      .store(y + row);
+  const auto scaled =
+      gf::zip(row, gf::items(weight, width)).map([=](float v, bf16 w) { return v * scale * __bfloat162float(w); });
+  gf::store(block, scaled, y + start);
 }
 
 // Calls f(gf::aligned) if every row of these arrays starts on 16 bytes, and otherwise f().
@@ -36,12 +33,8 @@ void with_promise(const F& f, int width, Pointers... pointers) {
 
 void launch_forward(const void* x, const void* weight, void* y, float* inverse_rms, int count, int width,
                     cudaStream_t stream) {
-  const auto launch = [&](auto... promise) {
-    rms_norm<<<count, rows::threads_for(width, items_per_thread), 0, stream>>>(
-        static_cast<const bf16*>(x), static_cast<const bf16*>(weight), static_cast<bf16*>(y), inverse_rms, width,
-        promise...);
-  };
-  with_promise(launch, width, x, weight, y);
+  rms_norm<<<count, rows::block_for<bf16>(width), 0, stream>>>(
+      static_cast<const bf16*>(x), static_cast<const bf16*>(weight), static_cast<bf16*>(y), inverse_rms, width);
 }
 
 std::size_t scratch_bytes() { return gf::default_workspace_bytes(); }

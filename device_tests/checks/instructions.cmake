@@ -1,5 +1,6 @@
 # Compiles SOURCE with COMPILE, and holds each kernel's PTX to its "// PTX" comment. With a DISASSEMBLER, it
-# holds the machine code to the "// SASS" comment instead.
+# holds the machine code to the "// SASS" comment instead. A comment names the kernel, or a part of its mangled name that
+# starts with a digit, and then gives patterns, each after its count: a number, "some", or "<=" and a number.
 cmake_minimum_required(VERSION 3.25)
 file(MAKE_DIRECTORY ${WORK})
 execute_process(COMMAND ${COMPILE} -cubin --keep --keep-dir ${WORK} -Xptxas=--warn-on-spills,--warning-as-error
@@ -24,10 +25,13 @@ if(NOT rules)
   message(FATAL_ERROR "No rules in ${SOURCE}")
 endif()
 foreach(rule IN LISTS rules)
-  string(REGEX MATCH "^// ${kind} ([a-z_]+): (.*)" _ "${rule}")
+  string(REGEX MATCH "^// ${kind} ([A-Za-z0-9_]+): (.*)" _ "${rule}")
   set(kernel ${CMAKE_MATCH_1})
   string(REPLACE ", " ";" demands "${CMAKE_MATCH_2}")
-  string(REPLACE KERNEL ${kernel} first_line "${opening}")
+  if(kernel MATCHES "^[0-9]")
+    string(REGEX MATCH "_Z[A-Za-z0-9_]*${kernel}[A-Za-z0-9_]*" kernel "${code}")
+  endif()
+  string(REPLACE KERNEL "${kernel}" first_line "${opening}")
   string(FIND "${code}" "${first_line}" start)
   if(start EQUAL -1)
     message(FATAL_ERROR "${SOURCE} has no kernel ${kernel}")
@@ -40,7 +44,8 @@ foreach(rule IN LISTS rules)
     set(wanted ${CMAKE_MATCH_1})
     string(REGEX MATCHALL "${CMAKE_MATCH_2}" found "${body}")
     list(LENGTH found count)
-    if(NOT (count STREQUAL wanted OR (wanted STREQUAL "some" AND count GREATER 0)))
+    string(REGEX REPLACE "^<=" "" most "${wanted}")
+    if(NOT (count STREQUAL wanted OR (wanted MATCHES "^<=" AND count LESS_EQUAL most) OR (wanted STREQUAL "some" AND count GREATER 0)))
       message(SEND_ERROR "${kernel} should have ${demand}, and has ${count}")
     endif()
   endforeach()

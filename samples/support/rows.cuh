@@ -16,4 +16,11 @@ constexpr unsigned threads_for(int width, int n, int blocks = 1) {
   return 32 * ((width + 32 * n * blocks - 1) / (32 * n * blocks));
 }
 
+// The block for a row that is read as a range: a thread for each 64 bytes, or each 32 if the rows are few, up to 512.
+template <class T>
+constexpr unsigned block_for(int width, bool are_few = false) {
+  const unsigned threads = threads_for(width, (are_few ? 32 : 64) / sizeof(T));
+  return threads < 512 ? threads : 512;
+}
+
 } // namespace rows

@@ -31,6 +31,8 @@ class report {
 
   // Adds and prints a row against the fastest of the peers.
   void add(const std::string& job, support::timing ours, const std::vector<entry>& peers, const std::string& note = "");
+  // Adds the worst, the tenth percentile and the median of a sweep's rows, each of which names its shape in its note.
+  void add_spread(const std::string& job, std::vector<row> shapes);
   void skip(const std::string& job, const std::string& why);
 
   [[nodiscard]] const std::vector<row>& rows() const { return rows_; }

@@ -1,29 +1,12 @@
-// The samples' RMSNorm and LayerNorm, beside hand-written kernels and a copy.
+// Norms that hold their rows, beside hand-written kernels and a copy.
 #include "peers/norms.cuh"
 #include "rows.cuh"
 
 #include <add_rms_norm.cuh>
-#include <layer_norm.cuh>
 #include <warp_specialised.cuh>
 
 namespace bench {
 namespace {
-
-// y = (h - centre) / deviation * weight + bias, where h = x + residual. Any of the last three may be null.
-template <class T>
-__global__ void reference_norm(const T* x, const T* residual, const bf16* weight, const bf16* bias, T* y, T* h_out,
-                               int width) {
-  const std::size_t start = std::size_t{blockIdx.x} * width;
-  const auto h = [&](int i) { return exact(x[start + i]) + (residual != nullptr ? exact(residual[start + i]) : 0); };
-  const double centre = bias != nullptr ? reference_sum(width, h) / width : 0;
-  const double squares = reference_sum(width, [&](int i) { return (h(i) - centre) * (h(i) - centre); });
-  const double scale = rsqrt(squares / width + rows::epsilon);
-  for (int i = static_cast<int>(threadIdx.x); i < width; i += reference_threads) {
-    if (h_out != nullptr) h_out[start + i] = T(h(i));
-    y[start + i] = T((h(i) - centre) * scale * (weight != nullptr ? exact(weight[i]) : 1) +
-                     (bias != nullptr ? exact(bias[i]) : 0));
-  }
-}
 
 template <int N, class Group, class T>
 __device__ void plain_rms_norm(const Group& group, const T* x, T* y, int width) {
@@ -31,30 +14,6 @@ __device__ void plain_rms_norm(const Group& group, const T* x, T* y, int width) 
   const float squares = gf::all_reduce(group, row.map([](float v) { return v * v; }), gf::sum{});
   const float scale = rsqrtf(squares / static_cast<float>(width) + rows::epsilon);
   row.map([=](float v) { return v * scale; }).store(y);
-}
-
-template <int N, class T>
-__global__ void rms_norm_by_block(const T* x, T* y, int width) {
-  const std::size_t start = std::size_t{blockIdx.x} * width;
-  plain_rms_norm<N>(cg::this_thread_block(), x + start, y + start, width);
-}
-
-#if defined(__CUDA_ARCH__) && (__CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000)
-constexpr int largest_blocks_per_sm = 2;
-#else
-constexpr int largest_blocks_per_sm = 1;
-#endif
-
-// The bounds and the packed items let two blocks of 1024 share an SM.
-template <int N>
-__global__ void __launch_bounds__(1024, largest_blocks_per_sm)
-    rms_norm_in_few_registers(const bf16* x, bf16* y, int width) {
-  const auto block = cg::this_thread_block();
-  const std::size_t start = std::size_t{blockIdx.x} * width;
-  const auto row = gf::load<N>(block, x + start, width);
-  const float squares = gf::all_reduce(block, row.map([](bf16 v) { return float(v) * float(v); }), gf::sum{});
-  const float scale = rsqrtf(squares / static_cast<float>(width) + rows::epsilon);
-  row.map([=](bf16 v) { return bf16(float(v) * scale); }).store(y + start);
 }
 
 // A NaN is left out of the sum, and where it was.
@@ -77,7 +36,7 @@ __global__ void __launch_bounds__(256) rms_norm_by_tile(const bf16* x, bf16* y, 
 
 struct arrays {
   device_array<bf16> in = bell_array<bf16>(most_row_items, 1, 1);
-  device_array<bf16> weight = bell_array<bf16>(1 << 15, 1, 2), bias = bell_array<bf16>(1 << 15, 1, 3);
+  device_array<bf16> weight = bell_array<bf16>(1 << 15, 1, 2);
   device_array<bf16> out{most_row_items}, expected{most_row_items};
 };
 
@@ -125,25 +84,6 @@ void add_rms_norm(report& out, const arrays& a, row_shape shape, Promise... prom
   job.finish(out);
 }
 
-void layer_norm(report& out, const arrays& a, row_shape shape) {
-  row_job job("LayerNorm, " + shape.name(), shape.items());
-  reference_norm<bf16><<<shape.rows, reference_threads>>>(a.in.data(), nullptr, a.weight.data(), a.bias.data(),
-                                                          a.expected.data(), nullptr, shape.width);
-  job.expect(a.out.data(), a.expected.data(), shape.items(), bf16_tolerance);
-  job.copy_as_floor(a.in.data(), a.out.data());
-  time_peers(job, shape, {peers::layer_norm<1>, peers::layer_norm<2>, peers::layer_norm<4>}, [&](std::size_t at) {
-    return peers::norm_args{a.in.data() + at,  nullptr, a.weight.data(), a.bias.data(),
-                            a.out.data() + at, nullptr, shape.width};
-  });
-  time_ours<8, 16, 32>(
-      job, shape, [](auto n) { return rows::layer_norm<decltype(n)::value>; },
-      [&](auto kernel, unsigned threads, std::size_t at) {
-        kernel<<<shape.rows, threads, 0, job.stream>>>(a.in.data() + at, a.weight.data(), a.bias.data(),
-                                                       a.out.data() + at, shape.width);
-      });
-  job.finish(out);
-}
-
 // An RMSNorm without weights, by launch(job, in, out).
 template <class T, class Launch>
 void plain(report& out, const T* in, const arrays& a, const std::string& name, row_shape shape, const Launch& launch) {
@@ -155,14 +95,6 @@ void plain(report& out, const T* in, const arrays& a, const std::string& name, r
   job.copy_as_floor(in, found);
   job.ours("", [&](std::size_t at) { launch(job.stream, in + at, found + at); });
   job.finish(out);
-}
-
-template <int N, class T>
-void plain_by_block(report& out, const T* in, const arrays& a, const char* type, int width) {
-  const row_shape shape{(1 << 27) / static_cast<int>(sizeof(T)) / width, width};
-  plain(out, in, a, format("RMSNorm%s, N = %d", type, N), shape, [&](cudaStream_t on, const T* x, T* y) {
-    rms_norm_by_block<N><<<shape.rows, threads_for(width, N), 0, on>>>(x, y, width);
-  });
 }
 
 template <int N, int Size>
@@ -203,26 +135,12 @@ void norms(report& out) {
        {row_shape{1, 4096}, {128, 4096}, {32768, 1024}, {32768, 4096}, {8192, 16384}, {16384, 5001}})
     add_rms_norm(out, a, shape);
   for (const int count : {1, 128}) add_rms_norm(out, a, {count, 4096}, gf::aligned);
-  for (const row_shape shape : {row_shape{128, 4096}, {32768, 1024}, {32768, 4096}, {8192, 16384}, {16384, 5001}})
-    layer_norm(out, a, shape);
-  for (const int width : {768, 1001, 2880, 4096, 5001, 8192, 12288, 16384})
-    plain_by_block<16>(out, a.in.data(), a, "", width);
-  plain(out, a.in.data(), a, "RMSNorm, N = 16, launch bounds", {4096, 16384},
-        [&](cudaStream_t on, const bf16* x, bf16* y) {
-          rms_norm_in_few_registers<16><<<4096, 1024, 0, on>>>(x, y, 16384);
-        });
-  plain_by_block<32>(out, a.in.data(), a, "", 16384);
-  plain_by_block<8>(out, a.in.data(), a, "", 4096);
-  plain_by_block<24>(out, a.in.data(), a, "", 4096);
-  plain_by_block<32>(out, a.in.data(), a, "", 4096);
   plain(out, a.in.data(), a, "RMSNorm, N = 16, filtered", {16384, 4096},
         [&](cudaStream_t on, const bf16* x, bf16* y) { rms_norm_of_numbers<<<16384, 256, 0, on>>>(x, y, 4096); });
   plain_by_tile<16, 8>(out, a);
   plain_by_tile<16, 32>(out, a);
   plain_by_tile<16, 64>(out, a);
   plain_by_tile<16, 128>(out, a);
-  const auto floats = bell_array<float>(most_row_items / 2, 1, 4);
-  for (const int width : {4096, 5001}) plain_by_block<16>(out, floats.data(), a, " of floats", width);
   warp_specialised(out, a);
 }
 

@@ -85,16 +85,7 @@ void pass_search(report& out) {
   search all;
   all.try_widths<float, 1, 3, 8, 29, 80>();
   all.try_widths<double, 1, 3, 8, 29, 80>();
-  std::vector<row>& found = all.found;
-  std::sort(found.begin(), found.end(), [](const row& a, const row& b) { return a.ratio() < b.ratio(); });
-  const auto add = [&](const std::string& which, std::size_t k) {
-    out.add(support::format("%s of %zu shapes", which.c_str(), found.size()), found[k].ours, {found[k].peer},
-            found[k].note);
-  };
-  add("the worst", 0);
-  for (std::size_t k = 1; k < 5; ++k) add("number " + std::to_string(k + 1), k);
-  add("the tenth percentile", found.size() / 10);
-  add("the median", found.size() / 2);
+  out.add_spread("", all.found);
 }
 
 const registration suite("pass-search", pass_search);

@@ -27,6 +27,16 @@ std::string gigabytes_per_second(double bytes, support::timing time) {
   return format("%.0f GB/s", bytes * 1e-3 / time.microseconds);
 }
 
+void report::add_spread(const std::string& job, std::vector<row> shapes) {
+  std::sort(shapes.begin(), shapes.end(), [](const row& a, const row& b) { return a.ratio() < b.ratio(); });
+  const auto add_one = [&](const char* which, const row& shape) {
+    add(format("%s%s of %zu shapes", job.c_str(), which, shapes.size()), shape.ours, {shape.peer}, shape.note);
+  };
+  add_one("the worst", shapes.front());
+  if (shapes.size() >= 20) add_one("the tenth percentile", shapes[shapes.size() / 10]);
+  add_one("the median", shapes[shapes.size() / 2]);
+}
+
 void report::add(const std::string& job, support::timing ours, const std::vector<entry>& peers,
                  const std::string& note) {
   const auto faster = [](const entry& a, const entry& b) { return a.time.microseconds < b.time.microseconds; };

@@ -105,6 +105,22 @@ __device__ double exact(T value) {
   return static_cast<float>(value);
 }
 
+// y = (h - centre) / deviation * weight + bias, where h = x + residual. Any of the last three may be null.
+template <class T, class Out = T>
+__global__ void reference_norm(const T* x, const T* residual, const T* weight, const T* bias, Out* y, T* h_out,
+                               int width) {
+  const std::size_t start = std::size_t{blockIdx.x} * width;
+  const auto h = [&](int i) { return exact(x[start + i]) + (residual != nullptr ? exact(residual[start + i]) : 0); };
+  const double centre = bias != nullptr ? reference_sum(width, h) / width : 0;
+  const double squares = reference_sum(width, [&](int i) { return (h(i) - centre) * (h(i) - centre); });
+  const double scale = rsqrt(squares / width + rows::epsilon);
+  for (int i = static_cast<int>(threadIdx.x); i < width; i += reference_threads) {
+    if (h_out != nullptr) h_out[start + i] = T(h(i));
+    y[start + i] = Out((h(i) - centre) * scale * (weight != nullptr ? exact(weight[i]) : 1) +
+                       (bias != nullptr ? exact(bias[i]) : 0));
+  }
+}
+
 template <class Kernel>
 bool launches_with(Kernel kernel, unsigned threads) {
   cudaFuncAttributes attributes{};
@@ -160,19 +176,25 @@ class row_job {
 
   // Without a hand-written kernel, the floor is the peer.
   void finish(report& out) const {
-    support::expect(!ours_.empty(), name_ + ": no shape can be launched");
-    const entry& best = *std::min_element(ours_.begin(), ours_.end(), [](const entry& a, const entry& b) {
-      return a.time.microseconds < b.time.microseconds;
-    });
-    std::string note = best.name;
-    if (!peers_.empty())
+    std::string note = fastest(ours_).name;
+    if (!peers_.empty() && !floor_.name.empty())
       note += format("%s%s takes %.4g", note.empty() ? "" : "; ", floor_.name.c_str(), floor_.time.microseconds);
-    out.add(name_, best.time, peers_.empty() ? std::vector<entry>{floor_} : peers_, note);
+    out.add(name_, fastest(ours_).time, {peer()}, note);
   }
+
+  // As one shape of a sweep.
+  [[nodiscard]] row shape() const { return {"", "", fastest(ours_).time, peer(), name_}; }
 
   support::stream stream;
 
  private:
+  [[nodiscard]] const entry& fastest(const std::vector<entry>& tried) const {
+    support::expect(!tried.empty(), name_ + ": no shape can be launched");
+    return *std::min_element(tried.begin(), tried.end(),
+                             [](const entry& a, const entry& b) { return a.time.microseconds < b.time.microseconds; });
+  }
+  [[nodiscard]] const entry& peer() const { return peers_.empty() ? floor_ : fastest(peers_); }
+
   [[nodiscard]] support::timing time(const launch& run) const {
     return support::time_in_graph(stream, calls_, [&](int call) { run(call % sets_ * stride_); });
   }

@@ -48,43 +48,42 @@ __global__ void add_rms_norm(norm_args args) {
   }
 }
 
-// Fast because the row is read once: the mean, the centred variance and the output all come from packs in registers.
-template <int Packs>
-__global__ void layer_norm(norm_args args) {
-  __shared__ float scratch[64];
+// Fast because the row is read once, and one exchange carries both sums. They are of offsets from the row's first item,
+// so that a large mean does not cancel. Without Centred it is RMSNorm, and has no bias.
+template <bool Centred, int Packs>
+__global__ void norm(norm_args args) {
+  __shared__ float2 scratch[32];
   const size_t start = size_t(blockIdx.x) * args.width;
   const int thread = threadIdx.x, threads = blockDim.x, row_packs = args.width / 8;
   packed held[Packs];
 #pragma unroll
   for (int k = 0; k < Packs; ++k)
-    if (const int i = thread + k * threads; i < row_packs) held[k] = load_pack(args.x + start, i);
-  float sum = 0;
+    if (const int i = thread + k * threads; i < row_packs) held[k] = load_constant_pack(args.x + start, i);
+  const float origin = Centred ? float(args.x[start]) : 0;
+  float2 sums{0, 0};
 #pragma unroll
   for (int k = 0; k < Packs; ++k) {
-    if (thread + k * threads < row_packs) {
-      const floats values = widen(held[k]);
-#pragma unroll
-      for (int j = 0; j < 8; ++j) sum += values.at[j];
+    if (thread + k * threads >= row_packs) continue;
+    const floats values = widen(held[k]);
+    for (float value : values.at) {
+      if (Centred) value -= origin, sums.x += value;
+      sums.y += value * value;
     }
   }
-  const float mean = block_sum(sum, scratch) / args.width;
-  float squares = 0;
-#pragma unroll
-  for (int k = 0; k < Packs; ++k) {
-    if (thread + k * threads < row_packs) {
-      const floats values = widen(held[k]);
-#pragma unroll
-      for (int j = 0; j < 8; ++j) squares += (values.at[j] - mean) * (values.at[j] - mean);
-    }
-  }
-  const float scale = rsqrtf(block_sum(squares, scratch + 32) / args.width + norm_epsilon);
+  sums = Centred ? block_sum(sums, scratch) : float2{0, block_sum(sums.y, &scratch[0].x)};
+  const float share = __fdividef(1, args.width), mean = sums.x * share;
+  const float scale = rsqrtf(fmaxf(sums.y * share - mean * mean, 0) + norm_epsilon), shift = -(origin + mean) * scale;
 #pragma unroll
   for (int k = 0; k < Packs; ++k) {
     if (const int i = thread + k * threads; i < row_packs) {
       floats values = widen(held[k]);
-      const floats weight = widen(load_pack(args.weight, i)), bias = widen(load_pack(args.bias, i));
+      const floats weight = widen(load_constant_pack(args.weight, i));
+      const floats bias = Centred ? widen(load_constant_pack(args.bias, i)) : floats{};
 #pragma unroll
-      for (int j = 0; j < 8; ++j) values.at[j] = (values.at[j] - mean) * scale * weight.at[j] + bias.at[j];
+      for (int j = 0; j < 8; ++j) {
+        values.at[j] =
+            Centred ? (values.at[j] * scale + shift) * weight.at[j] + bias.at[j] : values.at[j] * scale * weight.at[j];
+      }
       store_pack(args.y + start, i, narrow(values));
     }
   }

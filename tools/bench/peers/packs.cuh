@@ -31,6 +31,14 @@ __device__ __forceinline__ packed load_pack(const bf16* row, int index) {
   return pack;
 }
 
+// From an array that the kernel does not write.
+__device__ __forceinline__ packed load_constant_pack(const bf16* row, int index) {
+  const uint4 bits = __ldg(reinterpret_cast<const uint4*>(row) + index);
+  packed pack;
+  memcpy(static_cast<void*>(&pack), &bits, sizeof bits);
+  return pack;
+}
+
 __device__ __forceinline__ void store_pack(bf16* row, int index, packed pack) {
   uint4 bits;
   memcpy(&bits, static_cast<const void*>(&pack), sizeof bits);
@@ -38,12 +46,13 @@ __device__ __forceinline__ void store_pack(bf16* row, int index, packed pack) {
 }
 
 __device__ __forceinline__ floats widen(packed pack) {
+  std::uint32_t words[4];
+  memcpy(words, static_cast<const void*>(&pack), sizeof words);
   floats values;
 #pragma unroll
   for (int j = 0; j < 4; ++j) {
-    const float2 pair = __bfloat1622float2(pack.pairs[j]);
-    values.at[2 * j] = pair.x;
-    values.at[2 * j + 1] = pair.y;
+    values.at[2 * j] = __uint_as_float(words[j] << 16);
+    values.at[2 * j + 1] = __uint_as_float(words[j] & 0xffff0000);
   }
   return values;
 }
@@ -81,20 +90,30 @@ __device__ __forceinline__ float warp_sum(float value) {
   return value;
 }
 
+template <int Lanes = 32>
 __device__ __forceinline__ float warp_max(float value) {
 #pragma unroll
-  for (int distance = 16; distance > 0; distance /= 2)
+  for (int distance = Lanes / 2; distance > 0; distance /= 2)
     value = fmaxf(value, __shfl_xor_sync(all_lanes, value, distance));
   return value;
 }
 
-// These two have one barrier each, so `scratch` (32 shared floats) must not be reused before another barrier.
+// These have one barrier each, so `scratch` (32 shared values) must not be reused before another barrier.
 __device__ __forceinline__ float block_sum(float value, float* scratch) {
   value = warp_sum(value);
   const int lane = threadIdx.x % 32;
   if (lane == 0) scratch[threadIdx.x / 32] = value;
   __syncthreads();
   return warp_sum(lane < blockDim.x / 32 ? scratch[lane] : 0);
+}
+
+__device__ __forceinline__ float2 block_sum(float2 value, float2* scratch) {
+  value = {warp_sum(value.x), warp_sum(value.y)};
+  const int lane = threadIdx.x % 32;
+  if (lane == 0) scratch[threadIdx.x / 32] = value;
+  __syncthreads();
+  value = lane < blockDim.x / 32 ? scratch[lane] : float2{0, 0};
+  return {warp_sum(value.x), warp_sum(value.y)};
 }
 
 __device__ __forceinline__ float block_max(float value, float* scratch) {
