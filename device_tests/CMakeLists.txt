@@ -40,7 +40,7 @@ target_compile_options(gridfold_pytorch_flags_tests PRIVATE ${pytorch_flags})
 # Each file is a part. Those that take longest to compile and run come first.
 foreach(source operators/custom launch/reduce operators/compound reduce/conversions operators/numbers across/across input/held
                segments/bad_segments reduce/guards select/top_k reduce/start group/grid group/grid_parts input/concat input/strided
-               group/warp_group segments/segments by_key/by_key operators/widening input/range exact/exact_sum input/zip
+               group/warp_group segments/segments by_key/by_key operators/widening input/range exact/exact_sum exact/estimate input/zip
                segments/segmented segments/segment_plan segments/segment_ways operators/byte_states input/each input/own_items input/runs
                partial/partial operators/fast_math operators/statistics operators/long_sums launch/dispatch
                reduce/atomic group/block group/branches group/single_pass)
@@ -48,7 +48,7 @@ foreach(source operators/custom launch/reduce operators/compound reduce/conversi
   gridfold_kernel_tests(${part} ${source}_test.cu)
   gridfold_sanitize(${part} memcheck racecheck)
 endforeach()
-set_source_files_properties(exact/exact_sum_test.cu operators/fast_math_test.cu by_key/by_key_test.cu
+set_source_files_properties(exact/exact_sum_test.cu exact/estimate_test.cu operators/fast_math_test.cu by_key/by_key_test.cu
   PROPERTIES COMPILE_OPTIONS --use_fast_math)
 
 gridfold_kernel_tests(debug_guards reduce/debug_guards_test.cu FLAGS -D__CUDACC_DEBUG__)

@@ -28,7 +28,7 @@ __global__ void block_range(const float* __restrict__ in, int n, float* x) {
 }
 
 // Items move as words: ptxas miscompiles a store of one byte of a bfloat16.
-// PTX convert_and_store: 2 st.v4.u32, 0 (ld|st|cvt)[.a-z0-9]*[.][ubs]8
+// PTX convert_and_store: 4 st.L1::no_allocate.v4.u32, 0 (ld|st|cvt)[.a-z0-9]*[.][ubs]8
 __global__ void convert_and_store(const __nv_bfloat16* in, int n, __nv_bfloat16* out) {
   gf::load<16>(cg::this_thread_block(), in, n).map([](__nv_bfloat16 v) { return 2 * __bfloat162float(v); }).store(out);
 }

@@ -162,9 +162,9 @@ cudaError_t tail_launch(Kernel* kernel, int blocks, int threads, size_t shared_b
 
 // tensor.cuh
 
-template <class Double>
+template <bool Upwards, class Double>
 pack<Double, 2> matrix_product(Double left, Double right) {
-  return detail::bit_cast<pack<Double, 2>>(emulator::matrix_product(left, right));
+  return detail::bit_cast<pack<Double, 2>>(emulator::matrix_product(left, right, Upwards));
 }
 
 // There is one copy of all code here. A quarter of the grids say otherwise, so that both ways run.

@@ -14,7 +14,7 @@ namespace emulator {
 unsigned active_lanes(const char* file, int line);
 
 // mma.m8n8k4 of doubles, added to -0.
-std::array<double, 2> matrix_product(double left, double right);
+std::array<double, 2> matrix_product(double left, double right, bool upwards);
 
 template <class T>
 using same = std::enable_if_t<true, T>;

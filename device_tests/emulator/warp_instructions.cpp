@@ -4,6 +4,7 @@
 
 #include <gridfold/core/bits.cuh>
 
+#include <cfenv>
 #include <utility>
 
 namespace emulator {
@@ -95,21 +96,29 @@ unsigned active_lanes(const char* file, int line) {
   return self->result.first;
 }
 
-std::array<double, 2> matrix_product(double left, double right) {
-  const instruction multiply = [](warp& of, unsigned lanes) {
-    if (lanes != ~0U) fault("a matrix product in a warp that is not whole");
-    const auto element = [&](unsigned row, unsigned column) {
-      double sum = -0.0;
-      for (unsigned k = 0; k < 4; ++k)
-        sum += bit_cast<double>(of.lanes[4 * row + k].given.first) *
-               bit_cast<double>(of.lanes[4 * column + k].given.second);
-      return bit_cast<std::uint64_t>(sum);
-    };
-    for (unsigned lane = 0; lane < warp_size; ++lane)
-      of.lanes[lane].result = {element(lane / 4, lane % 4 * 2), element(lane / 4, lane % 4 * 2 + 1)};
+namespace {
+
+template <int Rounding>
+void multiply(warp& of, unsigned lanes) {
+  if (lanes != ~0U) fault("a matrix product in a warp that is not whole");
+  const auto element = [&](unsigned row, unsigned column) {
+    volatile double sum = -0.0; // so that no add leaves the rounding mode's scope
+    std::fesetround(Rounding);
+    for (unsigned k = 0; k < 4; ++k)
+      sum = sum + bit_cast<double>(of.lanes[4 * row + k].given.first) *
+                      bit_cast<double>(of.lanes[4 * column + k].given.second);
+    std::fesetround(FE_TONEAREST);
+    return bit_cast<std::uint64_t>(double{sum});
   };
-  const operands product =
-      meet("a matrix product", multiply, ~0U, {bit_cast<std::uint64_t>(left), bit_cast<std::uint64_t>(right)});
+  for (unsigned lane = 0; lane < warp_size; ++lane)
+    of.lanes[lane].result = {element(lane / 4, lane % 4 * 2), element(lane / 4, lane % 4 * 2 + 1)};
+}
+
+} // namespace
+
+std::array<double, 2> matrix_product(double left, double right, bool upwards) {
+  const operands product = meet("a matrix product", upwards ? multiply<FE_UPWARD> : multiply<FE_TONEAREST>, ~0U,
+                                {bit_cast<std::uint64_t>(left), bit_cast<std::uint64_t>(right)});
   return {bit_cast<double>(product.first), bit_cast<double>(product.second)};
 }
 

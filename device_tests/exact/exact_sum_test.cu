@@ -48,16 +48,19 @@ TEST_F(Exact, HardSumsOfDoubles) { check_hard_sums<double>(); }
 
 // Its significand is all ones and shifts by 15 bits, so the digits are as large as they can be.
 struct heaviest {
-  __host__ __device__ float operator()(int64_t) const { return -0x1.fffffep1F; }
+  float first; // a tiny one keeps every later item out of a thread's double
+  __host__ __device__ float operator()(int64_t i) const { return i < 1 << 20 ? -first : -0x1.fffffep1F; }
 };
 
 TEST_F(Exact, PastThirtyTwoBits) {
   if (is_short_run()) GTEST_SKIP() << "needs full speed";
   const gf::workspace ws;
   const device_array<float> out(1);
-  ASSERT_OK(gf::launch_reduce(gf::generate(int64_t{1} << 33, heaviest{}), gf::exact_sum{}, out.data(), ws,
-                              gf::launch_options{}.threads(1024)));
-  EXPECT_EQ(out.at(0), -0x1.fffffep34F);
+  for (const float first : {0.0F, 0x1p-100F}) {
+    ASSERT_OK(gf::launch_reduce(gf::generate((int64_t{1} << 33) + (1 << 20), heaviest{first}), gf::exact_sum{},
+                                out.data(), ws, gf::launch_options{}.threads(1024).blocks(128)));
+    EXPECT_EQ(out.at(0), -0x1.fffffep34F);
+  }
 }
 
 __global__ void round_on_device(gf::exact_state<float> state, float* out) { *out = state.round(); }

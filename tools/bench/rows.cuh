@@ -172,7 +172,9 @@ class row_job {
   }
 
   void ours(const std::string& shape, const launch& run) { ours_.push_back({shape, check_and_time(shape, run)}); }
-  void by_hand(const launch& run) { peers_.push_back({"by hand", check_and_time("the peer", run)}); }
+  void by_hand(const launch& run, const char* name = "by hand") {
+    peers_.push_back({name, check_and_time("the peer", run)});
+  }
 
   // Without a hand-written kernel, the floor is the peer.
   void finish(report& out) const {

@@ -119,7 +119,8 @@ void operators(report& out) {
   for (const int length : {50, 100, 197, 300, 600, 1535})
     moments_rows(out, bench, "length " + size_name(length), [=](std::int64_t) { return length; });
   moments_rows(out, bench, "uniform 1..299", up_to_299);
-  exact_row(out, bench, "length 3", [](std::int64_t) { return 3; });
+  for (const int length : {3, 50, 300})
+    exact_row(out, bench, "length " + size_name(length), [=](std::int64_t) { return length; });
   exact_row(out, bench, "uniform 1..299", up_to_299);
   exact_row(out, bench, "power law", support::power_law_length);
   exact_row(out, bench, "length 2^16", [](std::int64_t) { return 1 << 16; });

@@ -25,6 +25,20 @@ GRIDFOLD_HOST_DEVICE Real unfused_add(Real a, Real b) {
 #endif
 }
 
+// The other architectures add doubles at a 32nd of the rate of floats, or less.
+inline constexpr bool has_fast_doubles =
+    GRIDFOLD_DETAIL_ARCH == 800 || GRIDFOLD_DETAIL_ARCH == 900 || GRIDFOLD_DETAIL_ARCH == 1000;
+
+// a + b, rounded towards +infinity. The sum must not overflow.
+GRIDFOLD_HOST_DEVICE double add_upwards(double a, double b) {
+#ifdef __CUDA_ARCH__
+  return __dadd_ru(a, b);
+#else
+  const double sum = a + b, taken = sum - a;
+  return (a - (sum - taken)) + (b - taken) > 0 ? ::nextafter(sum, infinity<double>()) : sum;
+#endif
+}
+
 // e^x, within 2 ulps and the rounding of x * log2(e). A float result below 2^-126 is zero on the device.
 template <class Real>
 GRIDFOLD_HOST_DEVICE Real quick_exp(Real x) {

@@ -7,20 +7,22 @@
 
 namespace gridfold::detail {
 
-// The other architectures have slow FP64, or no such instruction.
-inline constexpr bool has_fast_double_tensors =
-    GRIDFOLD_DETAIL_ARCH == 800 || GRIDFOLD_DETAIL_ARCH == 900 || GRIDFOLD_DETAIL_ARCH == 1000;
-
 #ifdef __CUDACC__
 // Lane l gives element (l / 4, l % 4) of an 8 x 4 matrix, and (l % 4, l / 4) of a 4 x 8 one. It gets elements
 // 2 * (l % 4) and the next of row l / 4 of their product.
-template <class Double>
+template <bool Upwards, class Double>
 GRIDFOLD_DEVICE pack<Double, 2> matrix_product(Double left, Double right) {
-  static_assert(has_fast_double_tensors || always_false<Double>, "check has_fast_double_tensors first");
+  static_assert(has_fast_doubles || always_false<Double>, "check has_fast_doubles first");
   pack<Double, 2> product{};
-  asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%4, %4};"
-               : "=d"(product[0]), "=d"(product[1])
-               : "d"(left), "d"(right), "d"(-0.0));
+  if constexpr (Upwards) {
+    asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64.rp {%0, %1}, {%2}, {%3}, {%4, %4};"
+                 : "=d"(product[0]), "=d"(product[1])
+                 : "d"(left), "d"(right), "d"(-0.0));
+  } else {
+    asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%4, %4};"
+                 : "=d"(product[0]), "=d"(product[1])
+                 : "d"(left), "d"(right), "d"(-0.0));
+  }
   return product;
 }
 
@@ -38,17 +40,24 @@ GRIDFOLD_DEVICE bool is_warp_in_one_copy() {
 // Gives lane l the sum of the eight lanes from 8 * (l % 4). So each four lanes hold the warp's sum between them.
 template <class Double>
 GRIDFOLD_DEVICE Double sum_to_quarters(Double value) {
-  const pack<Double, 2> eighths = matrix_product<Double>(1, value);
+  const pack<Double, 2> eighths = matrix_product<false, Double>(1, value);
   return unfused_add(eighths[0], eighths[1]);
 }
 
 // Gives each four lanes their own sum.
 template <class Double>
 GRIDFOLD_DEVICE Double sum_of_four_lanes(Double value) {
-  return matrix_product<Double>(value, 1)[0];
+  return matrix_product<false, Double>(value, 1)[0];
 }
 
-// The same additions by shuffles, in the same order.
+// Gives every lane of a full warp its sum, with each add rounded towards +infinity.
+template <class Double>
+GRIDFOLD_DEVICE Double upward_sum_of_warp(Double value) {
+  const pack<Double, 2> eighths = matrix_product<true, Double>(1, value);
+  return matrix_product<true, Double>(add_upwards(eighths[0], eighths[1]), 1)[0];
+}
+
+// The additions of sum_to_quarters and sum_of_four_lanes by shuffles, in the same order.
 template <class Double>
 GRIDFOLD_COLD Double sum_of_parted_warp(Double value) {
   const auto sum_of_four = [](Double own, unsigned first, unsigned step) {

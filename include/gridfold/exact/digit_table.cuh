@@ -2,7 +2,8 @@
 //
 // Each item is cut into 16-bit digits, which go by native 32-bit atomics into a table with a row for each digit and
 // a column for each lane. So there are no bank conflicts, nothing waits for an add, the cost does not depend on the
-// exponents, and the table's size does not depend on the scope's.
+// exponents, and the table's size does not depend on the scope's. Where doubles are fast, a thread holds back in one
+// those runs of floats that it can add exactly, which is nearly all.
 #pragma once
 
 #include <gridfold/exact/exact_sum.cuh>
@@ -22,10 +23,9 @@ class digit_table {
   static constexpr int rows = (parts::max_scale / 16 + digits + 1) / 2 * 2;
   // A counter takes 2^15 digits before it can overflow. Each warp adds to it, and a thread may get a batch above its
   // share.
-  static constexpr int64_t adds_per_counter = int64_t{1} << 15;
-  static constexpr int64_t items_above_share = 128;
+  static constexpr int items_between_drains = (1 << 15) / max_block_warps - 128;
 
-  struct table {
+  struct alignas(16) table {
     int32_t counters[rows][warp_size];
     int64_t row_totals[rows];
     uint32_t seen;
@@ -40,9 +40,13 @@ class digit_table {
     GRIDFOLD_DEVICE static state identity() { return state::none(); }
     GRIDFOLD_DEVICE static state combine(state left, state right) { return left.with(right); }
 
-    // Multiplying shifts and signs the significand at once, on a unit that the other steps leave idle.
     [[nodiscard]] GRIDFOLD_DEVICE state lift(const typename R::item& item, int64_t) const {
-      const float_parts<real> number(widen(item));
+      return deposit(widen(item));
+    }
+
+    // Multiplying shifts and signs the significand at once, on a unit that the other steps leave idle.
+    [[nodiscard]] GRIDFOLD_DEVICE state deposit(real value) const {
+      const float_parts<real> number(value);
       const auto factor = static_cast<int32_t>((number.negative ? ~0U : 1U) << (number.scale % 16));
       int32_t* counter = column + (number.scale & ~15U) * (warp_size / 16);
       const auto deposit_word = [&](int64_t product) {
@@ -55,27 +59,89 @@ class digit_table {
       if constexpr (sizeof(real) == 8) rest = deposit_word(int64_t{static_cast<uint32_t>(number.significand)} * factor);
       rest = deposit_word(int64_t{static_cast<int32_t>(number.significand >> (8 * sizeof(real) - 32))} * factor + rest);
       atomicAdd(counter, rest);
-      return state::of(widen(item));
+      return state::of(value);
     }
   };
 
+  // A reducer that deposits only those runs that would round its sum.
+  struct holding_reducer : reducer_defaults {
+    static constexpr bool takes_runs = true;
+    struct state {
+      double held;
+      interval deposited;
+      bool any; // or else `held` is no item's -0
+    };
+
+    GRIDFOLD_DEVICE static state identity() { return {-0.0, interval::at(-0.0), false}; }
+
+    template <class Item, int N>
+    GRIDFOLD_DEVICE static state absorb_run(state own, const pack<Item, N>& items) {
+      interval sum = interval::at(own.held);
+      GRIDFOLD_UNROLL
+      for (int k = 0; k < N; ++k) {
+        sum = sum.plus(detail::lift(typename R::estimator{}, items[k], 0));
+        own.any |= detail::is_present(items[k]);
+      }
+      if (GRIDFOLD_LIKELY(sum.is_point())) return {sum.high, own.deposited, own.any};
+      if (GRIDFOLD_UNLIKELY(!(::fabs(sum.high) < infinity<double>())))
+        atomicOr(&shared().seen, extreme_bits<double>::of(sum.high).seen());
+      own.deposited = own.deposited.plus(sum.plus(interval::at(-own.held)));
+      own.held += 0.0; // not all the items were -0
+      detail::absorb(depositor(), depositing_reducer::identity(), items, 0);
+      return own;
+    }
+  };
+
+  // A few items in registers are better kept there, until an estimate shows whether the table is needed.
+  template <class Input>
+  GRIDFOLD_DEVICE static constexpr bool holds_back() {
+    if constexpr (input_traits<Input>::is_shared) {
+      return has_fast_doubles && sizeof(real) == 4;
+    } else {
+      return has_fast_doubles && sizeof(real) == 4 && input_traits<Input>::own_items > 16;
+    }
+  }
+
   // Every thread of the block that remains.
-  GRIDFOLD_DEVICE explicit digit_table(block_workers workers)
-      : table_(*block_scope::scratch<digit_table_buffer, table, 1>()), workers_(workers) {
-    auto* words = reinterpret_cast<uint32_t*>(&table_);
+  GRIDFOLD_DEVICE explicit digit_table(block_workers workers) : table_(shared()), workers_(workers) {
+    auto* vectors = reinterpret_cast<uint4*>(&table_);
     GRIDFOLD_NO_UNROLL
-    for (unsigned k = workers.rank; k < word_count<table>; k += workers.count) {
-      words[k] = 0;
+    for (unsigned k = workers.rank; k < sizeof(table) / sizeof(uint4); k += workers.count) {
+      vectors[k] = {};
     }
     block_scope::sync(); // the table is zero
   }
 
-  [[nodiscard]] GRIDFOLD_DEVICE depositing_reducer depositor() const { return {{}, &table_.counters[0][lane_id()]}; }
+  // This thread's state for the items of a group_input.
+  template <class Group, class Input>
+  GRIDFOLD_DEVICE auto fold(const group_input<Group, Input>& items) const {
+    const auto folder = reducer_for<Input>();
+    auto own = folder.identity();
+    if constexpr (input_traits<Input>::is_shared) {
+      using index = walk_index<Group>;
+      const auto take_piece = [&](const auto& sharers, const auto& piece, int64_t first, int64_t count) {
+        const auto walkers = detail::indexed_by<index>(sharers);
+        const index slab = walkers.size * items_between_drains;
+        GRIDFOLD_NO_UNROLL
+        for (;; first += slab, count -= slab) {
+          own = detail::absorb_range(walkers, piece, folder, own, first,
+                                     static_cast<index>(min_of<int64_t>(count, slab)), 0);
+          if (count > slab || is_listed<Input>) drain<1>();
+          if (count <= slab) break;
+        }
+      };
+      detail::each_piece<sharing::scopes>(items.readers(), items.input, items.count, take_piece);
+    } else {
+      items.each_run([&](int, const auto& run, int64_t) { own = detail::absorb(folder, own, run, 0); });
+      if constexpr (input_traits<Input>::own_items > items_between_drains) drain<1>();
+    }
+    return own;
+  }
 
-  // The total, once this thread has deposited its last item. Each may have deposited up to 1024 since the last drain.
+  // The total, from what fold() gave.
   [[nodiscard]] GRIDFOLD_DEVICE scope_total<state_t<R>> total_with(extreme_bits<real> extremes) const {
     atomicOr(&table_.seen, extremes.seen());
-    drain();
+    drain<4>();
     auto& total = *block_scope::scratch<exact_total_buffer, state_t<R>>();
     if (workers_.rank == 0) {
       // Two rows make a word. The upper row's total is split, since shifting it whole could overflow.
@@ -89,34 +155,41 @@ class digit_table {
     return {total};
   }
 
-  template <class Lanes, class Range>
-  [[nodiscard]] GRIDFOLD_DEVICE scope_total<state_t<R>> total_of_range(const readers<Lanes>& group, const Range& range,
-                                                                       int64_t count) const {
-    auto extremes = extreme_bits<real>::none();
-    bool fresh = true;
-    detail::each_piece<sharing::scopes>(
-        group, range, count, [&](const readers<Lanes>& sharers, const auto& piece, int64_t first, int64_t items) {
-          const int64_t slab =
-              sharers.size * (static_cast<unsigned>(adds_per_counter) / warp_count(block_scope{}) - items_above_share);
-          GRIDFOLD_NO_UNROLL
-          for (int64_t done = 0; done < items; done += slab, fresh = false) {
-            if (!fresh) drain();
-            extremes = extremes.with(
-                detail::fold_range(sharers, piece, depositor(), first + done, min_of(slab, items - done)));
-          }
-        });
+  // What is held is up to three floats.
+  [[nodiscard]] GRIDFOLD_DEVICE scope_total<state_t<R>> total_with(state_t<holding_reducer> own) const {
+    auto extremes = depositing_reducer::identity();
+    GRIDFOLD_NO_UNROLL
+    for (bool more = own.any; more; more = own.held != 0) {
+      const float part = other_precision(own.held);
+      extremes = extremes.with(depositor().deposit(part));
+      own.held -= other_precision(part);
+    }
     return total_with(extremes);
   }
 
  private:
-  // Moves the counters into the row totals.
+  GRIDFOLD_DEVICE static table& shared() { return *block_scope::scratch<digit_table_buffer, table, 1>(); }
+  GRIDFOLD_DEVICE static depositing_reducer depositor() { return {{}, &shared().counters[0][lane_id()]}; }
+
+  template <class Input>
+  GRIDFOLD_DEVICE static auto reducer_for() {
+    if constexpr (holds_back<Input>()) {
+      return holding_reducer{};
+    } else {
+      return depositor();
+    }
+  }
+
+  // Moves the counters into the row totals. Each of the Loads that are in flight takes four registers.
+  template <int Loads>
   GRIDFOLD_DEVICE void drain() const {
     block_scope::sync(); // every deposit has landed
     GRIDFOLD_NO_UNROLL
     for (unsigned row = workers_.rank; row < rows; row += workers_.count) {
       auto* counters = reinterpret_cast<int4*>(table_.counters[row]);
       int64_t sum = table_.row_totals[row];
-      GRIDFOLD_UNROLL_BY_4
+      [[maybe_unused]] constexpr int step = Loads;
+      GRIDFOLD_UNROLL_BY_STEP
       for (unsigned k = 0; k < warp_size / 4; ++k) {
         const unsigned quad = (k + row) % (warp_size / 4); // rows start at different banks
         const int4 four = counters[quad];

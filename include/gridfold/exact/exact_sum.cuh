@@ -47,6 +47,37 @@ GRIDFOLD_HOST_DEVICE exact_integer<Real> carried(const exact_state<Real>& state)
   return total;
 }
 
+template <class Item, class Result>
+struct interval_reducer : reducer_defaults {
+  static constexpr family kind = family::upward_sums;
+  static constexpr bool symmetric = true;
+  using state = interval;
+  using result = Result;
+
+  GRIDFOLD_HOST_DEVICE static state identity() { return interval::at(-0.0); }
+  GRIDFOLD_HOST_DEVICE static state empty() { return interval::at(0); }
+  GRIDFOLD_HOST_DEVICE static state lift(const Item& item, int64_t) {
+    return interval::at(detail::convert<double>(item));
+  }
+  GRIDFOLD_HOST_DEVICE static state combine(const state& left, const state& right) { return left.plus(right); }
+  GRIDFOLD_HOST_DEVICE static result finish(const state& total) { return detail::convert<Result>(total.high); }
+
+  // A grid's fastest exchange adds plain doubles: here the upper bounds, and how far each may be too high. add(pair)
+  // gives their sums. None is more than 2^14 adds deep, so they round by less than 2^-39 of the terms' magnitudes.
+  template <class Add>
+  GRIDFOLD_HOST_DEVICE static state by_plain_sums(const state& own, const Add& add) {
+    const auto sums = add(double2{own.high, 2 * (own.high + own.minus_low) + ::fabs(own.high) * 0x1p-39});
+    return sums[1] == 0 ? interval::at(sums[0]) : interval::at(sums[0]).plus({sums[1], sums[1]});
+  }
+
+  // Only the exact way can tell -0 from no items at all, and gives NaN its bits. 0 - x turns a low end of -0 into +0.
+  GRIDFOLD_HOST_DEVICE static bool is_certain(const state& total) {
+    const auto high = detail::to_words(finish(total)),
+               low = detail::to_words(detail::convert<Result>(0 - total.minus_low));
+    return all_of(high[0] == low[0], high[high.size - 1] == low[low.size - 1], total.high >= -total.minus_low);
+  }
+};
+
 // Result is a float type, or the exact_state.
 template <class Item, class Result>
 struct exact_reducer : reducer_defaults {
@@ -58,6 +89,8 @@ struct exact_reducer : reducer_defaults {
   using real = wide_t<Item>;
   using state = exact_integer<real>;
   using result = Result;
+  static constexpr bool has_estimate = has_fast_doubles && sizeof(real) == 4 && is_float<Result>;
+  using estimator = interval_reducer<Item, Result>;
 
   GRIDFOLD_HOST_DEVICE static state identity() { return {}; }
   GRIDFOLD_HOST_DEVICE static state lift(const Item& value, int64_t) { return state::from(widen(value)); }

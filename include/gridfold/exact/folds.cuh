@@ -77,10 +77,17 @@ struct own_folds<exact_reducer<Item, Result>> {
   GRIDFOLD_DEVICE static scope_total<state_t<R>> block_total(const group_input<Group, Input>& items,
                                                              block_workers workers) {
     const digit_table<R> table(workers);
-    if constexpr (input_traits<Input>::is_shared) {
-      return table.total_of_range(items.readers(), items.input, items.count);
+    return table.total_with(table.fold(items));
+  }
+
+  template <class Group, class Input, class Then>
+  GRIDFOLD_DEVICE static auto with_estimate(const group_input<Group, Input>& items, const Then& then) {
+    if constexpr (digit_table<R>::template holds_back<Input>()) {
+      const digit_table<R> table(block_workers{});
+      const auto own = table.fold(items);
+      return then(interval::at(own.held).plus(own.deposited), [&] { return table.total_with(own); });
     } else {
-      return table.total_with(items.fold(table.depositor()));
+      return then(items.fold(typename R::estimator{}), [&] { return block_total(items, block_workers{}); });
     }
   }
 

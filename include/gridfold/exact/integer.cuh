@@ -1,7 +1,7 @@
-// The integer in which floats add up exactly, and its rounding. Fast-math flags cannot touch integer arithmetic.
+// The integer in which floats add up exactly, and its rounding. Fast-math flags touch neither integers nor doubles.
 #pragma once
 
-#include <gridfold/arch/convert.cuh>
+#include <gridfold/exact/interval.cuh>
 
 namespace gridfold::detail {
 
@@ -98,12 +98,29 @@ struct exact_integer {
     return {scaled<1 + sizeof(Real) / 4>(signed_value, number.scale), extreme_bits<Real>::of(value).seen()};
   }
 
-  // The sum of up to 1024 values. visit(f) calls f on each, and may be called again.
-  //
+  // The sum of up to 1024 values. visit(f) calls f on each, and may be called again. A double usually holds that of a
+  // few floats.
+  template <class Visit>
+  GRIDFOLD_HOST_DEVICE static exact_integer of_all(const Visit& visit) {
+    if constexpr (has_fast_doubles && sizeof(Real) == 4) {
+      interval sum = interval::at(-0.0);
+      uint32_t any = 0;
+      visit([&](float value) { sum = sum.plus(interval::at(other_precision(value))), any = ~0U; });
+      if (GRIDFOLD_LIKELY(sum.is_point())) {
+        const float_parts<double> number(sum.high);
+        const int scale = static_cast<int>(number.scale) + float_parts<double>::unit_exponent - parts::unit_exponent;
+        const auto units = static_cast<int64_t>(number.significand >> clamp(-scale, 0, 63));
+        return {scaled<3>(number.negative ? -units : units, max_of(scale, 0)),
+                any & (to_bits(sum.high) == top_bit<double> ? seen_minus_zero : seen_other)};
+      }
+    }
+    return by_windows(visit);
+  }
+
   // Values of about the same size have an exact sum in 64 bits, so a pass takes the largest that is left with all that
   // are near it. Most data needs one pass.
   template <class Visit>
-  GRIDFOLD_HOST_DEVICE static exact_integer of_all(const Visit& visit) {
+  GRIDFOLD_HOST_DEVICE static exact_integer by_windows(const Visit& visit) {
     constexpr int digit_bits = 27, window = 26; // with 10 bits for the count, they fill 63
     constexpr int digits = divide_up(parts::fraction_bits + 1, digit_bits);
     auto extremes = extreme_bits<Real>::none();

@@ -12,7 +12,7 @@ struct warp_totals_buffer;
 struct broadcast_buffer;
 struct spread_total_buffer;
 
-struct redux_totals_buffer;
+struct quick_totals_buffer;
 struct rake_buffer;
 struct rake_totals_buffer;
 
@@ -35,14 +35,14 @@ template <class R>
 inline constexpr bool is_large_state = sizeof(state_t<R>) > tuning::max_inlined_bytes && !R::has_own_folds;
 
 template <class R>
-using leaf_uses_redux = cuda::std::bool_constant<uses_redux<R>>;
+using leaf_is_quick = cuda::std::bool_constant<uses_redux<R> || sums_upwards<R>>;
 // Whether a warp's fold is so cheap that every warp may finish a scope's by itself.
 template <class R>
-inline constexpr bool is_small_redux = is_small<R> && every_leaf<leaf_uses_redux, R>;
+inline constexpr bool is_small_and_quick = is_small<R> && every_leaf<leaf_is_quick, R>;
 
 // Whether one lane folds several states from shared memory sooner than lanes exchange them.
 template <class R>
-inline constexpr bool rakes = swaps_freely<R> && is_small<R> && !is_small_redux<R>;
+inline constexpr bool rakes = swaps_freely<R> && is_small<R> && !is_small_and_quick<R>;
 
 // Whether R has merge_about(), as in statistics.cuh, and a lane rakes those sums.
 template <class R, class = void>
@@ -176,10 +176,10 @@ GRIDFOLD_DEVICE T broadcast_first(const Scope& scope, const T& value) {
   return *slot;
 }
 
-// For whole warps, where R is_small_redux.
+// For whole warps, where R is_small_and_quick.
 template <class Scope, class R>
-GRIDFOLD_DEVICE state_t<R> scope_fold_by_redux(const Scope& scope, const R& reducer, state_t<R> state) {
-  auto* totals = scope.template scratch<redux_totals_buffer, state_t<R>, max_block_warps>();
+GRIDFOLD_DEVICE state_t<R> scope_fold_in_each_warp(const Scope& scope, const R& reducer, state_t<R> state) {
+  auto* totals = scope.template scratch<quick_totals_buffer, state_t<R>, max_block_warps>();
   const unsigned rank = scope.rank();
   state = detail::warp_fold(full_warp{}, reducer, state);
   scope.sync(); // the last call's readers are done with `totals`
@@ -312,13 +312,13 @@ GRIDFOLD_DEVICE state_t<R> scope_fold(const Scope& scope, [[maybe_unused]] const
         return scope_fold_by_rake<tuning::raked_states>(scope, reducer, own);
     }
     if (GRIDFOLD_LIKELY(has_whole_warps(scope))) return detail::scope_fold<warps::whole>(scope, reducer, own);
-    if constexpr (is_small_redux<R>) { // this much is shorter inline than a call
+    if constexpr (is_small_and_quick<R>) { // this much is shorter inline than a call
       return detail::scope_fold<warps::any>(scope, reducer, own);
     } else {
       return broadcast_first(scope, detail::cold_fold_to_first_warp<warps::any>(scope, reducer, own));
     }
-  } else if constexpr (Shape == warps::whole && is_small_redux<R>) {
-    return scope_fold_by_redux(scope, reducer, own);
+  } else if constexpr (Shape == warps::whole && is_small_and_quick<R>) {
+    return scope_fold_in_each_warp(scope, reducer, own);
   } else if constexpr (Shape == warps::whole && rakes<R>) {
     if (GRIDFOLD_LIKELY(scope.size() <= tuning::raked_states))
       return scope_fold_by_rake<tuning::raked_states>(scope, reducer, own);

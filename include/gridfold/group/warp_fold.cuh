@@ -14,6 +14,9 @@ namespace gridfold::detail {
 //
 //   across_lanes(lanes, reducer, state)     what warp_fold gives
 //   block_total(input, workers)             the scope_total of a group_input, where the group is made of whole blocks
+//   with_estimate(input, then)              if it has_estimate: gives then(own, total), where `own` is this thread's
+//                                           estimate, and total() gives block_total without calling the caller's code
+//                                           again
 //   collect(layout, lanes, total, is_last)  what one warp of each block does with its total, in a single pass
 template <class R>
 struct own_folds;
@@ -27,7 +30,10 @@ inline constexpr bool is_native_extremum =
 
 // On a whole warp.
 template <class R>
-inline constexpr bool uses_tensors = has_fast_double_tensors && is_double_sum<R>;
+inline constexpr bool uses_tensors = has_fast_doubles && is_double_sum<R>;
+
+template <class R>
+inline constexpr bool sums_upwards = has_fast_doubles && R::kind == family::upward_sums;
 
 template <class R>
 inline constexpr redux_op redux_op_of = R::kind == family::bit_and   ? redux_op::bit_and
@@ -254,6 +260,9 @@ GRIDFOLD_DEVICE state_t<R> warp_fold(const Lanes& lanes, const R& reducer, const
     return fold_by_redux<R>(lanes.mask(), state);
   } else if constexpr (uses_tensors<R> && width == warp_size) {
     return sum_of_warp<Lanes>(state);
+  } else if constexpr (sums_upwards<R> && cuda::std::is_same_v<Lanes, full_warp>) {
+    const auto sums = detail::bit_cast<pack<double, sizeof state / sizeof(double)>>(state);
+    return detail::bit_cast<state_t<R>>(make_pack<sums.size>([&](int k) { return upward_sum_of_warp(sums[k]); }));
   } else if constexpr (is_callable<R> && width == warp_size) {
     return shuffle(all_lanes, detail::fold_present(reducer, state), 0);
   } else if constexpr (width > 0 && sizeof(state) <= tuning::max_butterfly_bytes) {

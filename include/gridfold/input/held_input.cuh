@@ -13,7 +13,7 @@ struct input_traits<held<Values, Layout, Kept>> {
   using item =
       cuda::std::conditional_t<is_filtered, cuda::std::optional<present_t<typename Held::item>>, typename Held::item>;
   static constexpr bool may_be_empty = true;
-  static constexpr bool is_per_thread = false, is_shared = false;
+  static constexpr bool is_per_thread = false, is_shared = false, is_repeatable = true;
   static constexpr int own_items = Layout::items, own_run = Layout::run;
   template <class>
   using position = int64_t;

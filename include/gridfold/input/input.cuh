@@ -6,6 +6,7 @@
 //   count(group, input)                   the group's count of positions. It traps on misuse
 //   fold(group, input, count, reducer)    this thread's state. Folding those in rank order gives the total
 //   is_per_thread                         whether a thread that has returned takes only its own items with it
+//   is_repeatable                         whether a second fold calls none of the caller's code
 //   is_shared                             whether it is a range, which any thread can read anywhere: see walk.cuh
 //
 // An input that is not shared lies in the threads' registers, and each warp has consecutive positions. It also has
@@ -32,7 +33,7 @@ template <class Input>
 struct input_traits {
   using item = Input;
   static constexpr bool may_be_empty = is_optional<Input>;
-  static constexpr bool is_per_thread = true, is_shared = false;
+  static constexpr bool is_per_thread = true, is_shared = false, is_repeatable = true;
   static constexpr int own_items = 1, own_run = 1;
   template <class Rank>
   using position = Rank;
@@ -60,7 +61,7 @@ struct input_traits<range<Source, Count, Stage>> {
   using Range = range<Source, Count, Stage>;
   using item = staged_t<Range>;
   static constexpr bool may_be_empty = true;
-  static constexpr bool is_per_thread = false, is_shared = true;
+  static constexpr bool is_per_thread = false, is_shared = true, is_repeatable = is_plain_array<Range>;
   template <class>
   using position = int64_t;
 

@@ -43,18 +43,6 @@ GRIDFOLD_DEVICE pack<state_t<R>, N> lift_items(const R& reducer, int64_t positio
   });
 }
 
-template <class R, int N>
-GRIDFOLD_DEVICE state_t<R> absorb_states(const R& reducer, const state_t<R>& state, const pack<state_t<R>, N>& later) {
-  if constexpr (R::kind == family::extremum) {
-    state_t<R> best = state;
-    GRIDFOLD_UNROLL
-    for (int k = 0; k < N; ++k) best = detail::fast_combine(reducer, best, later[k]);
-    return best;
-  } else {
-    return reducer.combine(state, detail::fold_tree<N>(reducer, [&](int k) { return later[k]; }));
-  }
-}
-
 template <rounds Rounds = rounds::many, class Lanes, class Index, class Reader, class R>
 GRIDFOLD_DEVICE state_t<R> fold_any_order(const readers<Lanes, Index>& group, const Reader& reader, int batch,
                                           const R& reducer, state_t<R> state, int64_t origin) {
@@ -116,16 +104,24 @@ GRIDFOLD_DEVICE state_t<R> fold_in_order(const readers<Lanes>& group, const Read
   return state;
 }
 
-// This thread's state for the `count` items from `begin`. The reducer sees the first at position `origin`.
+// For a commutative reducer: the state followed by this thread's share of the `count` items from `begin`. The reducer
+// sees the first at position `origin`.
+template <class Lanes, class Index, class Range, class R>
+GRIDFOLD_DEVICE state_t<R> absorb_range(const readers<Lanes, Index>& group, const Range& range, const R& reducer,
+                                        const state_t<R>& state, int64_t begin, Index count, int64_t origin) {
+  const chunk_reader<Range> reader(range, begin, count);
+  return detail::fold_any_order(group, reader, detail::spread_batch(group, reader.plan.chunks, reader.batch), reducer,
+                                state, origin);
+}
+
+// This thread's state for those items, with any reducer.
 template <class Index = int64_t, class Lanes, class Range, class R>
 GRIDFOLD_DEVICE state_t<R> fold_range(const readers<Lanes>& group, const Range& range, const R& reducer, int64_t begin,
                                       int64_t count, int64_t origin = 0) {
   state_t<R> state = select(count == 0, detail::empty_state(reducer), reducer.identity());
   if constexpr (R::commutative) {
     detail::each_slab<Index>(group, begin, count, [&](const auto& sharers, int64_t first, Index items) {
-      const chunk_reader<Range> reader(range, first, items);
-      state = detail::fold_any_order(sharers, reader, detail::spread_batch(sharers, reader.plan.chunks, reader.batch),
-                                     reducer, state, origin + (first - begin));
+      state = detail::absorb_range(sharers, range, reducer, state, first, items, origin + (first - begin));
     });
     return state;
   } else {

@@ -13,6 +13,11 @@ using run_source_of = run_source<typename Range::source_type>;
 template <class Range>
 inline constexpr bool has_vector_loads = run_source_of<Range>::wide_items > 0;
 
+// Whether it is one array, without callables.
+template <class Range>
+inline constexpr bool is_plain_array =
+    has_first_item<typename Range::source_type> && cuda::std::is_same_v<typename Range::stage_type, no_stage>;
+
 enum class reading : unsigned char { by_item, one_array, by_runs };
 
 template <class Range>
@@ -76,7 +81,7 @@ struct chunk_reader {
   using loaded = typename format::loaded;
   static constexpr int items = format::items;
   static constexpr int batch = format::batch;
-  static constexpr bool is_plain = cuda::std::is_same_v<typename Range::stage_type, no_stage>; // it has no callables
+  static constexpr bool is_plain = is_plain_array<Range>;
 
   const Range& range;
   int64_t begin;

@@ -6,23 +6,28 @@
 
 namespace gridfold::detail {
 
+// The readers with ranks of type Index. In 32 bits, a cluster reads as one scope, so that its blocks get equal shares
+// of the last batch.
+template <class Index, class Lanes>
+GRIDFOLD_DEVICE readers<Lanes, Index> indexed_by(const readers<Lanes>& group) {
+  if constexpr (cuda::std::is_same_v<Index, int64_t>) {
+    return group;
+  } else {
+    const auto rank = static_cast<int>(group.rank), size = static_cast<int>(group.size);
+    return {static_cast<Index>(rank), static_cast<Index>(size), rank, size, group.lanes};
+  }
+}
+
 // Calls take(sharers, begin, count) for slabs of the items, where the sharers' ranks and the count are Index. In 32
 // bits a walk takes half the instructions, and the compiler drops this loop when the caller's count is an int.
 template <class Index, class Lanes, class Take>
 GRIDFOLD_DEVICE void each_slab(const readers<Lanes>& group, int64_t begin, int64_t count, const Take& take) {
-  if constexpr (cuda::std::is_same_v<Index, int64_t>) {
-    take(group, begin, count);
-  } else {
-    constexpr int64_t slab = int64_t{1} << 31;
-    // A cluster reads as one scope, so that its blocks get equal shares of the last batch.
-    const auto rank = static_cast<int>(group.rank), size = static_cast<int>(group.size);
-    const readers<Lanes, Index> sharers{static_cast<Index>(rank), static_cast<Index>(size), rank, size, group.lanes};
-    const bool is_one = count < slab;
-    GRIDFOLD_NO_UNROLL
-    for (;; begin += slab, count -= slab) {
-      take(sharers, begin, static_cast<Index>(is_one || count < slab ? count : slab));
-      if (is_one || count <= slab) break;
-    }
+  constexpr int64_t slab = int64_t{1} << 31;
+  const bool is_one = cuda::std::is_same_v<Index, int64_t> || count < slab;
+  GRIDFOLD_NO_UNROLL
+  for (;; begin += slab, count -= slab) {
+    take(detail::indexed_by<Index>(group), begin, static_cast<Index>(is_one || count < slab ? count : slab));
+    if (is_one || count <= slab) break;
   }
 }
 

@@ -5,6 +5,7 @@
 #include <gridfold/operators/bitwise.cuh>
 #include <gridfold/operators/callable.cuh>
 #include <gridfold/operators/custom.cuh>
+#include <gridfold/operators/estimate.cuh>
 #include <gridfold/operators/extrema.cuh>
 #include <gridfold/operators/fuse.cuh>
 #include <gridfold/operators/norm.cuh>

@@ -37,6 +37,7 @@ enum class family : unsigned char {
   callable,
   custom,
   statistic,
+  upward_sums, // of doubles, each rounded towards +infinity
 };
 
 struct reducer_defaults {
@@ -63,6 +64,10 @@ struct reducer_defaults {
   static constexpr bool has_summary = false;
   // Groups leave some steps to own_folds<R>: see group/warp_fold.cuh.
   static constexpr bool has_own_folds = false;
+  // absorb_run(state, items) takes the place of absorbing a pack of items one by one.
+  static constexpr bool takes_runs = false;
+  // See estimate.cuh.
+  static constexpr bool has_estimate = false;
   // States order as the unsigned keys of radix_key.cuh do.
   static constexpr bool is_ordered = false;
   // The 32-bit words that a state takes in the workspace, beyond its own.

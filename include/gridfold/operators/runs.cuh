@@ -27,6 +27,17 @@ GRIDFOLD_DEVICE state_t<R> fast_combine(const R& reducer, const state_t<R>& left
   }
 }
 
+template <class R, int N>
+GRIDFOLD_DEVICE state_t<R> absorb_states(const R& reducer, state_t<R> state, const pack<state_t<R>, N>& later) {
+  if constexpr (R::kind == family::extremum) {
+    GRIDFOLD_UNROLL
+    for (int k = 0; k < N; ++k) state = detail::fast_combine(reducer, state, later[k]);
+    return state;
+  } else {
+    return reducer.combine(state, detail::fold_tree<N>(reducer, [&](int k) { return later[k]; }));
+  }
+}
+
 template <class R, class Run>
 inline constexpr bool seeks_best = false;
 template <class R, class Item, int N>
@@ -108,7 +119,9 @@ GRIDFOLD_DEVICE auto run_at(Place place, const pack<Item, N>& items) {
 // after the state's.
 template <class R, class Item, int N>
 GRIDFOLD_DEVICE state_t<R> absorb(const R& reducer, state_t<R> state, const pack<Item, N>& items, int64_t position) {
-  if constexpr (seeks_best<R, pack<Item, N>>) {
+  if constexpr (R::takes_runs) {
+    return reducer.absorb_run(state, items);
+  } else if constexpr (seeks_best<R, pack<Item, N>>) {
     return best_run<R, pack<Item, N>>(items, 0).after(state, position);
   } else if constexpr (is_integer<Item> && sizeof(Item) == 1 && N % 4 == 0 &&
                        cuda::std::is_same_v<R, plain_sum<Item>>) {

@@ -88,31 +88,23 @@ struct moments_reducer : reducer_defaults {
     return {total.count, detail::convert<Result>(total.mean), detail::convert<Result>(total.m2)};
   }
 
-  // The centre is the sample's mean. The squares about it are at most five times those about the true mean.
+  // The centre is the sample's mean, about which the squares are at most five times those about the true one. If they
+  // overflow, nothing can correct it, so then it is the true mean.
   template <class Visit>
   GRIDFOLD_HOST_DEVICE static state summarize(const Visit& visit, const Visit& sample) {
-    // It is found from the first item, so that equal items give it exactly, and scaled so as not to overflow.
-    constexpr real scale = real{1} / 4096;
-    int sampled = 0;
-    real first = 0;
-    real gaps = 0;
-    sample([&](const Item& item) {
-      if (sampled++ == 0) {
-        first = detail::convert<real>(item) * scale;
-      } else {
-        gaps += detail::convert<real>(item) * scale - first;
-      }
-    });
-    const real centre = (first + gaps * quick_inverse(static_cast<real>(max_of(sampled, 1)))) / scale;
     int count = 0;
-    real offsets = 0;
-    real squares = 0;
-    visit([&](const Item& item) {
-      const real offset = detail::convert<real>(item) - centre;
-      offsets += offset;
-      squares += offset * offset;
-      ++count;
-    });
+    real centre = 0, offsets = 0, squares = 0;
+    const auto add_up = [&](const Visit& centring) {
+      centre = mean_of(centring), count = 0, offsets = 0, squares = 0;
+      visit([&](const Item& item) {
+        const real offset = detail::convert<real>(item) - centre;
+        offsets += offset;
+        squares += offset * offset;
+        ++count;
+      });
+    };
+    add_up(sample);
+    if (GRIDFOLD_UNLIKELY(!(squares < infinity<real>()))) add_up(visit);
     return about(centre, count, quick_inverse(static_cast<real>(max_of(count, 1))), offsets, squares);
   }
 
@@ -168,6 +160,23 @@ struct moments_reducer : reducer_defaults {
   }
 
  private:
+  // It is found from the first item, so that equal items give it exactly, and scaled so as not to overflow.
+  template <class Visit>
+  GRIDFOLD_HOST_DEVICE static real mean_of(const Visit& visit) {
+    constexpr real scale = real{1} / 4096;
+    int count = 0;
+    real first = 0;
+    real gaps = 0;
+    visit([&](const Item& item) {
+      if (count++ == 0) {
+        first = detail::convert<real>(item) * scale;
+      } else {
+        gaps += detail::convert<real>(item) * scale - first;
+      }
+    });
+    return (first + gaps * quick_inverse(static_cast<real>(max_of(count, 1)))) / scale;
+  }
+
   // Whether sums about a centre lose at most two bits of the variance.
   GRIDFOLD_HOST_DEVICE static bool is_near_mean(real inverse, real offsets, real squares) {
     return all_of(offsets * inverse * offsets <= real{0.75} * squares, squares < infinity<real>());

@@ -8,25 +8,11 @@
 #include <gridfold/group/exchange/gather.cuh>
 #include <gridfold/group/exchange/meeting.cuh>
 #include <gridfold/group/exchange/ordering.cuh>
-#include <gridfold/operators/output.cuh>
 #include <gridfold/segments/marked_slots.cuh>
+#include <gridfold/segments/results.cuh>
 #include <gridfold/segments/team_walk.cuh>
 
 namespace gridfold::detail {
-
-// Hands a segment's result to `out`.
-template <class R, class Outcome, class Out>
-struct segment_results {
-  R reducer;
-  Out out;
-
-  GRIDFOLD_DEVICE void deliver(int64_t segment, int64_t length, state_t<R> total) const {
-    if constexpr (has_empty_state<R>) {
-      if (length == 0) total = reducer.empty();
-    }
-    detail::deliver(out, Outcome{length}(reducer, total), segment);
-  }
-};
 
 // Puts the carries before number `end` in front of `total`, back to the first of its segment. False if it runs out of
 // carries before that. Every lane of a worker.

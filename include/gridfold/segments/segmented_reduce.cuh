@@ -120,9 +120,10 @@ GRIDFOLD_DEVICE void fold_segments(const Lanes& lanes, Group group, const Range&
   } else if (place.works()) {
     const worker_share share{detail::find_stretch(lanes, path, place)};
     if (splits) carries.start(lanes, place.own, results.reducer, share);
-    detail::walk_share(
-        lanes, range, items, segments, share, results,
-        [&](portion which, int64_t length, const state_t<R>& total) { carries.note(place.own, which, length, total); });
+    detail::walk_share(lanes, range, items, segments, share, results,
+                       [&carries, own = place.own](portion which, int64_t length, const state_t<R>& total) {
+                         carries.note(own, which, length, total);
+                       });
   }
   group.before_join(splits);
   if (splits && carries.join(lanes, place, results, group.template carries<R>())) group.after_join();

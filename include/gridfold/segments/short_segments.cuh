@@ -45,7 +45,6 @@ GRIDFOLD_HOST_DEVICE int even_lanes_log2(const Segments& segments, int64_t count
 template <int Batch, int Lanes = 0, class Range, class Segments, class Results>
 GRIDFOLD_DEVICE void fold_short_segments(const Range& range, int64_t items, const Segments& segments, int64_t count,
                                          int lanes_log2, const worker_place& place, const Results& results) {
-  const auto& reducer = results.reducer;
   const int lanes = 1 << lanes_log2;
   const int rank = static_cast<int>(lane_id()) & (lanes - 1);
   const unsigned team = lane_id() >> lanes_log2;
@@ -64,16 +63,25 @@ GRIDFOLD_DEVICE void fold_short_segments(const Range& range, int64_t items, cons
     if constexpr (is_planned<Segments>) next = request(segment + stride);
     const auto own = detail::checked_extent(segments, segment < count ? segment : 0, bounds, items);
     const int length = static_cast<int>(own.length);
-    auto total = detail::fold_strided<Batch>(detail::in_segment(range, segment), reducer, int64_t{own.begin} + rank,
-                                             length - rank, lanes, rank);
-    if constexpr (Lanes == 0) {
-      total = detail::fold_teams(reducer, total, lanes - 1 - rank, lanes);
-    } else if constexpr (Lanes == warp_size) {
-      total = detail::warp_fold(full_warp{}, reducer, total);
-    } else { // with the whole warp's mask, which is a constant
-      total = detail::fold_by_butterfly<1, Lanes>(all_lanes, reducer, total);
+    const auto fold_round = [&](const auto& own_results, bool is_left) {
+      const auto& reducer = own_results.reducer;
+      auto total = detail::fold_strided<Batch>(detail::in_segment(range, segment), reducer, int64_t{own.begin} + rank,
+                                               length - rank, lanes, rank);
+      if constexpr (Lanes == 0) {
+        total = detail::fold_teams(reducer, total, lanes - 1 - rank, lanes);
+      } else if constexpr (Lanes == warp_size) {
+        total = detail::warp_fold(full_warp{}, reducer, total);
+      } else { // with the whole warp's mask, which is a constant
+        total = detail::fold_by_butterfly<1, Lanes>(all_lanes, reducer, total);
+      }
+      if (all_of(segment < delivered, is_left)) own_results.deliver(segment, length, total);
+    };
+    if constexpr (Results::template estimates<Range>) {
+      const unsigned left = results.estimate(first, [&](const auto& estimates) { fold_round(estimates, true); });
+      if (GRIDFOLD_UNLIKELY(left != 0)) fold_round(results, (left >> team & 1) != 0);
+    } else {
+      fold_round(results, true);
     }
-    if (segment < delivered) results.deliver(segment, length, total);
   }
 }
 

@@ -60,11 +60,67 @@ GRIDFOLD_DEVICE void walk_share(const thread_worker& lane, const Range& range, i
   }
 }
 
+// `count` segments from `first`, with one in each lane; or else the share's head and tail, in the first two.
+template <class Index>
+struct segment_batch {
+  basic_extent<Index> own;
+  int64_t first;
+  int count;
+  bool at_edges;
+  worker_share share;
+};
+
+// Every lane. read_from(item, bytes) is told where each round begins, and how far to read ahead.
+template <class Lanes, class Range, class Index, class Results, class ReadFrom, class Note>
+GRIDFOLD_DEVICE void fold_batch(const Lanes& lanes, const Range& range, const segment_batch<Index>& batch, bool present,
+                                const Results& results, const ReadFrom& read_from, const Note& note) {
+  using R = decltype(results.reducer);
+  using sizes = team_sizes<Range, R>;
+  const int count = batch.count;
+  // Many segments that need one lane each are quicker where they are.
+  if constexpr (!sizes::costly) {
+    bool single = present && batch.own.length <= tuning::lane_batch;
+    int singles = __popc(lanes.votes(single));
+    if (sizes::streams && singles != count && singles >= tuning::min_singles && sizes::is_light(batch.own.length))
+      single = present, singles = count;
+    if (!batch.at_edges && (singles == count || (count >= tuning::min_full_batch && singles >= tuning::min_singles))) {
+      read_from(lanes.from(batch.own.begin, 0), tuning::single_read_ahead_bytes);
+      if (single) {
+        const int64_t segment = batch.first + static_cast<int>(lanes.rank());
+        results.deliver(segment, batch.own.length,
+                        detail::fold_strided<sizes::batch>(detail::in_segment(range, segment), results.reducer,
+                                                           batch.own.begin, static_cast<int>(batch.own.length), 1, 0));
+        present = false;
+      }
+      if (singles == count) return;
+    }
+  }
+  detail::fold_by_teams(
+      lanes, range, results.reducer, batch.own, present, count,
+      [&](int member) {
+        const int64_t segment = batch.at_edges && member == 1 ? batch.share.stretch.to.segment : batch.first + member;
+        return segment_part{segment, batch.at_edges ? batch.share.origin(segment) : 0};
+      },
+      [&](Index position) { read_from(position, tuning::read_ahead_bytes); },
+      [&](int64_t segment, int member, Index length, const state_t<R>& total) {
+        if (GRIDFOLD_LIKELY(!batch.at_edges)) {
+          results.deliver(segment, length, total);
+        } else {
+          note(member == 0 ? portion::head : portion::tail, length, total);
+        }
+      });
+}
+
+// Inlined, the real fold would push the registers of the estimates' walk out to memory.
+template <class Lanes, class Range, class Index, class Results, class Note>
+GRIDFOLD_COLD void cold_fold_batch(Lanes lanes, Range range, segment_batch<Index> batch, bool present, Results results,
+                                   Note note) {
+  detail::fold_batch(lanes, range, batch, present, results, [](Index, unsigned) {}, note);
+}
+
 template <class Lanes, class Range, class Segments, class Results, class Note>
 GRIDFOLD_DEVICE void walk_share(const Lanes& lanes, const Range& range, int64_t items, const Segments& segments,
                                 const worker_share& share, const Results& results, const Note& note) {
-  using R = decltype(results.reducer);
-  using sizes = team_sizes<Range, R>;
   const path_stretch& stretch = share.stretch;
   const int lane = static_cast<int>(lanes.rank());
   detail::sample_keys(lanes, segments, stretch, items);
@@ -114,40 +170,17 @@ GRIDFOLD_DEVICE void walk_share(const Lanes& lanes, const Range& range, int64_t 
       }
     };
 
-    // Many segments that need one lane each are quicker where they are.
-    bool needs_teams = true;
-    if constexpr (!sizes::costly) {
-      bool single = present && own.length <= tuning::lane_batch;
-      int singles = __popc(lanes.votes(single));
-      if (sizes::streams && singles != count && singles >= tuning::min_singles && sizes::is_light(own.length))
-        single = present, singles = count;
-      if (!at_edges && (singles == count || (count >= tuning::min_full_batch && singles >= tuning::min_singles))) {
-        read_from(lanes.from(own.begin, 0), tuning::single_read_ahead_bytes);
-        if (single) {
-          results.deliver(first + lane, own.length,
-                          detail::fold_strided<sizes::batch>(detail::in_segment(range, first + lane), results.reducer,
-                                                             own.begin, static_cast<int>(own.length), 1, 0));
-          present = false;
-        }
-        needs_teams = singles != count;
-      }
-    }
-
-    if (needs_teams) {
-      detail::fold_by_teams(
-          lanes, range, results.reducer, own, present, at_edges ? 2 : count,
-          [&](int member) {
-            const int64_t segment = at_edges && member == 1 ? stretch.to.segment : first + member;
-            return segment_part{segment, at_edges ? share.origin(segment) : 0};
-          },
-          [&](index position) { read_from(position, tuning::read_ahead_bytes); },
-          [&](int64_t segment, int member, index length, const state_t<R>& total) {
-            if (GRIDFOLD_LIKELY(!at_edges)) {
-              results.deliver(segment, length, total);
-            } else {
-              note(member == 0 ? portion::head : portion::tail, length, total);
-            }
-          });
+    const segment_batch<index> batch{own, first, at_edges ? 2 : count, at_edges, share};
+    if constexpr (Results::template estimates<Range>) {
+      const auto estimate = [&](const auto& estimates) {
+        detail::fold_batch(lanes, range, batch, present, estimates, read_from, [](auto...) {});
+      };
+      const unsigned left =
+          at_edges ? lanes.votes(present) : results.estimate(first, estimate); // carries are no estimates
+      if (GRIDFOLD_UNLIKELY(left != 0))
+        detail::cold_fold_batch(lanes, range, batch, (left >> lane & 1) != 0, results, note);
+    } else {
+      detail::fold_batch(lanes, range, batch, present, results, read_from, note);
     }
 
     if (next_count <= 0) break;

@@ -57,6 +57,11 @@ GRIDFOLD_DEVICE state_t<R> fold_strided(const Range& range, const R& reducer, in
   return total;
 }
 
+// Whether lanes join their states in a few instructions.
+template <class R>
+inline constexpr bool is_cheap =
+    (sizeof(state_t<R>) <= tuning::max_cheap_state_bytes && !summarizes<R>) || sums_upwards<R>;
+
 // How many lanes a segment gets.
 template <class Range, class R>
 struct team_sizes {
@@ -66,7 +71,7 @@ struct team_sizes {
   static constexpr int batch =
       min_of(has_vector_loads<Range> ? tuning::lane_batch : tuning::generated_batch, most_fitting);
 
-  static constexpr bool costly = summarizes<R> || sizeof(state_t<R>) > tuning::max_cheap_state_bytes;
+  static constexpr bool costly = !is_cheap<R>;
   static constexpr bool streams = chunk_format<Range>::items > 1; // a whole warp has wider loads than a team
   static constexpr int lane_items =
       !R::commutative ? tuning::lane_batch
@@ -114,7 +119,7 @@ GRIDFOLD_DEVICE state_t<R> fold_teams(const R& reducer, state_t<R> state, int la
     if (distance <= later) state = detail::fast_combine(reducer, state, other);
     return true;
   };
-  if constexpr (sizeof(state_t<R>) <= tuning::max_cheap_state_bytes && !summarizes<R>) {
+  if constexpr (is_cheap<R>) {
     static_cast<void>(join(1) && join(2) && join(4) && join(8) && join(16));
   } else {
     GRIDFOLD_NO_UNROLL

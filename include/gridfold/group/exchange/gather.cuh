@@ -94,7 +94,8 @@ GRIDFOLD_DEVICE state_t<R> fold_shares(const R& reducer, unsigned holders, const
   meanwhile();
   block_scope::sync(); // the totals are written
   if (OneWarpIsLikely && count == 1) return totals[0];
-  if (is_small_redux<R> || (rakes<R> && block_scope::size() <= tuning::raked_states)) // every warp finishes by itself
+  if (is_small_and_quick<R> ||
+      (rakes<R> && block_scope::size() <= tuning::raked_states)) // every warp finishes by itself
     return detail::fold_warp_totals(reducer, totals, lane, count);
   state_t<R> total = reducer.identity();
   if (in_warps_below<warps::whole, R>(rank, 1)) total = detail::fold_warp_totals(reducer, totals, lane, count);
