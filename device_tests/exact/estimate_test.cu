@@ -30,9 +30,9 @@ struct hard_rows {
     cases.push_back({{0x1p30F, 192, -0x1p-24F}, 0x1.000002p30F});
     cases.push_back({{0x1p126F, 0x1p126F, -0x1p125F}, 0x1.8p126F});
     cases.push_back({{3, 4, 0x1p-60F}, 7});
-    std::mt19937 random(1); // NOLINT(cert-msc32-c,cert-msc51-cpp): the test is repeatable
     for (const auto& [terms, sum] : cases) {
       for (const int spread : {0, 20, 200}) {
+        std::mt19937 random(sums.size());
         std::vector<float> row = terms;
         for (int k = 0; spread > 0 && k < 20; ++k) {
           const float term = std::ldexp(static_cast<float>(support::uniform(random())),

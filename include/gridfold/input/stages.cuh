@@ -46,7 +46,7 @@ inline constexpr bool gives_value<Arity, F, Item, cuda::std::void_t<call_result_
 
 // A callable that has one signature, and takes floats where it is given bfloat16. The library widens those itself: the
 // toolkit's conversion takes two instructions for the upper half of a word.
-template <class F, class... Parameters>
+template <class F, class Result, class... Parameters>
 struct taking {
   F& f;
 
@@ -60,7 +60,7 @@ struct taking {
     }
   }
   template <class... Items>
-  GRIDFOLD_HOST_DEVICE auto operator()(Items&&... items) const {
+  GRIDFOLD_HOST_DEVICE Result operator()(Items&&... items) const { // with `auto`, nvcc would refuse a kernel's lambda
     return f(as<Parameters>(static_cast<Items&&>(items))...);
   }
 };
@@ -68,7 +68,7 @@ struct taking {
 template <size_t Count, class F, class Result, class Class, class... Parameters,
           class = cuda::std::enable_if_t<sizeof...(Parameters) == Count &&
                                          (cuda::std::is_same_v<cuda::std::decay_t<Parameters>, float> || ...)>>
-GRIDFOLD_HOST_DEVICE taking<F, Parameters...> taking_as(F& f, Result (Class::*)(Parameters...) const) {
+GRIDFOLD_HOST_DEVICE taking<F, Result, Parameters...> taking_as(F& f, Result (Class::*)(Parameters...) const) {
   return {f};
 }
 

@@ -121,7 +121,7 @@ __global__ void __launch_bounds__(1024) group_norm([[maybe_unused]] group_norm_a
 #ifdef SUPPORT_HAS_CLUSTERS
   __shared__ float2 scratch[32], totals[32];
   const auto cluster = cg::this_cluster();
-  auto started = cluster.barrier_arrive();
+  cluster.barrier_arrive();
   const unsigned count = args.channels * args.pixels, group = cg::this_grid().cluster_index().x;
   const size_t start = size_t(group) * count;
   const auto index = [&](int k) { return cluster.thread_rank() + k * cluster.num_threads(); };
@@ -138,7 +138,7 @@ __global__ void __launch_bounds__(1024) group_norm([[maybe_unused]] group_norm_a
     for (const float value : values.at) sums.x += value - origin, sums.y += (value - origin) * (value - origin);
   }
   sums = block_sum(sums, scratch);
-  cluster.barrier_wait(std::move(started));
+  cluster.barrier_wait();
   if (threadIdx.x < cluster.num_blocks()) *cluster.map_shared_rank(totals + cluster.block_rank(), threadIdx.x) = sums;
   cluster.sync();
   sums = threadIdx.x % 32 < cluster.num_blocks() ? totals[threadIdx.x % 32] : float2{0, 0};
@@ -177,7 +177,7 @@ __global__ void __launch_bounds__(1024) gumbel_sample([[maybe_unused]] sample_ar
   __shared__ float values[2][32];
   __shared__ int indices[2][32];
   const auto cluster = cg::this_cluster();
-  auto started = cluster.barrier_arrive();
+  cluster.barrier_arrive();
   const unsigned row = cg::this_grid().cluster_index().x, lane = threadIdx.x % 32;
   const auto* logits = reinterpret_cast<const float4*>(args.logits + size_t(row) * args.vocabulary);
   float best = -INFINITY;
@@ -203,7 +203,7 @@ __global__ void __launch_bounds__(1024) gumbel_sample([[maybe_unused]] sample_ar
   if (lane == 0) values[0][threadIdx.x / 32] = best, indices[0][threadIdx.x / 32] = token;
   __syncthreads();
   gather(0, blockDim.x / 32);
-  cluster.barrier_wait(std::move(started));
+  cluster.barrier_wait();
   if (threadIdx.x == 0) {
     *cluster.map_shared_rank(&values[1][cluster.block_rank()], 0) = best;
     *cluster.map_shared_rank(&indices[1][cluster.block_rank()], 0) = token;
