@@ -17,8 +17,7 @@ struct readers {
 
 template <class Lanes>
 GRIDFOLD_DEVICE readers<Lanes> lane_readers(const Lanes& lanes) {
-  const auto rank = static_cast<int>(lanes.rank()), size = static_cast<int>(lanes.size());
-  return {rank, size, rank, size, lanes};
+  return {lanes.rank(), lanes.size(), static_cast<int>(lanes.rank()), static_cast<int>(lanes.size()), lanes};
 }
 
 // Scope `index` of `count` that are alike.

@@ -5,6 +5,7 @@
 #include <gridfold/group/common_memory.cuh>
 #include <gridfold/input/held_layout.cuh>
 #include <gridfold/input/held_values.cuh>
+#include <gridfold/input/tuning.cuh>
 
 namespace gridfold {
 namespace detail {
@@ -15,6 +16,9 @@ struct held {
   using layout_type = Layout;
   template <class T>
   using values_of = slot_values<T, Layout::run, Layout::slots>;
+
+  static constexpr bool has_full_way =
+      Layout::items <= tuning::max_untested_items && cuda::std::is_same_v<Kept, all_kept>;
 
   Layout layout;
   Values values;
@@ -78,8 +82,14 @@ struct held {
       }
     };
     const bool fits = layout.fits(first);
-    if (GRIDFOLD_LIKELY(all_of(layout.is_full(), fits))) return store_slots(true, true);
-    store_slots(false, fits);
+    if constexpr (has_full_way) {
+      if (GRIDFOLD_LIKELY(all_of(layout.is_full(), fits))) return store_slots(true, true);
+      store_slots(false, fits);
+    } else if (GRIDFOLD_LIKELY(fits)) {
+      store_slots(false, true);
+    } else {
+      store_slots(false, false);
+    }
     layout.with_edges([&](const auto& edges) {
       constexpr int last = Layout::items - run;
       auto rest = detail::make_run<item, run>([&](int k) { return values.at(last + k, edges.position(k)); });
@@ -108,9 +118,13 @@ struct held {
 
   template <class Take>
   GRIDFOLD_DEVICE void each_item(const Take& take) const {
-    layout.each_item([&](int k, int64_t position) {
-      if (kept.has(k)) take(k, position);
-    });
+    if constexpr (has_full_way) {
+      layout.each_of_few_items(take);
+    } else {
+      layout.each_item([&](int k, int64_t position) {
+        if (kept.has(k)) take(k, position);
+      });
+    }
   }
 };
 
@@ -124,7 +138,8 @@ GRIDFOLD_DEVICE auto load(const Group& group, const T* source, int64_t count) {
   static_assert(N > 0 && N <= 1024, "gridfold: load<N> needs N from 1 to 1024");
   if constexpr (check_group<Group>()) {
     constexpr int run = static_cast<int>(min_of<size_t>(common_alignment(N), chunking<T>::items));
-    const auto readers = group_traits<Group>::readers(group);
+    auto readers = group_traits<Group>::readers(group);
+    if (group_traits<Group>::within_warp) readers.scope_rank = static_cast<int>(readers.rank); // so that nvcc sees it
     if (GRIDFOLD_UNLIKELY(static_cast<uint64_t>(count) > static_cast<uint64_t>(readers.size) * N)) {
       fail(
           "gridfold: load<%lld> holds from 0 to N items for each of the group's %lld threads, and the count is %lld. "

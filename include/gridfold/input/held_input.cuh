@@ -70,7 +70,9 @@ struct input_traits<held<Values, Layout, Kept>> {
                                              [&](int, const auto& run, int64_t position) { take(run, position, 0); });
             });
       };
-      if (GRIDFOLD_LIKELY(layout.is_full())) return absorb_all(cuda::std::true_type{});
+      if constexpr (Held::has_full_way) {
+        if (GRIDFOLD_LIKELY(layout.is_full())) return absorb_all(cuda::std::true_type{});
+      }
       return absorb_all(cuda::std::false_type{});
     } else { // the lanes fold the head, each slot and the tail in turn, and the first keeps their total
       state_t<R> state = start(), own = reducer.identity();

@@ -85,13 +85,25 @@ class held_layout {
     return Rows == row_kind::aligned || wide;
   }
 
-  // Calls take(k, position) for each of this thread's items. A full warp tests nothing. The others test each item,
-  // which takes the fewest registers.
+  // Calls take(k, position) for each of this thread's items, with a test for each slot.
   template <class Take>
   GRIDFOLD_DEVICE void each_item(const Take& take) const {
+    GRIDFOLD_UNROLL
+    for (int slot = 0; slot < slots; ++slot) {
+      if (!has_run(slot)) continue;
+      GRIDFOLD_UNROLL
+      for (int k = 0; k < Run; ++k) take(slot * Run + k, run_position(slot) + k);
+    }
+    each_edge(take);
+  }
+
+  // The same for a few items. A full warp tests nothing, and the others test each item, which takes the fewest
+  // registers.
+  template <class Take>
+  GRIDFOLD_DEVICE void each_of_few_items(const Take& take) const {
     if (GRIDFOLD_LIKELY(is_full())) {
       GRIDFOLD_UNROLL
-      for (int k = 0; k < N; ++k) take(k, int64_t{run_position(k / Run)} + k % Run);
+      for (int k = 0; k < N; ++k) take(k, run_position(k / Run) + k % Run);
       return;
     }
     GRIDFOLD_UNROLL

@@ -103,13 +103,12 @@ struct chunk_reader {
       }
       chunks = load_runs_of<placed::aligned, Batch>(first, stride, left);
     } else if constexpr (format::way == reading::one_array) {
-      const raw_t<Range>* origin = range.source.first + begin + plan.head;
+      const auto at = runs_from<placed::aligned>(first, stride, left);
       const unsigned skew = format::may_skew ? plan.skew : 0;
       GRIDFOLD_UNROLL
       for (int k = 0; k < Batch; ++k) {
-        if (k * stride >= left) continue;
-        const char* start =
-            reinterpret_cast<const char*>(detail::offset_by(origin, int64_t{first + k * stride} * items)) - skew;
+        if (!at.exists(k)) continue;
+        const char* start = reinterpret_cast<const char*>(at.address_in(range.source.first, k)) - skew;
         GRIDFOLD_UNROLL
         for (int vector = 0; vector < loaded::size / 4; ++vector) {
           if (vector < format::vectors || skew != 0)
@@ -119,10 +118,18 @@ struct chunk_reader {
     } else {
       GRIDFOLD_UNROLL
       for (int k = 0; k < Batch; ++k) {
-        if (k * stride < left) chunks[k] = detail::to_words(detail::staged_item(range, begin + (first + k * stride)));
+        if (k * stride < left)
+          chunks[k] =
+              detail::to_words(detail::staged_item(range, runs_from<placed::aligned>(first, stride, left).position(k)));
       }
     }
     return chunks;
+  }
+
+  template <placed Placed, class Index>
+  [[nodiscard]] GRIDFOLD_DEVICE auto runs_from(Index first, int stride, int left) const {
+    const auto exists = [=](int k) { return k * stride < left; };
+    return strided_runs<Placed, items, Index, decltype(exists)>{begin + plan.head, first, stride, exists};
   }
 
   // The position of edge item k, from `begin`.
@@ -153,9 +160,7 @@ struct chunk_reader {
  private:
   template <placed Placed, int Batch, class Index>
   [[nodiscard]] GRIDFOLD_DEVICE pack<loaded, Batch> load_runs_of(Index first, int stride, int left) const {
-    const auto exists = [&](int k) { return k * stride < left; };
-    const strided_runs<Placed, items, Index, decltype(exists)> at{begin + plan.head, first, stride, exists};
-    return run_source_of<Range>::template load<items, Batch>(range.source, at);
+    return run_source_of<Range>::template load<items, Batch>(range.source, runs_from<Placed>(first, stride, left));
   }
 };
 

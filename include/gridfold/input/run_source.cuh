@@ -19,8 +19,21 @@ struct strided_runs {
   Index first;
   int stride;
   Exists exists;
-  [[nodiscard]] GRIDFOLD_DEVICE int64_t offset(int k) const { return int64_t{first + k * stride} * Step; }
-  [[nodiscard]] GRIDFOLD_DEVICE int64_t position(int k) const { return origin + offset(k); }
+
+  [[nodiscard]] GRIDFOLD_DEVICE int64_t position(int k) const {
+    return origin + int64_t{first} * Step + k * stride * Step;
+  }
+
+  // A short walk counts in unsigned steps, and makes each address anew. A long one is better served by offsets that
+  // it computes before its loop.
+  template <class T>
+  [[nodiscard]] GRIDFOLD_DEVICE T* address_in(T* array, int k) const {
+    if constexpr (cuda::std::is_unsigned_v<Index>) {
+      return detail::offset_by(array + origin, int64_t{first + k * stride} * Step);
+    } else {
+      return array + origin + int64_t{first} * Step + k * stride * Step;
+    }
+  }
 };
 
 template <class Exists>
@@ -108,12 +121,12 @@ struct run_source<pointer_source<T>> {
 
   template <int Run, int Batch, class Runs>
   GRIDFOLD_DEVICE static pack<run<Run>, Batch> load(const pointer_source<T>& source, const Runs& at) {
-    const T* origin = source.first + at.origin;
     if constexpr (Runs::where == placed::anywhere) {
+      const T* origin = source.first + at.origin;
       return detail::load_runs<Run, Batch>(origin, wide_run<T, Run>::fits(origin), at.stride, at.exists);
     } else {
       return detail::load_inner_runs<Run, Batch, Runs::where == placed::skewed>(
-          [&](int k) { return detail::offset_by(origin, at.offset(k)); }, at.exists);
+          [&](int k) { return at.address_in(source.first, k); }, at.exists);
     }
   }
 };

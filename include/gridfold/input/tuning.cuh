@@ -11,6 +11,10 @@ inline constexpr int bytes_in_flight = 64;
 // The most that a run of zipped items takes, in all its arrays together.
 inline constexpr size_t max_run_bytes = 128;
 
+// Up to this many held items, a full warp has code without tests. With more in one stretch of code, ptxas overlaps so
+// many of them that it takes a third more registers.
+inline constexpr int max_untested_items = 16;
+
 // The counts of a list that a lane requests at once. They have usually left the caches.
 inline constexpr int counts_in_flight = 6;
 

@@ -116,8 +116,8 @@ GRIDFOLD_DEVICE auto run_at(Place place, const pack<Item, N>& items) {
 }
 
 // The state followed by the items, the first of which stands at `position`. Unless there is just one, they all come
-// after the state's.
-template <class R, class Item, int N>
+// after the state's. If they are Computed, they may be products.
+template <bool Computed = false, class R, class Item, int N>
 GRIDFOLD_DEVICE state_t<R> absorb(const R& reducer, state_t<R> state, const pack<Item, N>& items, int64_t position) {
   if constexpr (R::takes_runs) {
     return reducer.absorb_run(state, items);
@@ -138,7 +138,7 @@ GRIDFOLD_DEVICE state_t<R> absorb(const R& reducer, state_t<R> state, const pack
   } else if constexpr (is_integer<Item> && sizeof(Item) <= 4 && N > 1 && is_unwrapped_sum<R>) { // nor these 64 bits
     using run_sum = arithmetic_reducer<Item, arithmetic::add, long long>;
     return reducer.combine(state, R::of(detail::absorb(run_sum{}, 0, items, position)));
-  } else if constexpr ((is_float_sum<R> || is_double_sum<R>) && is_leaf<R> && N > 1) {
+  } else if constexpr (Computed && (is_float_sum<R> || is_double_sum<R>) && N > 1) {
     return reducer.combine(state, detail::sum_of_run(reducer, items));
   } else if constexpr (R::kind == family::extremum && has_float_extrema && is_one_of<Item, __half, __nv_bfloat16> &&
                        N % 2 == 0) {
@@ -164,7 +164,7 @@ GRIDFOLD_DEVICE state_t<R> absorb(const R& reducer, state_t<R> state, const pack
     return state;
   } else if constexpr (!is_leaf<R> && !is_optional<Item>) {
     return detail::state_by_parts<R>([&](auto part) {
-      return detail::absorb(part.reducer(reducer), part.state(state), detail::run_at(part, items), position);
+      return detail::absorb<Computed>(part.reducer(reducer), part.state(state), detail::run_at(part, items), position);
     });
   } else {
     return reducer.combine(
@@ -232,7 +232,7 @@ GRIDFOLD_DEVICE state_t<R> absorb_spaced(const R& reducer, state_t<R> state, int
   } else {
     GRIDFOLD_UNROLL
     for (int k = 0; k < N; ++k) {
-      if (exists(k)) state = detail::absorb(reducer, state, run_of(k), position + k * step);
+      if (exists(k)) state = detail::absorb<!Plain>(reducer, state, run_of(k), position + k * step);
     }
     return state;
   }

@@ -187,7 +187,7 @@ struct moments_reducer : reducer_defaults {
     const bool finite = squares < infinity<real>();
     const real error = finite ? offsets * inverse : 0;
     const real mean = centre + error;
-    const real m2 = finite ? max_of<real>(squares - offsets * error, 0) : infinity<real>() + centre * 0;
+    const real m2 = finite ? max_of<real>(0, squares - offsets * error) : infinity<real>() + centre * 0;
     return {count, mean, error - (mean - centre), m2};
   }
 };

@@ -50,17 +50,16 @@ GRIDFOLD_DEVICE void store_items(const readers<Lanes, Index>& group, const Range
   using reader_type = chunk_reader<Range, run_format<Range, run, 1>>;
   const zip_source<pointer_source<U>, typename Range::source_type> arrays{{{{to}}, {range.source}}};
   const reader_type reader(range, begin, detail::plan_runs<run>(arrays, begin, count));
-  U* const runs = to + begin + reader.plan.head;
-  const bool fits = !chunking<U>::may_skew || wide_run<U, run>::fits(runs);
+  const bool fits = !chunking<U>::may_skew || wide_run<U, run>::fits(to + begin + reader.plan.head);
 
   const int batch = detail::spread_batch(group, reader.plan.chunks, reader.batch);
   detail::each_batch(group, reader.plan, batch, [&](Index first, int left) {
     const auto loaded = reader.template load_batch<reader_type::batch>(first, group.scope_size, left);
+    const auto at = reader.template runs_from<placed::aligned>(first, group.scope_size, left);
     GRIDFOLD_UNROLL
     for (int k = 0; k < reader_type::batch; ++k) {
-      if (k * group.scope_size >= left) break;
-      U* const place = detail::offset_by(runs, int64_t{first + k * group.scope_size} * run);
-      detail::store_present(reader.unpack(loaded[k]), place, fits);
+      if (!at.exists(k)) break;
+      detail::store_present(reader.unpack(loaded[k]), at.address_in(to, k), fits);
     }
   });
   detail::each_edge(group, reader.plan, [&](Index k) {
