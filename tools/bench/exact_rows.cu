@@ -33,6 +33,37 @@ __global__ void layer_norm(const bf16* x, const bf16* weight, bf16* y, int width
   gf::store(block, all.map([=](float v, float w, float b) { return fmaf((v - mean) * scale, w, b); }), y + start);
 }
 
+__global__ void plain_log_softmax(const bf16* x, float* y, int width) {
+  const auto block = cg::this_thread_block();
+  const std::size_t start = std::size_t{blockIdx.x} * width;
+  const auto row = gf::items(x + start, width);
+  const float peak = gf::all_reduce(block, row, gf::maximum{});
+  const float sum = gf::all_reduce(block, row.map(invariant::exp_below{peak}), gf::sum{});
+  invariant::write_log_softmax(block, x + start, y + start, width, peak, sum);
+}
+
+__global__ void reference_log_softmax(const bf16* x, float* y, int width) {
+  const std::size_t start = std::size_t{blockIdx.x} * width;
+  const double log_sum = log(reference_sum(width, [&](int i) { return exp(exact(x[start + i])); }));
+  for (int i = static_cast<int>(threadIdx.x); i < width; i += reference_threads)
+    y[start + i] = static_cast<float>(exact(x[start + i]) - log_sum);
+}
+
+void log_softmax(report& out, const bf16* x, row_shape shape) {
+  const device_array<float> y(most_row_items), expected(shape.items());
+  row_job job("log-softmax, " + shape.name(), shape.items());
+  reference_log_softmax<<<shape.rows, reference_threads>>>(x, expected.data(), shape.width);
+  job.expect(y.data(), expected.data(), shape.items(), {1e-5F, 1});
+  const auto launcher = [&](void (*own)(const bf16*, float*, int)) {
+    return [&, own](std::size_t at) {
+      own<<<shape.rows, rows::block_for<float>(shape.width), 0, job.stream>>>(x + at, y.data() + at, shape.width);
+    };
+  };
+  job.by_hand(launcher(plain_log_softmax), "gridfold sum");
+  job.ours("", launcher(invariant::log_softmax<invariant::by_block>));
+  job.finish(out);
+}
+
 // No double holds the sum of a few such squares.
 struct far_apart {
   __device__ bf16 operator()(std::size_t i) const {
@@ -67,6 +98,7 @@ void exact_rows(report& out) {
         few ? held_norm<gf::exact_sum, 16> : held_norm<gf::exact_sum, 32>, threads);
   }
   add("LayerNorm", {32768, 4096}, layer_norm<gf::sum>, layer_norm<gf::exact_sum>, 128, true);
+  log_softmax(out, x.data(), {4096, 32000});
   support::fill(x.data(), x.size(), far_apart{});
   add("RMSNorm, all exponents", {32768, 4096}, plain, exact, 128);
 }
