@@ -127,7 +127,7 @@ struct chunk_reader {
   }
 
   template <placed Placed, class Index>
-  [[nodiscard]] GRIDFOLD_DEVICE auto runs_from(Index first, int stride, int left) const {
+  GRIDFOLD_DEVICE auto runs_from(Index first, int stride, int left) const {
     const auto exists = [=](int k) { return k * stride < left; };
     return strided_runs<Placed, items, Index, decltype(exists)>{begin + plan.head, first, stride, exists};
   }
