@@ -106,6 +106,6 @@ __global__ void atomic_maximum(float* x, float* out) { gf::atomic_reduce(WARP, O
 // PTX lets_the_next_in: 1 griddepcontrol.wait, 1 griddepcontrol.launch_dependents
 __global__ void lets_the_next_in() { gf::detail::await_earlier_kernels(); }
 
-// PTX exact_float: some atom.shared.add.u32, 0 f64
+// PTX exact_float: some atom.shared.add.u32, some mma.sync[.a-z0-9]*[.]rp
 __global__ void exact_float(float* x) { OWN = gf::all_reduce(cg::this_thread_block(), OWN, gf::exact_sum{}); }
 }

@@ -54,7 +54,8 @@ foreach(header IN LISTS headers)
   endforeach()
 
   # Comments and messages may advise any call. A range's with_segment() is public, and must be its member.
-  string(REGEX REPLACE "//[^\n]*|\"[^\"\n]*\"|with_segment" "" code "${text}")
+  # Any reducer may declare its own family.
+  string(REGEX REPLACE "//[^\n]*|\"[^\"\n]*\"|with_segment|family kind = family::" "" code "${text}")
   foreach(leaf IN LISTS leaves)
     confine("a word of ${leaf}/" "${${leaf}_words}" "${any_leaf}/")
   endforeach()
