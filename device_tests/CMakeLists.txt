@@ -6,7 +6,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
 
 # Child launches need relocatable code, so they have a build of their own. It has only the launchers, because the kernels
 # that mix every verb then outgrow static shared memory. The build with device debugging is made only on request.
-set(soak_sources soak/grid_verbs.cu soak/block_verbs.cu soak.cu)
+set(soak_sources soak/grid_verbs.cu soak/block_verbs.cu soak/selection_verbs.cu soak.cu)
 gridfold_program(gridfold_soak GPU_ONLY ${soak_sources})
 gridfold_program(gridfold_soak_dynamic DYNAMIC GPU_ONLY soak.cu)
 gridfold_program(gridfold_soak_debug EXCLUDE_FROM_ALL ${soak_sources})
@@ -39,7 +39,7 @@ target_compile_options(gridfold_pytorch_flags_tests PRIVATE ${pytorch_flags})
 
 # Each file is a part. Those that take longest to compile and run come first.
 foreach(source operators/custom launch/reduce operators/compound reduce/conversions operators/numbers across/across input/held
-               segments/bad_segments reduce/guards select/top_k reduce/start group/grid group/grid_parts input/concat input/strided
+               segments/bad_segments reduce/guards select/top_k select/select select/weighted reduce/start group/grid group/grid_parts input/concat input/strided
                group/warp_group segments/segments by_key/by_key operators/widening input/range exact/exact_sum exact/estimate input/zip
                segments/segmented segments/segment_plan segments/segment_ways operators/byte_states input/each input/own_items input/runs
                partial/partial operators/fast_math operators/statistics operators/long_sums launch/dispatch
@@ -49,6 +49,7 @@ foreach(source operators/custom launch/reduce operators/compound reduce/conversi
   gridfold_sanitize(${part} memcheck racecheck)
 endforeach()
 set_source_files_properties(exact/exact_sum_test.cu exact/estimate_test.cu operators/fast_math_test.cu by_key/by_key_test.cu
+  select/weighted_test.cu
   PROPERTIES COMPILE_OPTIONS --use_fast_math)
 
 gridfold_kernel_tests(debug_guards reduce/debug_guards_test.cu FLAGS -D__CUDACC_DEBUG__)

@@ -47,7 +47,7 @@ struct channel {
 
 // Every kind of launch once, in a random order, so that each meets what any other has left in the workspace.
 void enqueue(launcher& launch, uint64_t seed, [[maybe_unused]] const channel& on) {
-  std::array<int, 17> order{};
+  std::array<int, 18> order{};
   std::iota(order.begin(), order.end(), 0);
   std::mt19937_64 random(seed);
   std::shuffle(order.begin(), order.end(), random);
@@ -63,6 +63,7 @@ void enqueue(launcher& launch, uint64_t seed, [[maybe_unused]] const channel& on
     if (kind == 10) launch.persistent(grid_verbs);
     if (kind == 11) launch.persistent(block_verbs);
     if (kind == 12) launch.clustered(ordinary);
+    if (kind == 17) launch.persistent(selection_verbs);
 #endif
 #ifdef GRIDFOLD_SOAK_HAS_NCCL
     if (kind == 13) launch.over_ranks(on.ranks.get());

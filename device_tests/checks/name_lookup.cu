@@ -155,6 +155,9 @@ __global__ void verbs(one* x, float* floats, cuda::std::complex<float>* z, const
   gf::reduce_across(cg::this_cluster(), listed, op, user::sink{});
   gf::top_k(cg::this_cluster(), listed.map(user::to_float{}), 1, user::sink{});
   gf::top_k(block, held.map(user::to_float{}), 1, user::sink{});
+  gf::select(block, held.map(user::to_float{}), 1);
+  gf::quantile(cg::this_cluster(), listed.map(user::to_float{}), 0.5);
+  gf::select_weighted(cg::this_grid(), listed.map(user::to_float{}).enumerate(), 0.5, ws);
   gf::launch_child_reduce(listed, op, x, ws).check();
   const auto own = gf::reducer(user::keep_first{});
   const auto partial = gf::all_reduce(block, gf::items(x, 100), gf::partial(own));

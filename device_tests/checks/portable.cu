@@ -54,7 +54,12 @@ __global__ void row_verbs(float* x, __half* narrow, const float* const* list, co
   kept.map([](std::int64_t, __half, float v) { return v; }).store(narrow);
   gf::top_k(block, held, 5, best);
   gf::top_k(cg::tiled_partition<32>(block), gf::items(narrow, 100), 5, best, gf::smallest);
+  narrow[0] = *gf::select(block, held, 5, gf::largest);
+  narrow[1] = *gf::select_weighted(block, gf::zip(held, held), 0.9);
+  x[0] = gf::quantile(cg::tiled_partition<32>(block), gf::items(narrow, 100), 0.5);
   const float own[] = {x[0], x[1]};
+  gf::top_k(cg::tiled_partition<4>(block), gf::each(own), 2,
+            [=](int rank, gf::indexed<float> good) { x[rank] = good.value; });
   x[2] = gf::all_reduce(block, gf::each(own), gf::sum{});
   x[0] = gf::all_reduce(cg::tiled_partition<64>(block), *x, gf::softmax_stats{}).probability(1);
   const gf::warp_group<1> warps(0, 2);

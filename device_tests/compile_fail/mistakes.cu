@@ -109,6 +109,14 @@ __global__ void kernel(float* x, int n, [[maybe_unused]] gf::workspace_ref ws) {
   gf::load<4>(block, x, n).enumerate().map([](float v) { return v; });
 #elif MISTAKE == 37 // top_k takes numbers
   gf::top_k(block, float2{}, 1, [](int, gf::indexed<float>) {});
+#elif MISTAKE == 91 // limit of top_k is at most 2048
+  gf::top_k<4096>(block, *x, 1, [](int, gf::indexed<float>) {});
+#elif MISTAKE == 92 // select_weighted takes pairs
+  gf::select_weighted(block, gf::items(x, n), 0.5);
+#elif MISTAKE == 93 // pass 1 - q
+  gf::quantile(block, gf::items(x, n), 0.9, gf::largest);
+#elif MISTAKE == 94 // needs a workspace
+  gf::select(cg::this_grid(), gf::items(x, n), 1);
 #elif MISTAKE == 39 // only with held items
   gf::zip(gf::load<4>(block, x, n), gf::items(x, n));
 #elif MISTAKE == 42 // gridfold::items

@@ -24,6 +24,7 @@ extern "C" __global__ void every_verb(float* x, const int* offsets, gf::workspac
   const auto held = gf::load<4>(warps, x, 100, gf::aligned);
   x[2] = gf::all_reduce(warps, gf::zip(held, held.load(offsets)).map([](float v, int n) { return v * n; }), gf::softmax_stats{}).sum;
   gf::top_k(cg::this_thread_block(), items, 3, [=](int rank, gf::indexed<float> best) { x[rank] = best.value; });
+  x[4] = gf::quantile(warps, items, 0.5) + *gf::select(warps, held, 1) + *gf::select_weighted(warps, items.enumerate(), 0.5);
   gf::store(grid, gf::concat(&x, offsets, 1).enumerate().map([](long long i, float v) { return i * v; }), x);
   x[3] = gf::finish(gf::norm2{}, gf::all_reduce(warps, *x, gf::partial(gf::norm2{})));
   if (const auto total = gf::single_pass_reduce(grid, items, gf::exact_sum{}, ws)) x[1] = *total;

@@ -15,6 +15,10 @@ namespace gridfold::detail {
 // cluster.cuh
 
 inline void cluster_fence() { emulator::fence(); }
+inline void sync_cluster_shared() { cooperative_groups::cluster_group::sync(); }
+inline uint32_t load_from_block(const uint32_t* own, unsigned block) {
+  return *cooperative_groups::cluster_group::map_shared_rank(own, block);
+}
 
 // While it is open, its word counts the bytes that have landed.
 struct mailbox {
@@ -62,6 +66,10 @@ uint32_t native_extrema(uint32_t a, uint32_t b) {
     return detail::to_words(Half(native_extremum<Wanted, Nans>(wide(a), wide(b))))[0] << shift;
   };
   return half_at(0) | half_at(16);
+}
+
+inline uint64_t ceiling_of_product(long double value, long double first, long double second) {
+  return static_cast<uint64_t>(std::ceil(value * first * second));
 }
 
 // global_atomic.cuh
@@ -196,6 +204,10 @@ inline void rejoin_warp() { __syncwarp(); }
 template <int Barrier>
 void named_barrier(unsigned threads) {
   emulator::named_barrier(Barrier, threads);
+}
+template <int Barrier>
+unsigned counting_barrier(unsigned threads, bool condition) {
+  return emulator::named_barrier(Barrier, threads, condition).votes;
 }
 
 } // namespace gridfold::detail

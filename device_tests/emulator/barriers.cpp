@@ -46,9 +46,9 @@ barrier_outcome block_barrier(bool vote) {
   return pass(own_block().named[0], own_block().live, vote, "the block's barrier");
 }
 
-void named_barrier(int number, unsigned threads) {
+barrier_outcome named_barrier(int number, unsigned threads, bool vote) {
   if (threads % warp_size != 0) fault("a named barrier among threads that are not whole warps");
-  pass(own_block().named.at(number), threads, false, "a named barrier");
+  return pass(own_block().named.at(number), threads, vote, "a named barrier");
 }
 
 barrier_outcome tile_barrier(unsigned threads) {

@@ -83,9 +83,9 @@ inline unsigned __isShared(const void* address) {
 inline int __popc(unsigned word) { return __builtin_popcount(word); }
 inline int __ffs(int word) { return __builtin_ffs(word); }
 inline int __clzll(long long word) { return word == 0 ? 64 : __builtin_clzll(word); }
-inline unsigned long long __brevll(unsigned long long word) {
-  unsigned long long reversed = 0;
-  for (int bit = 0; bit < 64; ++bit) reversed = reversed << 1 | (word >> bit & 1);
+inline unsigned __brev(unsigned word) {
+  unsigned reversed = 0;
+  for (int bit = 0; bit < 32; ++bit) reversed = reversed << 1 | (word >> bit & 1);
   return reversed;
 }
 inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {

@@ -73,7 +73,7 @@ struct barrier_outcome {
   unsigned votes, last;
 };
 barrier_outcome block_barrier(bool vote = false);
-void named_barrier(int number, unsigned threads);
+barrier_outcome named_barrier(int number, unsigned threads, bool vote = false);
 barrier_outcome tile_barrier(unsigned threads);
 void cluster_arrive();
 void cluster_wait();

@@ -64,7 +64,8 @@ __global__ void __launch_bounds__(1024) ordinary(job j) {
     if (where < 9) all_reduce_call(cluster, j, d);
     if (where >= 9 && where < 12) across_call(cluster, j, d);
     if (where == 12) top_k_call(cluster, j, d);
-    if (where > 12) reduce_or_write(cluster, j, d);
+    if (where == 13) selection_call(cluster, j, d);
+    if (where > 13) reduce_or_write(cluster, j, d);
   }
 #endif
   j.start_step(cluster_steps);

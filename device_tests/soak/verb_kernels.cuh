@@ -3,7 +3,7 @@
 
 #include "reduce_calls.cuh"
 #include "segment_calls.cuh"
-#include "top_k_calls.cuh"
+#include "selection_calls.cuh"
 #include "writing_calls.cuh"
 
 namespace soak {
@@ -22,6 +22,7 @@ __device__ void reduce_or_write(const Group& group, const job& j, dice d) {
 // Each takes long to compile, so they have files of their own.
 __global__ void __launch_bounds__(1024) grid_verbs(job j, int planned_blocks);
 __global__ void __launch_bounds__(1024) block_verbs(job j, int planned_blocks);
+__global__ void __launch_bounds__(1024) selection_verbs(job j, int planned_blocks);
 __global__ void __launch_bounds__(1024) ordinary(job j);
 
 } // namespace soak

@@ -166,6 +166,45 @@ struct top_k : call<> {
   }
 };
 
+// It finds the third smallest item.
+struct select : call<> {
+  static constexpr bool has_twin = true;
+  template <class Group, class Input, class Op, class Out>
+  __device__ static void run(const Group& threads, const Input& in, const Op&, Out out) {
+    out(gf::select(threads, in, 2, out.ws).value_or(0));
+  }
+  template <class Group, class Input, class Op, class Out>
+  __device__ static void twin(const Group& threads, const Input& in, const Op&, Out out) {
+    const auto count = gf::all_reduce(threads, in, gf::moments{}, out.ws).count;
+    out(gf::quantile(threads, in, 2.0 / static_cast<double>(count - 1), out.ws));
+  }
+  template <class Op>
+  static std::vector<double> expected(std::vector<rows::entries> results) {
+    std::sort(results[0].begin(), results[0].end(), [](auto a, auto b) { return a.value < b.value; });
+    return {static_cast<double>(results[0][2].value)};
+  }
+};
+
+// It finds the median, where each item is its own weight.
+struct select_weighted : call<> {
+  template <class Item>
+  static cuda::std::tuple<Item, Item> element(int, Item item) {
+    return {item, item};
+  }
+  template <class Group, class Input, class Op, class Out>
+  __device__ static void run(const Group& threads, const Input& in, const Op&, Out out) {
+    out(gf::select_weighted(threads, in, 0.5, out.ws).value_or(0));
+  }
+  template <class Op>
+  static std::vector<double> expected(std::vector<rows::entries> results) {
+    rows::entries& all = results[0];
+    std::sort(all.begin(), all.end(), [](auto a, auto b) { return a.value < b.value; });
+    double left = rows::sum_of(all) / 2;
+    const auto median = std::find_if(all.begin(), all.end(), [&](auto one) { return (left -= one.value) <= 0; });
+    return {static_cast<double>(median->value)};
+  }
+};
+
 struct store : call<> {
   static place place_of(int position, int) { return {position, 0}; }
   template <class Group, class Input, class Op, class Out>

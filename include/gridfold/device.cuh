@@ -21,7 +21,9 @@
 #include <gridfold/reduce/start_all_reduce.cuh>
 #include <gridfold/reduce/store.cuh>
 #include <gridfold/segments/segmented_reduce.cuh>
+#include <gridfold/select/select.cuh>
 #include <gridfold/select/top_k.cuh>
+#include <gridfold/select/weighted.cuh>
 #include <gridfold/workspace/sizes.cuh>
 
 #ifdef __CUDACC_RTC__

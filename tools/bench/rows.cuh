@@ -152,6 +152,13 @@ class row_job {
         [=, flag = flag_.data()] { flag_mismatch<<<512, 256>>>(found, expected, count, allowed, flag); });
   }
 
+  // For results that the host must judge. `check` throws if they are wrong.
+  template <class T>
+  void expect(T* found, std::size_t count, const std::function<void()>& check) {
+    resets_.emplace_back([=] { support::check(cudaMemset(found, 0xff, count * sizeof(T))); });
+    checks_.push_back(check);
+  }
+
   template <class T>
   void copy_as_floor(const T* from, T* to) {
     const std::size_t words = bytes_ / 16;

@@ -1,4 +1,4 @@
-// The sm_90 instructions by which the blocks of a cluster write to each other's shared memory.
+// The sm_90 instructions by which the blocks of a cluster reach each other's shared memory.
 // They replace cluster.sync(), which holds a GPU-wide fence, which costs more than a whole reduction.
 #pragma once
 
@@ -15,6 +15,22 @@
 namespace gridfold::detail {
 
 GRIDFOLD_DEVICE void cluster_fence() { asm volatile("fence.acq_rel.cluster;" ::: "memory"); }
+
+// A barrier of the cluster after which its blocks may read each other's shared memory. It may leave global memory out.
+GRIDFOLD_DEVICE void sync_cluster_shared() {
+#if !defined(X_FULL) && defined(__CUDACC_VER_MAJOR__) && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+  asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
+  __cluster_barrier_arrive_relaxed();
+#else
+  __cluster_barrier_arrive();
+#endif
+  __cluster_barrier_wait();
+}
+
+// The word of another block's shared memory that lies where `own` does in this one's.
+GRIDFOLD_DEVICE uint32_t load_from_block(const uint32_t* own, unsigned block) {
+  return *static_cast<const uint32_t*>(__cluster_map_shared_rank(own, block));
+}
 
 // An mbarrier that counts the bytes that other blocks send to this one.
 struct mailbox {

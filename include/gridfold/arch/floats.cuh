@@ -136,4 +136,19 @@ GRIDFOLD_DEVICE uint32_t native_extrema(uint32_t a, uint32_t b) {
 }
 #endif
 
+#ifdef __CUDACC__
+// The ceiling of value * first * second, where the last two are powers of two and the result fits. It is 1 or more for
+// any value above zero, whatever the compiler's flags.
+GRIDFOLD_DEVICE uint64_t ceiling_of_product(float value, float first, float second) {
+  uint64_t ceiling = 0;
+  asm("{ .reg .f32 t; mul.rp.f32 t, %1, %2; mul.rp.f32 t, t, %3; cvt.rpi.u64.f32 %0, t; }"
+      : "=l"(ceiling)
+      : "f"(value), "f"(first), "f"(second));
+  return ceiling;
+}
+GRIDFOLD_DEVICE uint64_t ceiling_of_product(double value, double first, double second) {
+  return __double2ull_ru(__dmul_ru(__dmul_ru(value, first), second));
+}
+#endif
+
 } // namespace gridfold::detail

@@ -30,15 +30,29 @@ GRIDFOLD_DEVICE void rejoin_warp() {
   asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %1;" : "=r"(unused) : "r"(0));
 }
 
+#ifdef __CUDACC_DEBUG__ // there the other form of a barrier counts a warp as soon as some of its lanes arrive
+#define GRIDFOLD_DETAIL_ALIGNED ".aligned"
+#else
+#define GRIDFOLD_DETAIL_ALIGNED ""
+#endif
+
 // A barrier among this many threads, in whole warps.
 template <int Barrier>
 GRIDFOLD_DEVICE void named_barrier(unsigned threads) {
-#ifdef __CUDACC_DEBUG__ // there the other form counts a warp as soon as some of its lanes arrive
-  asm volatile("barrier.sync.aligned %0, %1;" ::"n"(Barrier), "r"(threads) : "memory");
-#else
-  asm volatile("barrier.sync %0, %1;" ::"n"(Barrier), "r"(threads) : "memory");
-#endif
+  asm volatile("barrier.sync" GRIDFOLD_DETAIL_ALIGNED " %0, %1;" ::"n"(Barrier), "r"(threads) : "memory");
 }
+
+// The same, which tells in how many of them the condition holds.
+template <int Barrier>
+GRIDFOLD_DEVICE unsigned counting_barrier(unsigned threads, bool condition) {
+  unsigned count = 0;
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; barrier.red.popc" GRIDFOLD_DETAIL_ALIGNED ".u32 %0, %1, %2, p; }"
+               : "=r"(count)
+               : "n"(Barrier), "r"(threads), "r"(unsigned{condition})
+               : "memory");
+  return count;
+}
+#undef GRIDFOLD_DETAIL_ALIGNED
 #endif
 
 // An aligned run of Size lanes, Size being a power of two.

@@ -121,4 +121,10 @@ GRIDFOLD_HOST_DEVICE int leading_zeros(uint32_t word) {
 #endif
 }
 
+// The fewest bits that hold the number.
+GRIDFOLD_HOST_DEVICE int bit_width(uint64_t number) {
+  const auto high = static_cast<uint32_t>(number >> 32);
+  return high != 0 ? 64 - leading_zeros(high) : 32 - leading_zeros(static_cast<uint32_t>(number));
+}
+
 } // namespace gridfold::detail

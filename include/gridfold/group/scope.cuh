@@ -49,6 +49,9 @@ struct warp_run_scope {
   [[nodiscard]] GRIDFOLD_DEVICE unsigned rank() const { return block_scope::rank() - first_thread; }
   [[nodiscard]] GRIDFOLD_DEVICE unsigned size() const { return threads; }
   GRIDFOLD_DEVICE void sync() const { named_barrier<Barrier>(threads); }
+  [[nodiscard]] GRIDFOLD_DEVICE unsigned sync_count(bool condition) const {
+    return counting_barrier<Barrier>(threads, condition);
+  }
 
   // Before and after a fold. They would add 40% to a sum's latency, so they check only in a debug build.
   GRIDFOLD_DEVICE void claim_barrier() const {
@@ -74,7 +77,7 @@ struct warp_run_scope {
 template <class Use, unsigned Size>
 struct tile_buffer;
 
-// One of the equal tiles of several warps into which a block is cut. Its barrier is that of cooperative groups, which
+// One of the equal tiles into which a block is cut. Its barrier is that of cooperative groups, which
 // tile_fold passes itself: a named barrier that is chosen at run time would reserve all 16, and so limit the blocks on
 // an SM.
 template <unsigned Size, class Tile>
@@ -83,6 +86,7 @@ struct tile_scope {
 
   GRIDFOLD_DEVICE static unsigned rank() { return block_scope::rank() % Size; }
   GRIDFOLD_DEVICE static unsigned size() { return Size; }
+  GRIDFOLD_DEVICE void sync() const { tile.sync(); }
 
   template <class Use, class T, int Count = 1>
   GRIDFOLD_DEVICE static T* scratch() {

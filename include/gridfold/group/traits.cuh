@@ -2,7 +2,7 @@
 //
 //   readers(group)                        how its threads share an array
 //   fold<Order>(group, reducer, own, ws)  gives every thread the total of their states
-//   scope(group)                          above a warp, the threads that fold together within a block
+//   scope(group)                          the threads that work together within a block, but for a coalesced group
 //   lanes(group)                          within a warp, its lanes
 //
 // and the flags of group_defaults.
@@ -19,6 +19,8 @@ struct group_defaults {
   static constexpr bool is_group = true;
   static constexpr bool within_warp = false;
   static constexpr bool is_whole_warp = false;
+  static constexpr bool is_scattered = false; // its lanes are only known at run time
+  static constexpr int tile_warps = 0;        // the whole warps of a thread_block_tile
   static constexpr bool has_whole_blocks = false;
   static constexpr bool spans_blocks = false; // it has block_rank() and num_blocks()
   static constexpr bool is_grid = false;
@@ -62,6 +64,7 @@ struct lane_group : group_defaults {
 template <>
 struct group_traits<cg::coalesced_group> : lane_group {
   using kind = cg::coalesced_group; // what tells one kind of group from another, whatever its parent or barrier
+  static constexpr bool is_scattered = true;
 
   GRIDFOLD_DEVICE static some_lanes lanes(const cg::coalesced_group& group) { return {mask_of(group)}; }
   GRIDFOLD_DEVICE static bool has_readers(const cg::coalesced_group& group, some_lanes lanes, unsigned) {
@@ -82,7 +85,12 @@ template <unsigned Size, class Parent>
 struct group_traits<cg::thread_block_tile<Size, Parent>, cuda::std::enable_if_t<Size <= warp_size>> : lane_group {
   using kind = cg::thread_block_tile<Size>;
   static constexpr bool is_whole_warp = Size == warp_size;
+  static constexpr int tile_warps = Size / warp_size;
 
+  GRIDFOLD_DEVICE static auto scope(const cg::thread_block_tile<Size, Parent>& group) {
+    require_whole_tile<Size>();
+    return tile_scope<Size, cg::thread_block_tile<Size, Parent>>{group};
+  }
   GRIDFOLD_DEVICE static tile_lanes<Size> lanes(const cg::thread_block_tile<Size, Parent>&) {
     require_whole_tile<Size>();
     return {};
@@ -93,6 +101,7 @@ template <unsigned Size, class Parent>
 struct group_traits<cg::thread_block_tile<Size, Parent>, cuda::std::enable_if_t<(Size > warp_size)>> : group_defaults {
   using tile = cg::thread_block_tile<Size, Parent>;
   using kind = cg::thread_block_tile<Size>;
+  static constexpr int tile_warps = Size / warp_size;
 
   GRIDFOLD_DEVICE static tile_scope<Size, tile> scope(const tile& group) {
     require_whole_tile<Size>();

@@ -93,12 +93,12 @@ struct input_traits<range<Source, Count, Stage>> {
     return count;
   }
 
-  template <class Group, class R>
+  template <class Group, class R, class Index = walk_index<Group>>
   GRIDFOLD_DEVICE static state_t<R> fold(const Group& group, const Range& items, int64_t count, const R& reducer) {
     if constexpr (is_listed<Range>) {
       return detail::fold_listed(group_traits<Group>::readers(group), items, reducer, count);
     } else {
-      return detail::fold_range<walk_index<Group>>(group_traits<Group>::readers(group), items, reducer, 0, count);
+      return detail::fold_range<Index>(group_traits<Group>::readers(group), items, reducer, 0, count);
     }
   }
 };

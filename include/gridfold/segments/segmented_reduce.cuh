@@ -37,6 +37,7 @@ struct segment_block {
 
 // An ordinary launch. Its blocks are numbered as they start, so that one looks back only at blocks that are running.
 struct launched_segment_grid : segment_block {
+  static constexpr unsigned span_shares = span_sums::max_shares;
   workspace_layout layout;
   unsigned blocks; // the first of the grid
 
@@ -62,6 +63,7 @@ struct launched_segment_grid : segment_block {
 template <ordering Order>
 class cooperative_segment_grid {
  public:
+  static constexpr unsigned span_shares = half_scratch_words / span_sums::size(max_block_warps, 1);
   workspace_layout layout;
 
   GRIDFOLD_DEVICE explicit cooperative_segment_grid(workspace_layout workspace) : layout(workspace), check_(layout) {}
@@ -112,7 +114,7 @@ GRIDFOLD_DEVICE void fold_segments(const Lanes& lanes, Group group, const Range&
   if constexpr (is_spans<Segments> && cuda::std::is_same_v<Group, segment_block>) {
     detail::measure_in_block(lanes, place, path);
   } else if constexpr (is_spans<Segments>) {
-    detail::measure_in_grid(lanes, place, path, group.layout);
+    detail::measure_in_grid(lanes, place, path, group.layout, Group::span_shares);
   }
   if (place.works() && even) {
     if constexpr (may_fold_evenly<R, Segments>)

@@ -151,10 +151,10 @@ GRIDFOLD_DEVICE void measure_in_block(const Lanes& lanes, const worker_place& pl
 // Every thread of a grid in any launch. A barrier of the grid must pass before the next call.
 template <class Lanes, class Spans>
 GRIDFOLD_DEVICE void measure_in_grid(const Lanes& lanes, const worker_place& place, path_by_spans<Spans>& path,
-                                     workspace_layout layout) {
+                                     workspace_layout layout, unsigned most_shares) {
   using memory = int64_t[span_sums::size(max_block_warps, span_sums::max_shares)];
-  path.sums = span_sums::at(laid_over<memory>(layout.header().scratch), place.working,
-                            min_of(place.blocks, span_sums::max_shares));
+  path.sums =
+      span_sums::at(laid_over<memory>(layout.header().scratch), place.working, min_of(place.blocks, most_shares));
   const task_gate gate(layout);
   const bool first = block_scope::rank() == 0;
   block_scope::sync(); // the last call's readers are done with the broadcast slot

@@ -28,19 +28,28 @@ struct top_order : arg_reducer<Item, Position, Wanted> {
   static constexpr nans nan_rule = Wanted == wanted::largest ? nans::win : nans::lose;
 };
 
-// The keys of a top_order R. The zero key stands for no item, and every item's is at least `lowest()`.
+// The keys of a top_order R. The zero key stands for no item, and every item's is above it.
 template <class R>
 struct ranking {
   using key = state_t<typename radix_keys<R>::reducer>;
 
-  GRIDFOLD_DEVICE static key lowest() { return {{1}}; }
   GRIDFOLD_DEVICE static key key_of(typename R::value_type value, int64_t index) {
     return radix_keys<R>::encode(R::make(value, index));
   }
   GRIDFOLD_DEVICE static typename R::result result_of(const key& found) {
-    return R::finish(select(is_below(found, lowest()), R::identity(), radix_keys<R>::decode(found)));
+    return R::finish(select(is_below(key{}, found), radix_keys<R>::decode(found), R::identity()));
   }
 };
+
+template <class Key>
+GRIDFOLD_DEVICE Key larger_of(const Key& a, const Key& b) {
+  return select(is_below(a, b), b, a);
+}
+
+// Whether to raise a threshold first, when `passing` of `threads` threads have an item above it.
+GRIDFOLD_DEVICE bool too_many_pass(unsigned passing, unsigned threads, unsigned k) {
+  return passing >= k && passing > min_of(k + k / 2, threads - 1);
+}
 
 // at(k), for a k that is only known at run time. Indexing would send the values to local memory.
 template <int Count, int First = 0, class At>
@@ -53,10 +62,10 @@ GRIDFOLD_DEVICE auto pick(const At& at, [[maybe_unused]] unsigned k) {
   }
 }
 
-// The runs of Run items that make one set of contenders.
+// The runs of Run items that make one set of contenders. With more, 1024 threads would not have the registers.
 template <class R, int Run>
 inline constexpr int contending_runs =
-    max_of((R::keeps_own_index ? 8 : (sizeof(typename R::number) > 4 ? 16 : 32)) / Run, 1);
+    max_of((R::keeps_own_index ? 8 : (sizeof(typename R::number) > 4 ? 6 : 32)) / Run, 1);
 
 // position_of(k) gives the position of item k, and rises within a run.
 template <class R, int Runs, int Run, class PositionOf>
@@ -64,9 +73,10 @@ class contenders {
   using number = typename R::number;
   using value = typename R::value_type;
   using key = typename ranking<R>::key;
-  static constexpr int count = Runs * Run;
 
  public:
+  static constexpr int count = Runs * Run;
+
   // fill(put) calls put(k, item) for each item that exists. It may be an optional.
   template <class Fill>
   GRIDFOLD_DEVICE contenders(const Fill& fill, const PositionOf& position_of) : position_of_(position_of) {
@@ -186,16 +196,5 @@ template <class R, int Runs, int Run, class Fill, class PositionOf>
 GRIDFOLD_DEVICE contenders<R, Runs, Run, PositionOf> make_contenders(const Fill& fill, const PositionOf& position_of) {
   return {fill, position_of};
 }
-
-// A contender whose key is known.
-template <class Key>
-struct keyed_contender {
-  Key own;
-  [[nodiscard]] GRIDFOLD_DEVICE Key assured() const { return own; }
-  [[nodiscard]] GRIDFOLD_DEVICE uint32_t reaching(const Key& threshold) const {
-    return is_below(own, threshold) ? 0 : 1;
-  }
-  [[nodiscard]] GRIDFOLD_DEVICE Key key_at(unsigned) const { return own; }
-};
 
 } // namespace gridfold::detail

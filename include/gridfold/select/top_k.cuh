@@ -3,15 +3,15 @@
 
 #include <gridfold/input/input.cuh>
 #include <gridfold/operators/output.cuh>
-#include <gridfold/select/top_lists.cuh>
+#include <gridfold/select/cluster_list.cuh>
+#include <gridfold/select/direction.cuh>
+#include <gridfold/select/lane_list.cuh>
+#include <gridfold/select/lane_rounds.cuh>
 
 namespace gridfold {
 namespace detail {
 
-inline constexpr int max_top_k = 256;
-
-template <wanted Wanted>
-struct direction {};
+inline constexpr int max_top_k = 2048;
 
 // Offers a thread's own items from number First, as many at a time as make one set of contenders.
 template <class R, int First, class List, class Items>
@@ -32,30 +32,27 @@ GRIDFOLD_DEVICE void offer_own(List& list, const Items& items) {
   if constexpr (First + count < traits::own_items) detail::offer_own<R, First + count>(list, items);
 }
 
-// The scopes take turns at tiles of a batch for each thread. Each takes its first tile, then its last, and then the
+// A tile has a batch for each thread. The group takes the first tile, then the last, and then the
 // rest in bit-reversed order. In rising order, every tile of sorted items would replace the whole list.
 template <class R, class List, class Lanes, class Range>
-GRIDFOLD_DEVICE void offer_range(List& list, const readers<Lanes>& group, const Range& range, int64_t begin,
-                                 int64_t count) {
+GRIDFOLD_DEVICE void offer_range(List& list, const readers<Lanes, unsigned>& group, const Range& range, int64_t begin,
+                                 unsigned count) {
   using reader_type = chunk_reader<Range>;
   constexpr int run = reader_type::items;
   constexpr int runs = min_of(contending_runs<R, run>, reader_type::batch);
   const reader_type reader(range, begin, count);
-  const int64_t chunks = reader.plan.chunks;
-  const int64_t own_first = (group.rank - group.scope_rank) * runs;
-  const auto round = static_cast<unsigned>(group.size) * runs;
-  const int64_t tiles =
-      chunks <= own_first + round ? (chunks > own_first ? 1 : 0) : divide_up<int64_t>(chunks - own_first, round);
-  const int bits = tiles > 2 ? 64 - __clzll(tiles - 2) : 0;
+  const auto chunks = static_cast<unsigned>(reader.plan.chunks);
+  const unsigned tiles = divide_up(chunks, group.size * runs);
+  const int bits = tiles > 2 ? bit_width(tiles - 2) : 0;
 
   GRIDFOLD_NO_UNROLL
-  for (int64_t turn = 0; turn < (tiles > 1 ? 1 + (int64_t{1} << bits) : tiles); ++turn) {
-    const int64_t tile = turn == 0 ? 0 : tiles - 1 - static_cast<int64_t>(__brevll(turn - 1) >> 1 >> (63 - bits));
-    if (turn > 0 && tile < 1) continue;
-    const int64_t first = own_first + tile * round + group.scope_rank;
-    const auto left = static_cast<int>(min_of<int64_t>(chunks - first, runs * group.scope_size));
+  for (unsigned turn = 0; turn < (tiles > 1 ? 1 + (1U << bits) : tiles); ++turn) {
+    const unsigned back = __brev(turn - 1) >> 1 >> (31 - bits);
+    if (turn > 0 && back + 1 >= tiles) continue;
+    const unsigned first = (turn == 0 ? 0 : tiles - 1 - back) * group.size * runs + group.rank;
+    const auto left = static_cast<int>(min_of(chunks - min_of(first, chunks), runs * group.size));
     const auto loaded = reader.template load_batch<runs>(first, group.scope_size, left);
-    const int64_t position = begin + reader.plan.head + first * run;
+    const int64_t position = begin + (reader.plan.head + first * run);
     list.offer(detail::make_contenders<R, runs, run>(
         [&](const auto& put) {
           GRIDFOLD_UNROLL
@@ -72,9 +69,9 @@ GRIDFOLD_DEVICE void offer_range(List& list, const readers<Lanes>& group, const 
   }
 
   if constexpr (has_vector_loads<Range>) {
-    const int edge_items = reader.plan.head + reader.plan.tail;
+    const unsigned edge_items = reader.plan.head + reader.plan.tail;
     GRIDFOLD_NO_UNROLL
-    for (int64_t edge = group.rank; edge - group.scope_rank < edge_items; edge += group.size) {
+    for (unsigned edge = group.rank; edge - group.rank < edge_items; edge += group.size) {
       const int64_t position = begin + reader.edge_offset(edge);
       list.offer(detail::make_contenders<R, 1, 1>(
           [&](const auto& put) {
@@ -85,83 +82,108 @@ GRIDFOLD_DEVICE void offer_range(List& list, const readers<Lanes>& group, const 
   }
 }
 
+// The blocks of a cluster take turns warp by warp, so that each gets a like share of the best items, even of sorted
+// ones.
+template <class Group, class Input>
+GRIDFOLD_DEVICE auto interleaved(const group_input<Group, Input>& items) {
+  auto group = items.readers();
+  if constexpr (group_traits<Group>::spans_blocks && !is_listed<Input>) {
+    const unsigned warp = group.scope_rank / warp_size * items.group.num_blocks() + items.group.block_rank();
+    if (has_whole_warps(block_scope{})) group.rank = warp * warp_size + group.scope_rank % warp_size;
+  }
+  return group;
+}
+
 template <class R, class List, class Items>
 GRIDFOLD_DEVICE void offer_input(List& list, const Items& items) {
   if constexpr (Items::traits::is_shared) {
-    detail::each_piece<sharing::scopes>(items.readers(), items.input, items.count,
-                                        [&](const auto& sharers, const auto& piece, int64_t begin, int64_t count) {
-                                          detail::offer_range<R>(list, sharers, piece, begin, count);
-                                        });
+    const auto offer_piece = [&](const auto& sharers, const auto& piece, int64_t begin, int64_t count) {
+      detail::each_slab<unsigned>(sharers, begin, count, [&](const auto& group, int64_t first, unsigned some) {
+        detail::offer_range<R>(list, group, piece, first, some);
+      });
+    };
+    detail::each_piece<sharing::scopes>(detail::interleaved(items), items.input, items.count, offer_piece);
   } else {
     detail::offer_own<R, 0>(list, items);
   }
 }
 
-// The cluster's first block offers itself the other blocks' sorted keys.
-template <class R, class Cluster>
-GRIDFOLD_DEVICE void merge_top_lists(const Cluster& cluster, block_top_list<R>& list, unsigned k) {
-  using key = typename ranking<R>::key;
-  cluster.sync(); // every block's list is sorted
-  if (cluster.block_rank() != 0) return;
-  const unsigned total = cluster.num_blocks() * k;
-  GRIDFOLD_NO_UNROLL
-  for (unsigned first = k; first < total; first += block_scope::size()) {
-    const unsigned place = first + block_scope::rank();
-    keyed_contender<key> remote{};
-    if (place < total) remote.own = cluster.map_shared_rank(list.sorted(), static_cast<int>(place / k))[place % k];
-    list.offer(remote);
+template <class Traits, bool = Traits::is_per_thread>
+inline constexpr bool has_few_own_items = false;
+template <class Traits>
+inline constexpr bool has_few_own_items<Traits, true> = Traits::own_items <= max_sorted_by_lane;
+
+// The result of this lane's rank, on a tile.
+template <class R, class Lanes, class Items>
+GRIDFOLD_DEVICE auto top_of_lanes([[maybe_unused]] const Lanes& lanes, const Items& items, unsigned k) {
+  using traits = typename Items::traits;
+  if constexpr (has_few_own_items<traits> && !R::keeps_own_index) {
+    typename R::result own{};
+    items.each_run([&](int, const auto& all, int64_t) { own = detail::top_by_rounds<R>(lanes, all, k); });
+    return own;
+  } else {
+    lane_list<R, Lanes> list(k);
+    detail::offer_input<R>(list, items);
+    return ranking<R>::result_of(list.own());
   }
-  list.cut();
 }
 
-template <class Group, class Input>
+template <int MostK, class Group, class Input>
 GRIDFOLD_DEVICE constexpr bool check_top_k() {
   using traits = group_traits<Group>;
-  constexpr bool fits = traits::is_whole_warp || (traits::has_whole_blocks && !traits::is_grid);
-  static_assert(fits, "gridfold: top_k takes a thread_block_tile<32>, a thread_block or a cluster_group");
+  constexpr bool fits = traits::is_group && !traits::is_grid && traits::tile_warps <= 1 && !traits::is_scattered;
+  static_assert(
+      fits, "gridfold: top_k takes a thread_block_tile of up to 32, a warp_group, a thread_block or a cluster_group");
+  constexpr bool has_room = MostK >= 1 && MostK <= max_top_k;
+  static_assert(has_room, "gridfold: the limit of top_k is at most 2048. For more, sort with CUB");
   constexpr bool ranks = is_number<typename indexed_traits<item_t<Input>>::value>;
   if constexpr (check_input<Input>())
     static_assert(ranks, "gridfold: top_k takes numbers or gridfold::indexed numbers of up to 64 bits");
-  return fits && ranks;
+  return fits && has_room && ranks;
+}
+
+GRIDFOLD_DEVICE unsigned checked_k(int64_t k, int64_t most) {
+  if (GRIDFOLD_UNLIKELY(k < 1 || k > most)) {
+    fail(
+        "gridfold: top_k needs a k from 1 to %lld, not %lld. A tile's limit is its size, and gridfold::top_k<2048> "
+        "raises "
+        "that of other groups\n",
+        most, k);
+  }
+  return static_cast<unsigned>(k);
 }
 
 } // namespace detail
 
-/// Passed last to top_k, these say which items it finds.
-GRIDFOLD_DETAIL_TAG detail::direction<detail::wanted::largest> largest{};
-GRIDFOLD_DETAIL_TAG detail::direction<detail::wanted::smallest> smallest{};
-
 /// Finds the k largest or smallest items, the most extreme first, and the lowest index first among equals. NaN ranks
-/// above every number. `out` is a pointer to k
-/// gridfold::indexed<T>, or a callable f(rank, indexed) that runs once for each rank: on a warp in the lane of that
-/// number, and otherwise on an unspecified thread. Ranks past the last item have the index -1.
+/// above every number. `out` is a pointer to k gridfold::indexed<T>, or a callable f(rank, indexed) that runs once for
+/// each rank: on a tile in the lane of that number, and otherwise on an unspecified thread. Ranks past the last item
+/// have the index -1.
 ///
-/// Every thread of the group calls it, with the same k: from 1 to 256, or to 32 on a warp. Any other traps.
-/// It is a barrier on exit.
-template <class Group, class Input, class Out, detail::wanted Wanted = detail::wanted::largest>
+/// Every thread of the group calls it, with the same k: from 1 to MostK, or to the size of a tile. Any other traps.
+/// It reads a range once, and is a barrier on exit.
+template <int MostK = 256, class Group, class Input, class Out, detail::wanted Wanted = detail::wanted::largest>
 GRIDFOLD_DEVICE void top_k(const Group& group, const Input& input, int64_t k, Out out, detail::direction<Wanted> = {}) {
-  if constexpr (detail::check_top_k<Group, Input>()) {
+  if constexpr (detail::check_top_k<MostK, Group, Input>()) {
+    using traits = detail::group_traits<Group>;
     using position = cuda::std::conditional_t<detail::input_traits<Input>::is_shared, int64_t, int>;
     using R = detail::top_order<detail::item_t<Input>, position, Wanted>;
-    constexpr bool on_warp = detail::group_traits<Group>::within_warp;
-    if (GRIDFOLD_UNLIKELY(k < 1 || k > (on_warp ? int{detail::warp_size} : detail::max_top_k)))
-      detail::fail("gridfold: top_k needs a k from 1 to 256, or from 1 to 32 on a warp, not %lld\n", k);
-    if constexpr (on_warp) detail::require_whole_tile<detail::warp_size>();
+    const unsigned ranks = detail::checked_k(k, traits::within_warp ? static_cast<int>(group.num_threads()) : MostK);
     detail::require_common_out(group, out);
-    const auto ranks = static_cast<unsigned>(k);
+    const auto items = detail::input_of(group, input);
 
-    cuda::std::conditional_t<on_warp, detail::warp_top_list<R>, detail::block_top_list<R>> list(ranks);
-    detail::offer_input<R>(list, detail::input_of(group, input));
-    if constexpr (on_warp) {
-      if (detail::lane_id() < ranks) detail::deliver(out, detail::ranking<R>::result_of(list.own()), detail::lane_id());
+    if constexpr (traits::within_warp) {
+      const auto lanes = traits::lanes(group);
+      const auto own = detail::top_of_lanes<R>(lanes, items, ranks);
+      if (lanes.rank() < ranks) detail::deliver(out, own, lanes.rank());
     } else {
-      list.cut();
-      if constexpr (detail::group_traits<Group>::spans_blocks) detail::merge_top_lists(group, list, ranks);
-      if (group.thread_rank() == detail::block_scope::rank()) { // the first block
-        GRIDFOLD_NO_UNROLL
-        for (unsigned rank = detail::block_scope::rank(); rank < ranks; rank += detail::block_scope::size())
-          detail::deliver(out, detail::ranking<R>::result_of(list.sorted()[rank]), rank);
-      }
+      using scope = decltype(traits::scope(group));
+      using list_type = cuda::std::conditional_t<traits::spans_blocks, detail::cluster_list<R, MostK, Group, Input>,
+                                                 detail::shared_list<R, MostK, scope>>;
+      list_type list(group, ranks, R::keeps_own_index ? 0 : items.count);
+      detail::offer_input<R>(list, items);
+      list.deliver(
+          [&](unsigned rank, const auto& key) { detail::deliver(out, detail::ranking<R>::result_of(key), rank); });
     }
     group.sync(); // the results are visible, and the lists are free
   }

@@ -25,6 +25,9 @@ struct workspace_header {
   word kept[7 * line_words];                                // lasts from launch to launch
 };
 
+// Two features that a cooperative grid may call in turn, with no barrier between, each keep to one half of the scratch.
+inline constexpr size_t half_scratch_words = sizeof(workspace_header::scratch) / sizeof(word) / 2;
+
 // A feature's own structure, laid over a part of the header.
 template <class T, size_t Words>
 GRIDFOLD_HOST_DEVICE T& laid_over(word (&region)[Words]) {

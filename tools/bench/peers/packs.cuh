@@ -90,6 +90,15 @@ __device__ __forceinline__ float warp_sum(float value) {
   return value;
 }
 
+__device__ __forceinline__ unsigned warp_total(unsigned value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_add_sync(all_lanes, value);
+#else
+  for (int distance = 16; distance > 0; distance /= 2) value += __shfl_xor_sync(all_lanes, value, distance);
+  return value;
+#endif
+}
+
 template <int Lanes = 32>
 __device__ __forceinline__ float warp_max(float value) {
 #pragma unroll

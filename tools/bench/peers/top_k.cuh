@@ -41,6 +41,66 @@ static __global__ void warp_top8_of_256(const float* x, int rows, int* out) {
   if (lane < 8) out[row * 8 + lane] = result;
 }
 
+// Routing as in samples/top_k.cuh. A lane has 8 consecutive experts, so four lanes have a group.
+template <class Job>
+__global__ void route_by_groups([[maybe_unused]] Job job) {
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
+  const int token = (blockIdx.x * blockDim.x + threadIdx.x) / 32, lane = threadIdx.x % 32;
+  if (token >= job.tokens) return;
+  const auto sigmoid = [](float value) { return __fdividef(1, 1 + __expf(-value)); };
+  const float* logits = job.logits + size_t(token) * 256;
+  float score[8], first = -INFINITY, second = -INFINITY;
+  for (int k = 0; k < 8; k += 4) {
+    const float4 four = __ldg(reinterpret_cast<const float4*>(logits + 8 * lane + k));
+    const float4 bias = __ldg(reinterpret_cast<const float4*>(job.bias + 8 * lane + k));
+    score[k] = sigmoid(four.x) + bias.x;
+    score[k + 1] = sigmoid(four.y) + bias.y;
+    score[k + 2] = sigmoid(four.z) + bias.z;
+    score[k + 3] = sigmoid(four.w) + bias.w;
+  }
+  for (const float value : score) {
+    second = fmaxf(second, fminf(first, value));
+    first = fmaxf(first, value);
+  }
+  for (int distance = 1; distance < 4; distance *= 2) {
+    const float other_first = __shfl_xor_sync(all_lanes, first, distance);
+    const float other_second = __shfl_xor_sync(all_lanes, second, distance);
+    second = fmaxf(fminf(first, other_first), fmaxf(second, other_second));
+    first = fmaxf(first, other_first);
+  }
+  int rank = 0;
+  for (int group = 0; group < 8; ++group) {
+    const float other = __shfl_sync(all_lanes, first + second, 4 * group);
+    rank += other > first + second || (other == first + second && group < lane / 4);
+  }
+  // The winning groups' 128 scores are dealt out again, four to a lane, as integers in the same order.
+  unsigned left = __ballot_sync(all_lanes, rank < 4) & 0x11111111;
+  for (int group = 0; group < 3; ++group) left &= group < lane / 8 ? left - 1 : left;
+  const int source = __ffs(left) - 1 + lane % 8 / 2, base = 8 * source + lane % 2 * 4;
+  int key[4];
+  for (int k = 0; k < 4; ++k) {
+    const float low = __shfl_sync(all_lanes, score[k], source), high = __shfl_sync(all_lanes, score[k + 4], source);
+    const int bits = __float_as_int(lane % 2 != 0 ? high : low);
+    key[k] = bits ^ (bits >> 31 & INT32_MAX);
+  }
+  int expert = 0;
+  for (int round = 0; round < 8; ++round) {
+    const int best = __reduce_max_sync(all_lanes, max(max(key[0], key[1]), max(key[2], key[3])));
+    int own = 256;
+    for (int k = 3; k >= 0; --k) own = key[k] == best ? base + k : own;
+    const int winner = __reduce_min_sync(all_lanes, own);
+    for (int k = 0; k < 4; ++k) key[k] = winner == base + k ? INT32_MIN : key[k];
+    if (lane == round) expert = winner;
+  }
+  const float gate = sigmoid(__ldg(logits + expert));
+  float total = gate;
+  for (int distance = 4; distance > 0; distance /= 2) total += __shfl_xor_sync(all_lanes, total, distance);
+  if (lane >= 8) return;
+  job.experts[token * 8 + lane] = expert;
+  job.gates[token * 8 + lane] = __fdividef(gate, total);
+#endif
+}
+
 // Keys order by value, then by the inverted column, which is the low word.
 __device__ __forceinline__ unsigned long long ranking_key(bf16 value, int column) {
   unsigned bits = __bfloat16_as_ushort(value);

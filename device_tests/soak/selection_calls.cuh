@@ -1,4 +1,5 @@
-// Random calls of top_k, on permutations of 0 to count - 1: rank r must have the value count - 1 - r.
+// Random calls of top_k and the other selections, on permutations of 0 to count - 1: rank r must have the value count -
+// 1 - r.
 #pragma once
 
 #include "job.cuh"
@@ -47,6 +48,24 @@ __device__ void held_top_k_call(const Group& group, const job& j, dice d) {
   const int count = 4 * d.skewed(2 * size_of(group), 4); // whole accesses, as gf::aligned promises
   const auto values = permutation::random(count, d);
   check_top_k(group, j, d, gf::load<8>(group, j.items, count, gf::aligned).map(values), values);
+}
+
+// Every weight is 1, so each call finds the value `place`.
+template <class Group, class... Workspace>
+__device__ void selection_call(const Group& group, const job& j, dice d, Workspace... workspace) {
+  const int count = 1 + d.skewed(min(max_items - 1, 64 * size_of(group)), 10), place = d.below(count),
+            which = d.below(3);
+  const auto values = permutation::random(count, d);
+  const auto input = gf::items(j.items, count).map(values);
+  const call c = j.begin(group, verb::selection, 0, which, count, place, values.stride);
+  float found = -1;
+  if (which == 0) found = *gf::select(group, input, place, workspace...);
+  if (which == 1) found = gf::quantile(group, input, place / fmax(count - 1, 1.0), workspace...);
+  if (which == 2) {
+    const auto pairs = input.map([](float value) { return cuda::std::make_pair(value, 1.0F); });
+    found = *gf::select_weighted(group, pairs, (place + 0.5) / count, workspace...);
+  }
+  c.check(fabsf(found - static_cast<float>(place)) < 1e-6F);
 }
 
 } // namespace soak
