@@ -60,7 +60,7 @@ __device__ void selection_call(const Group& group, const job& j, dice d, Workspa
   const call c = j.begin(group, verb::selection, 0, which, count, place, values.stride);
   float found = -1;
   if (which == 0) found = *gf::select(group, input, place, workspace...);
-  if (which == 1) found = gf::quantile(group, input, place / fmax(count - 1, 1.0), workspace...);
+  if (which == 1) found = gf::quantile(group, input, place / fmax(count - 1.0, 1.0), workspace...);
   if (which == 2) {
     const auto pairs = input.map([](float value) { return cuda::std::make_pair(value, 1.0F); });
     found = *gf::select_weighted(group, pairs, (place + 0.5) / count, workspace...);
