@@ -53,17 +53,18 @@ __device__ void held_top_k_call(const Group& group, const job& j, dice d) {
 // Every weight is 1, so each call finds the value `place`.
 template <class Group, class... Workspace>
 __device__ void selection_call(const Group& group, const job& j, dice d, Workspace... workspace) {
-  const int count = 1 + d.skewed(min(max_items - 1, 64 * size_of(group)), 10), place = d.below(count),
-            which = d.below(3);
+  const int count = 1 + d.skewed(min(max_items - 1, 64 * size_of(group)), 10), place = d.below(count);
+  constexpr bool may_weigh = level_of<Group> != level::cluster; // that kernel lacks the shared memory
+  const int which = d.below(may_weigh ? 3 : 2);
   const auto values = permutation::random(count, d);
   const auto input = gf::items(j.items, count).map(values);
   const call c = j.begin(group, verb::selection, 0, which, count, place, values.stride);
   float found = -1;
   if (which == 0) found = *gf::select(group, input, place, workspace...);
   if (which == 1) found = gf::quantile(group, input, place / fmax(count - 1.0, 1.0), workspace...);
-  if (which == 2) {
+  if constexpr (may_weigh) {
     const auto pairs = input.map([](float value) { return cuda::std::make_pair(value, 1.0F); });
-    found = *gf::select_weighted(group, pairs, (place + 0.5) / count, workspace...);
+    if (which == 2) found = *gf::select_weighted(group, pairs, (place + 0.5) / count, workspace...);
   }
   c.check(fabsf(found - static_cast<float>(place)) < 1e-6F);
 }

@@ -51,17 +51,20 @@ struct cluster_totals;
 
 #ifdef GRIDFOLD_DETAIL_HAS_CLUSTERS
 template <class Cluster, ordering Order>
-struct cluster_totals : scope_totals<block_scope> {
+struct cluster_totals {
+  block_scope scope;
   unsigned blocks;
 
   // One fence releases the whole block's writes.
   GRIDFOLD_DEVICE void open() {
     if (Order == ordering::barrier && in_last_warp()) cluster_fence();
   }
+  GRIDFOLD_DEVICE void before_barrier() {}
+  GRIDFOLD_DEVICE void close() {}
 
   template <class Sum, class Bins>
   GRIDFOLD_DEVICE void publish(Bins& bins) {
-    scope_totals::publish<Sum>(bins);
+    scope_totals<block_scope>{}.publish<Sum>(bins);
     sync_cluster_shared(); // every block's histogram is complete
   }
   template <class Sum, class Bins>
