@@ -18,7 +18,7 @@ gridfold_ptx_test(instructions instructions -arch=sm_90)
 gridfold_ptx_test(slow_doubles slow_doubles -arch=sm_86)
 gridfold_ptx_test(relocatable relocatable -arch=sm_90 -rdc=true)
 find_program(NVDISASM nvdisasm HINTS ${CUDAToolkit_BIN_DIR} ${PROJECT_BINARY_DIR}/deps/nvdisasm/bin)
-foreach(name machine_code sample_code)
+foreach(name machine_code sample_code top_k_code)
   if(NVDISASM)
     add_test(NAME check.${name} COMMAND ${CMAKE_COMMAND} "-DCOMPILE=${nvcc};-arch=sm_90;-I${PROJECT_SOURCE_DIR}/samples"
              -DDISASSEMBLER=${NVDISASM} -DSOURCE=${here}/checks/${name}.cu -DWORK=${CMAKE_CURRENT_BINARY_DIR}/${name}

@@ -17,7 +17,9 @@ else()
   set(opening ".entry KERNEL(")
   set(closing "\n\n}\n")
 endif()
-if(code MATCHES "ld[.]local|LDL") # only a trap's message may use the stack, and that is never read back
+# A trap's message uses the stack, but that is never read back. A file with another use names it in a "// STACK" comment.
+file(STRINGS ${SOURCE} stack_uses REGEX "^// STACK ")
+if(code MATCHES "ld[.]local|LDL" AND NOT stack_uses)
   message(SEND_ERROR "${SOURCE} reads local memory")
 endif()
 file(STRINGS ${SOURCE} rules REGEX "^// ${kind} ")

@@ -79,21 +79,6 @@ __global__ void pass_of_struct(seven* x, gf::workspace_ref ws) {
   if (total) *x = *total;
 }
 
-// SASS top_of_floats: 0 [^U]R(6[2-9]|[7-9][0-9]|[12][0-9][0-9])
-__global__ void top_of_floats(const float* x, int width, int k, gf::indexed<float>* best) {
-  gf::top_k(cg::this_thread_block(), gf::items(x + std::size_t{blockIdx.x} * width, width), k, best + blockIdx.x * k);
-}
-
-// SASS top_of_doubles: 0 [^U]R(6[2-9]|[7-9][0-9]|[12][0-9][0-9])
-__global__ void top_of_doubles(const double* x, std::int64_t count, int k, gf::indexed<double>* best) {
-  gf::top_k<2048>(cg::this_thread_block(), gf::items(x, count), k, best);
-}
-
-// SASS top_by_cluster: 0 [^U]R(6[2-9]|[7-9][0-9]|[12][0-9][0-9])
-__global__ void top_by_cluster(const bf16* x, int count, int k, gf::indexed<bf16>* best) {
-  gf::top_k<2048>(cg::this_cluster(), gf::items(x, count), k, best);
-}
-
 // It fills an SM, and counts with the instruction that merges equal slots: a batch of 16 items, and an edge item.
 // SASS median_of_row: 0 [^U]R([3-9][0-9]|[12][0-9][0-9]), 17 ATOMS.POPC
 __global__ void median_of_row(const float* x, int width, float* medians) {

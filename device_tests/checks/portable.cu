@@ -54,9 +54,6 @@ __global__ void row_verbs(float* x, __half* narrow, const float* const* list, co
   kept.map([](std::int64_t, __half, float v) { return v; }).store(narrow);
   gf::top_k(block, held, 5, best);
   gf::top_k(cg::tiled_partition<32>(block), gf::items(narrow, 100), 5, best, gf::smallest);
-  narrow[0] = *gf::select(block, held, 5, gf::largest);
-  narrow[1] = *gf::select_weighted(block, gf::zip(held, held), 0.9);
-  x[0] = gf::quantile(cg::tiled_partition<32>(block), gf::items(narrow, 100), 0.5);
   const float own[] = {x[0], x[1]};
   gf::top_k(cg::tiled_partition<4>(block), gf::each(own), 2,
             [=](int rank, gf::indexed<float> good) { x[rank] = good.value; });
@@ -65,6 +62,14 @@ __global__ void row_verbs(float* x, __half* narrow, const float* const* list, co
   const gf::warp_group<1> warps(0, 2);
   x[1] = gf::all_reduce(warps, gf::load<4>(warps, x, 100, gf::aligned), gf::moments{}).mean;
   gf::store(block, gf::concat(list, counts, 3), narrow);
+}
+
+__global__ void selections(float* x, __half* narrow) {
+  const auto block = cg::this_thread_block();
+  const auto held = gf::load<8>(block, narrow, 100);
+  narrow[0] = *gf::select(block, held, 5, gf::largest);
+  narrow[1] = *gf::select_weighted(block, gf::zip(held, held), 0.9);
+  x[0] = gf::quantile(cg::tiled_partition<32>(block), gf::items(narrow, 100), 0.5);
 }
 
 struct count_positive {
