@@ -27,7 +27,6 @@ struct alignas(16) eight_floats {
   float at[8];
 };
 
-#ifdef X_TWO
 struct sum_of_two_best {
   using state = float2; // the best, and the second
   static constexpr bool commutative = true;
@@ -37,8 +36,12 @@ struct sum_of_two_best {
     return {fmaxf(a.x, b.x), fmaxf(fminf(a.x, b.x), fmaxf(a.y, b.y))};
   }
   __device__ static float finish(state both) { return both.x + both.y; }
+
+  template <class Group>
+  __device__ static auto of(const Group& group, const float (&scores)[8]) {
+    return gf::reduce(group, gf::each(scores), gf::reducer(sum_of_two_best{}));
+  }
 };
-#endif
 
 struct grouped_routing {
   const float *logits, *bias; // of 256 experts, in 8 groups
@@ -49,7 +52,8 @@ struct grouped_routing {
 
 // A warp for each token, and four lanes for each group. A group scores the sum of its two best experts, and the 8 best
 // experts of the 4 best groups win. Their gates come from the scores without the bias.
-static __global__ void route_by_groups(grouped_routing job) {
+template <class Scoring = sum_of_two_best>
+__global__ void route_by_groups(grouped_routing job) {
   const auto warp = cg::tiled_partition<32>(cg::this_thread_block());
   const auto group = cg::tiled_partition<4>(cg::this_thread_block());
   const std::size_t token = std::size_t{blockIdx.x} * warp.meta_group_size() + warp.meta_group_rank();
@@ -62,13 +66,7 @@ static __global__ void route_by_groups(grouped_routing job) {
   float scores[8];
   for (int k = 0; k < 8; ++k) scores[k] = sigmoid(own.at[k]) + bias.at[k];
 
-#ifdef X_TWO
-  const auto group_score = gf::reduce(group, gf::each(scores), gf::reducer(sum_of_two_best{}));
-#else
-  float good = 0;
-  gf::top_k(group, gf::each(scores), 2, [&](int, gf::indexed<float> best) { good = best.value; });
-  const auto group_score = gf::reduce(group, good, gf::sum{});
-#endif
+  const auto group_score = Scoring::of(group, scores);
   unsigned winner = 0;
   gf::top_k(warp, group_score, 4, [&](int, gf::indexed<float> best) { winner = 0xfU << best.index; });
   const bool has_won = (gf::all_reduce(warp, winner, gf::bit_or{}) >> lane & 1) != 0;

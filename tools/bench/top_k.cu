@@ -56,9 +56,20 @@ void routing(report& out) {
   job.finish(out);
 }
 
-void grouped_routing(report& out) {
+// In the place of the sample's own reducer.
+struct scored_by_top_k {
+  template <class Group>
+  __device__ static auto of(const Group& group, const float (&scores)[8]) {
+    float good = 0;
+    gf::top_k(group, gf::each(scores), 2, [&](int, gf::indexed<float> best) { good = best.value; });
+    return gf::reduce(group, good, gf::sum{});
+  }
+};
+
+template <class Scoring>
+void grouped_routing(report& out, const std::string& how) {
   constexpr row_shape shape{16384, 256};
-  const std::string name = "routing by groups of experts, " + shape.name();
+  const std::string name = "routing by groups of experts" + how + ", " + shape.name();
   if (support::gpu().major < 8) return out.skip(name, "its peer needs sm_80");
   const auto logits = bell_array<float>(most_row_items / 4, 1, 2), bias = bell_array<float>(shape.width, 0.1F, 3);
   const device_array<int> experts(std::size_t{8} * shape.rows), expected_experts(experts.size());
@@ -74,7 +85,8 @@ void grouped_routing(report& out) {
   for (const int warps : {2, 4, 8})
     job.by_hand(
         [&](std::size_t at) { peers::route_by_groups<<<shape.rows / warps, 32 * warps, 0, job.stream>>>(from(at)); });
-  job.ours("", [&](std::size_t at) { rows::route_by_groups<<<shape.rows / 4, 128, 0, job.stream>>>(from(at)); });
+  job.ours("",
+           [&](std::size_t at) { rows::route_by_groups<Scoring><<<shape.rows / 4, 128, 0, job.stream>>>(from(at)); });
   job.finish(out);
 }
 
@@ -237,7 +249,8 @@ void smallest(report& out, const device_array<bf16>& items, row_shape shape, int
 
 void top_k(report& out) {
   routing(out);
-  grouped_routing(out);
+  grouped_routing<rows::sum_of_two_best>(out, "");
+  grouped_routing<scored_by_top_k>(out, " with top_k on tiles of 4");
   long_rows(out);
   constexpr int width = 128256;
   const device_array<bf16> logits(most_row_items);

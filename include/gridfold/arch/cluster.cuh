@@ -18,7 +18,7 @@ GRIDFOLD_DEVICE void cluster_fence() { asm volatile("fence.acq_rel.cluster;" :::
 
 // A barrier of the cluster after which its blocks may read each other's shared memory. It may leave global memory out.
 GRIDFOLD_DEVICE void sync_cluster_shared() {
-#if !defined(X_FULL) && defined(__CUDACC_VER_MAJOR__) && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+#if defined(__CUDACC_VER_MAJOR__) && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
   asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
   __cluster_barrier_arrive_relaxed();
 #else

@@ -88,8 +88,10 @@ GRIDFOLD_DEVICE selection<Key> radix_select(Totals totals, key_interval<Key> key
     const int shift = max_of(keys.bits - digit_bits, keys.low_bit);
     fill(radix_step<Key>{keys.low, shift, Bins::slots >> spread, 1U << spread, scope.rank() % (1U << spread)}, bins);
     totals.before_barrier();
-    scope.sync();                          // the scope's items are in it
-    if (Bins::limbs == 1 && spread == 0) { // one warp's chain of shuffles holds up all, and this halves it
+    scope.sync(); // the scope's items are in it
+
+    // The search is a chain of shuffles for which all wait, and sums of 32 bits halve it.
+    if (Bins::limbs == 1 && spread == 0) {
       detail::search<uint32_t>(totals, bins, 0, is_first, rank_of);
     } else {
       detail::search<uint64_t>(totals, bins, spread, is_first, rank_of);

@@ -22,12 +22,7 @@ GRIDFOLD_DEVICE auto select_rank(const group_input<Group, Input>& items, workspa
   using keys = sort_keys<item_t<Input>>;
   using bins_type = histogram<uint32_t, histogram_rows<Group>>;
   const auto fill = [&](const auto& step, bins_type& bins) {
-    detail::visit_items(items, [&](const item_t<Input>& item) {
-#ifdef X_BRANCH
-      if (step.holds(keys::of(item)))
-#endif
-        bins.count(step.slot_of(keys::of(item)));
-    });
+    detail::visit_items(items, [&](const item_t<Input>& item) { bins.count(step.slot_of(keys::of(item))); });
   };
   const int spread = input_traits<Input>::is_shared ? detail::spread_for(items) : 0;
   return detail::radix_select<bins_type>(detail::totals_of(items.group, workspace), keys::all(), spread, fill, rank_of,
@@ -73,11 +68,7 @@ GRIDFOLD_DEVICE auto select(const Group& group, const Input& input, int64_t k, O
   if constexpr (decltype(options)::template suit<Group, Input, T>()) {
     using keys = detail::sort_keys<T>;
     // Once the item is the first of its interval, looking it up is quicker than a step. Short keys seldom get there.
-#ifdef X_NOLOOK
-    constexpr bool looks_up = keys::bits - keys::low_bit > (detail::histogram_rows<Group> > 4 ? 32 : 16);
-#else
     constexpr bool looks_up = keys::bits - keys::low_bit > 22;
-#endif
     const auto items = detail::input_of(group, input);
     const auto chosen = detail::select_rank(
         items, options.workspace, [&](uint64_t total) { return options.rank_of(static_cast<uint64_t>(k), total); },

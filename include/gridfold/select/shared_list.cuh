@@ -58,7 +58,7 @@ class shared_list {
     if (too_many_pass(scope_.sync_count(is_below(now_.threshold, assured)), scope_.size(), k_))
       raise_to(bisect(assured, k_));
 
-    key surplus[Contenders::count]; // in local memory, so that a cut has the items' registers
+    key surplus[Contenders::count]; // in local memory, so that a cut can have the items' registers
     unsigned surplus_size = 0;
     GRIDFOLD_NO_UNROLL
     for (uint32_t pending = items.reaching(now_.threshold); pending != 0; pending &= pending - 1) {
@@ -81,10 +81,7 @@ class shared_list {
   // A key that k threads reach, and few more, or else zero. It is found bit by bit. Each step is one counting barrier,
   // so for one key in each thread this is quicker than a radix selection.
   [[nodiscard]] GRIDFOLD_DEVICE key bisect(const key& own, unsigned k) const {
-#ifndef X_FEW
-#define X_FEW 4
-#endif
-    const unsigned few = min_of(k + k / X_FEW, scope_.size() - 1);
+    const unsigned few = min_of(k + k / 4, scope_.size() - 1);
     key found{};
     bool above = false; // by the words that are settled
     bool below = false;

@@ -69,8 +69,8 @@ GRIDFOLD_DEVICE uint64_t units_of_share(double share, uint64_t total) {
 /// weight reaches `share` of the total. It is a cuda::std::optional, which is empty if no weight is above zero.
 ///
 /// A zero weight is never chosen. A negative, infinite or NaN one traps, and so does a share outside 0 to 1. Each
-/// weight is rounded up to a multiple of at most 2^-39 of the largest, so the result is the same for any order and
-/// shape.
+/// weight is rounded up to a multiple of at most 2^-39 of the largest, for up to 2^23 items. So the result is the same
+/// for any order and shape.
 ///
 /// Every thread of the group calls it, with the same share. It reads a range several times, and is a barrier on exit.
 /// The options are a workspace, which a grid needs, and then gridfold::largest, which starts from the largest value.
