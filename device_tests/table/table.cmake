@@ -65,7 +65,7 @@ endforeach()
 
 set(sources "")
 foreach(kind verbs launchers)
-  file(CONFIGURE OUTPUT table/${kind}.cu CONTENT "#include <table/check.cuh>\n${${kind}_text}" @ONLY)
+  file(CONFIGURE OUTPUT table/${kind}.cu CONTENT "#include <table/check.cuh>\nnamespace cells {\n${${kind}_text}}\n" @ONLY)
   list(APPEND sources ${CMAKE_CURRENT_BINARY_DIR}/table/${kind}.cu)
 endforeach()
 gridfold_emulated_tests(table ${sources} FLAGS -D__CUDACC_RDC__ -O0)
