@@ -41,7 +41,7 @@ target_compile_options(gridfold_pytorch_flags_tests PRIVATE ${pytorch_flags})
 foreach(source operators/custom launch/reduce operators/compound reduce/conversions operators/numbers across/across input/held
                segments/bad_segments reduce/guards select/top_k select/select select/weighted reduce/start group/grid group/grid_parts input/concat input/strided
                group/warp_group segments/segments by_key/by_key operators/widening input/range exact/exact_sum exact/estimate input/zip
-               segments/segmented segments/segment_plan segments/segment_ways operators/byte_states input/each input/own_items input/runs
+               segments/segmented segments/matrix segments/segment_plan segments/segment_ways operators/byte_states input/each input/own_items input/runs
                partial/partial operators/fast_math operators/statistics operators/long_sums launch/dispatch
                reduce/atomic group/block group/branches group/single_pass)
   get_filename_component(part ${source} NAME)

@@ -10,7 +10,7 @@ endfunction()
 
 foreach(name warp_dot block_standardize grid_normalize stencil gauss_newton persistent_loop
              fp8_quantize rms_norm rms_norm_fp8 add_rms_norm layer_norm softmax top_k top_p robust_fit clip_gradients warp_specialised
-             invariant_rows rigid_bodies pagerank gram_schmidt rms_norm_backward overlapped_loop k_means methods)
+             invariant_rows rigid_bodies neighbour_means pagerank gram_schmidt rms_norm_backward overlapped_loop k_means methods)
   gridfold_sample(${name} GPU_ONLY)
 endforeach()
 if(GRIDFOLD_EMULATE)

@@ -106,6 +106,12 @@ TEST_F(ByKey, FloatsInAKernel) {
 TEST_F(ByKey, Doubles) { check_launched<keyed_sum_case<double>, int64_t>(); }
 TEST_F(ByKey, Halves) { check_launched<keyed_sum_case<__half, float>, std::uint8_t>({1, 256}); }
 TEST_F(ByKey, Float3) { check_launched<elements_case<keyed_sum_case<float>, 3, float3>, unsigned>(); }
+TEST_F(ByKey, VectorsInAKernel) { // some of its teams lack a lane
+  using sums = elements_case<keyed_sum_case<float>, 4, float4>;
+  check_by_key<sums>({1, 700}, by_grid<sums>{});
+  using args = elements_case<arg_case<float>, 2>;
+  check_by_key<args, int, true>({400}, by_grid<args>{});
+}
 TEST_F(ByKey, LongArrays) { check_launched<elements_case<keyed_sum_case<float>, 21>>({2, 300}); }
 TEST_F(ByKey, Integers) {
   check_launched<fused_case<sum_case<std::int8_t>, minimum_case<std::int8_t>>, short>();
@@ -125,6 +131,11 @@ TEST_F(ByKey, ArgsGivePositionsInTheRange) {
   using both = fused_case<arg_case<float>, arg_case<float, -1>>;
   check_by_key<both, int, true>({1, 40}, by_grid<both>{});
   check_launched<arg_case<std::int8_t>, int, true>({40});
+}
+TEST_F(ByKey, ArgsOfSixtyFourBits) {
+  using both = fused_case<arg_case<double>, keyed_sum_case<double>>;
+  check_by_key<both, int, true>({1, 40}, by_grid<both>{});
+  check_launched<arg_case<int64_t, -1>, int, true>({40});
 }
 
 // Item i has the key i % 3 and the value i % 7, or 10 more from position `raised`.
@@ -203,29 +214,37 @@ void check_overflows(T value, int count_log2, int keys_log2) {
     ASSERT_EQ(found[key], std::ldexp(key % 2 == 0 ? value : -value, count_log2 - keys_log2)) << key;
 }
 
-TEST_F(ByKey, CellsCarryForAnyCount) {
-  if (is_short_run()) GTEST_SKIP() << "needs full speed";
-  check_overflows(0x1.fffffep1F, 33, 1);
-  check_overflows(0x1.fffffep1F, 27, 16);
-  check_overflows(0x1.fffffffffffffp1, 28, 1);
+TEST_F(ByKey, CellsCarry) {
+  check_overflows(0x1.fffffep15F, 16, 1);
+  check_overflows(0x1.fffffep15F, 19, 9);
+  check_overflows(0x1.fffffep111F, 15, 1);
 }
 
-// The carry out of row 0 finds row 2 full. The total is 2^127 - 2 of the smallest float, or its negative.
+TEST_F(ByKey, CellsCarryForAnyCount) {
+  if (is_short_run()) GTEST_SKIP() << "needs full speed";
+  check_overflows(0x1.fffffep15F, 33, 1);
+  check_overflows(0x1.fffffep15F, 27, 16);
+  check_overflows(0x1.fffffffffffffp15, 28, 1);
+}
+
+// The carry out of row 1 finds row 2 full. The total rounds to 2^127 of row 0's units, which are 2^-167, or its negative.
 __global__ void overflow_twice(float* sums, gf::workspace_ref ws) {
   using R = gf::detail::keyed_reducer_t<gf::sum, float>;
-  using cells = gf::detail::state_cells<R>;
-  const gf::detail::cell_table table(gf::detail::workspace_layout(ws), 2, cells::rows);
-  const unsigned key = threadIdx.x;
-  for (const int row : {2, 0, 0}) table.update(cells::rule_of(row), row, key, key == 0 ? INT64_MAX : INT64_MIN);
+  const gf::detail::cell_table<R> table(gf::detail::workspace_layout(ws), 2);
+  for (const unsigned key : {0, 1}) {
+    for (const int row : {2, 1, 1})
+      table.update(gf::detail::state_cells<R>::rule_of(row), row, key, key == 0 ? INT64_MAX : INT64_MIN);
+  }
   __threadfence();
-  sums[key] = table.take<R>(key);
+  const auto marks = table.take_marks(0);
+  for (const unsigned key : {0, 1}) sums[key] = table.take(key, marks);
 }
 
 TEST_F(ByKey, ACarryMayOverflowInItsTurn) {
   const guarded<float> sums(2);
   const gf::workspace ws;
-  on_grid(overflow_twice, 1, 2)(sums.data(), ws.ref());
-  EXPECT_EQ(sums.read(), (std::vector<float>{0x1p-22F, -0x1p-22F}));
+  on_grid(overflow_twice, 1, 1)(sums.data(), ws.ref());
+  EXPECT_EQ(sums.read(), (std::vector<float>{0x1p-40F, -0x1p-40F}));
 }
 
 // Far more keys than the cache holds get 1, -0 and then -1, or 2 if they are odd. The low cell of such a double is
@@ -256,6 +275,38 @@ void check_short_numbers() {
 TEST_F(ByKey, ItemsThatCancelInTheWorkspaceGivePlusZero) {
   check_short_numbers<float>();
   check_short_numbers<double>();
+}
+
+// In a cache that has room for every cell, 1 and -1 cancel before they reach the workspace.
+TEST_F(ByKey, ItemsThatCancelInTheCacheGivePlusZero) {
+  const device_array<int> keys(std::vector<int>{0, 0, 0, 1, 2, 2});
+  const device_array<float> values(std::vector<float>{1, -0.0F, -1, -0.0F, 0.0F, -0.0F});
+  const guarded<float> out(4);
+  const gf::workspace ws;
+  ASSERT_OK(gf::launch_reduce_by_key(gf::zip(gf::items(keys.data(), 6), gf::items(values.data(), 6)), 4, gf::sum{},
+                                     out.data(), ws));
+  const std::vector<float> found = out.read();
+  for (int key = 0; key < 4; ++key) EXPECT_TRUE(found[key] == 0 && std::signbit(found[key]) == (key == 1)) << key;
+}
+
+// Uniform keys fill the cache, and then come runs of one key.
+struct padded_rows {
+  __host__ __device__ cuda::std::tuple<int, float> operator()(int64_t i) const {
+    return {i % 5000 < 3000 ? static_cast<int>(i % 5000 * 7 + 1) : 0, 1.0F};
+  }
+};
+
+TEST_F(ByKey, APaddingKeyAmongFewOfManyKeys) {
+  constexpr int key_count = 200001;
+  const gf::workspace ws;
+  const guarded<float> out(key_count);
+  for (const int rows : {9, 0}) { // the second call finds the cells and their marks clear
+    ASSERT_OK(gf::launch_reduce_by_key(gf::generate(5000 * rows, padded_rows{}), key_count, gf::sum{}, out.data(), ws,
+                                       gf::launch_options{}.blocks(2).threads(128)));
+    const std::vector<float> found = out.read();
+    for (int key = 0; key < key_count; ++key)
+      ASSERT_EQ(found[key], rows * (key == 0 ? 2000 : key % 7 == 1 && key < 21000 ? 1 : 0)) << key;
+  }
 }
 
 // It counts its calls, and drops every third item.

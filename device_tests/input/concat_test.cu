@@ -22,13 +22,15 @@ class scattered {
  private:
   [[nodiscard]] std::vector<T*> place(const std::vector<T>& items, const std::vector<int>& counts, int seed) const {
     std::vector<T*> pointers;
+    std::vector<T> laid_out = memory_.read();
     std::size_t done = 0;
     for (const int count : counts) {
-      T* own = memory_.data() + done + 8 * pointers.size() + support::hash(pointers.size(), seed) % 8;
-      support::check(cudaMemcpy(own, items.data() + done, count * sizeof(T), cudaMemcpyHostToDevice));
-      pointers.push_back(count > 0 ? own : nullptr);
+      const std::size_t start = done + 8 * pointers.size() + support::hash(pointers.size(), seed) % 8;
+      std::copy_n(items.data() + done, count, laid_out.data() + start);
+      pointers.push_back(count > 0 ? memory_.data() + start : nullptr);
       done += count;
     }
+    support::check(cudaMemcpy(memory_.data(), laid_out.data(), laid_out.size() * sizeof(T), cudaMemcpyHostToDevice));
     return pointers;
   }
 
@@ -41,7 +43,9 @@ std::vector<std::vector<int>> cuts() {
   std::vector<int> many(is_short_run() ? 70 : 700);
   for (std::size_t k = 0; k < many.size(); ++k)
     many[k] = static_cast<int>(support::hash(k) % (k % 50 == 7 ? 9000 : 40));
-  return {{}, {0, 0}, {1}, {5, 0, 129, 70001, 3, 128, 0}, many};
+  std::vector<int> tiny(is_short_run() ? 600 : 70000); // enough for every way of skipping through a list
+  for (std::size_t k = 0; k < tiny.size(); ++k) tiny[k] = k == 555 ? 20000 : k / 1000 % 9 == 3 ? 0 : static_cast<int>(k % 3);
+  return {{}, {0, 0}, {1}, {5, 0, 129, 70001, 3, 128, 0}, many, tiny};
 }
 
 std::size_t total_of(const std::vector<int>& counts) { return std::accumulate(counts.begin(), counts.end(), 0); }
@@ -99,9 +103,20 @@ __global__ void __launch_bounds__(256) store_and_rank(Range items, int* stored, 
   if (blockIdx.x == 0) gf::top_k(cg::this_thread_block(), items, 2, best);
 }
 
-TEST_F(Concat, ZipsWithListsAndArraysForEveryKindOfCall) {
+template <class Range>
+__global__ void __launch_bounds__(256) across_and_spans(Range items, int* doubled, const int* spans, int* sums, gf::workspace_ref ws) {
+  gf::reduce_across(cg::this_grid(), items, gf::sum{}, doubled, ws);
+  if (blockIdx.x == 0) gf::segmented_reduce(cg::this_thread_block(), items, gf::spans(spans, spans + 40, 40), gf::sum{}, sums);
+}
+
+struct keyed_by_position {
+  __host__ __device__ cuda::std::tuple<int, int> operator()(int64_t i, int item) const {
+    return {static_cast<int>(i % 3000), item};
+  }
+};
+
+void check_every_kind_of_call(const std::vector<int>& counts) {
   const gf::workspace ws;
-  const std::vector<int> counts{5, 0, 129, 20001, 3};
   const auto count = static_cast<int>(total_of(counts));
   std::vector<int> a(count), c(count), expected(count);
   std::vector<short> b(count);
@@ -114,7 +129,7 @@ TEST_F(Concat, ZipsWithListsAndArraysForEveryKindOfCall) {
   const guarded flat(c);
   const auto items = gf::zip(first.range(), second.range(), gf::items(flat.data(), count)).enumerate().map(mix{});
 
-  const guarded<int> stored(count), sums(3);
+  const guarded<int> stored(count), sums(2 + count / 12000);
   const guarded<gf::indexed<int>> best(2);
   on_grid(store_and_rank<decltype(items)>, 5, 256)(items, stored.data(), best.data());
   ASSERT_OK(gf::launch_reduce(items, gf::sum{}, sums.data(), ws));
@@ -122,8 +137,31 @@ TEST_F(Concat, ZipsWithListsAndArraysForEveryKindOfCall) {
   EXPECT_EQ(stored.read(), expected);
   EXPECT_EQ(best.read()[0].index, std::max_element(expected.begin(), expected.end()) - expected.begin());
   const int front = std::accumulate(expected.begin(), expected.begin() + 12000, 0);
-  const int back = std::accumulate(expected.begin() + 12000, expected.end(), 0);
-  EXPECT_EQ(sums.read(), (std::vector<int>{front + back, front, back}));
+  const int all = std::accumulate(expected.begin(), expected.end(), 0);
+  EXPECT_EQ(sums.read()[0], all);
+  EXPECT_EQ(sums.read()[1], front);
+  EXPECT_EQ(sums.read().back(), std::accumulate(expected.begin() + count / 12000 * 12000L, expected.end(), 0));
+
+  std::vector<int> spans(80), span_sums(40), by_key(3000); // the spans jump back and forth in the list
+  for (int s = 0; s < 40; ++s) {
+    spans[s] = static_cast<int>(support::hash(s) % (count - 500)), spans[40 + s] = s * 12;
+    span_sums[s] = std::accumulate(expected.begin() + spans[s], expected.begin() + spans[s] + spans[40 + s], 0);
+  }
+  const device_array<int> device_spans(spans);
+  const guarded<int> found(40), keyed(3000);
+  launch_together(across_and_spans<decltype(items)>, 2, 100, 0, items, stored.data(), device_spans.data(), found.data(),
+                  ws.ref());
+  ASSERT_OK(gf::launch_reduce_by_key(items.enumerate().map(keyed_by_position{}), 3000, gf::sum{}, keyed.data(), ws,
+                                     gf::launch_options{}.blocks(2).threads(64)));
+  for (int i = 0; i < count; ++i) by_key[i % 3000] += expected[i], expected[i] *= 2;
+  EXPECT_EQ(stored.read(), expected);
+  EXPECT_EQ(found.read(), span_sums);
+  EXPECT_EQ(keyed.read(), by_key);
+}
+
+TEST_F(Concat, ZipsWithListsAndArraysForEveryKindOfCall) {
+  check_every_kind_of_call({5, 0, 129, 20001, 3});
+  check_every_kind_of_call(cuts().back());
 }
 
 TEST_F(Concat, LaunchersNameWhatIsWrong) {

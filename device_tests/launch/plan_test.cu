@@ -186,26 +186,17 @@ TEST(Workspace, TheSizeForKeysAgreesWithTheLaunchersLimit) {
   EXPECT_PRED2(says, message_of(job{pairs, most + 1, {}, &out}.check()), "limit of 0 to 63161283");
 }
 
-TEST(Plan, ColumnsCoverTheMatrix) {
-  for (const std::int64_t rows : {0, 1, 17, 4096, 100000000}) {
-    for (const std::int64_t columns : {1, 3, 64, 65, 136, 1001, 50000000}) {
-      const detail::column_plan plan = detail::plan_columns(rows, columns, 512, 300, columns % 8 == 0 ? 8 : 1);
-      EXPECT_EQ(plan.width % plan.run, 0);
-      EXPECT_GE(plan.strips * plan.width, columns);
-      EXPECT_LT((plan.strips - 1) * plan.width, columns);
-      EXPECT_LE(plan.shape.threads, 512);
-      EXPECT_LE(plan.shape.blocks, 300);
-      EXPECT_TRUE(plan.splits == 1 || plan.shape.blocks == plan.strips * plan.splits);
+TEST(Plan, StripsCoverTheColumnsAndNoneIsEmpty) {
+  std::vector<std::int64_t> widths{50000000, std::int64_t{1} << 33};
+  for (int columns = 1; columns < 9000; ++columns) widths.push_back(columns);
+  for (const std::int64_t columns : widths) {
+    for (const auto& [run, most_lanes] : {std::pair{1, 1}, {2, 5}, {4, 32}, {8, 16}}) {
+      const detail::strip_plan plan = detail::plan_strips(columns, run, most_lanes);
+      ASSERT_LE(plan.runs, 1 << plan.lanes_log2);
+      ASSERT_LE(1 << plan.lanes_log2, most_lanes);
+      ASSERT_GE(plan.strips * plan.runs * run, columns);
+      ASSERT_LT((plan.strips - 1) * plan.runs * run, columns);
     }
-  }
-}
-
-TEST(Plan, ColumnsAreCollectedInAtMostTwoSteps) {
-  EXPECT_EQ(detail::choose_fan_in(32, 8), 32);
-  EXPECT_EQ(detail::choose_fan_in(33, 8), 6);
-  for (int splits = 2; splits < 3000; ++splits) {
-    const int fan_in = detail::choose_fan_in(splits, 1);
-    EXPECT_LE(detail::divide_up(splits, fan_in), fan_in);
   }
 }
 

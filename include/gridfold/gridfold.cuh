@@ -3,7 +3,6 @@
 
 #include <gridfold/by_key/launch.cuh>
 #include <gridfold/child/host.cuh>
-#include <gridfold/columns/launch.cuh>
 #include <gridfold/device.cuh>
 #include <gridfold/host.cuh>
 #include <gridfold/launch/array.cuh>

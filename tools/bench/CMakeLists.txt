@@ -2,7 +2,7 @@ add_library(gridfold_bench_main OBJECT ${unrunnable} main.cpp report.cpp)
 target_link_libraries(gridfold_bench_main PUBLIC gridfold_support)
 
 gridfold_program(gridfold-bench GPU_ONLY in_kernel.cu cluster.cu grid.cu grid_shapes.cu across.cu arrays.cu array_types.cu methods.cu
-  segments.cu segment_search.cu segment_operators.cu sparse.cu keys.cu columns.cu
+  segments.cu segment_search.cu segment_operators.cu sparse.cu keys.cu key_jobs.cu key_search.cu columns.cu feature_rows.cu lists.cu
   exact.cu exact_rows.cu operators.cu solver.cu norms.cu row_sweep.cu row_jobs.cu softmax.cu statistics.cu top_k.cu selection.cu forms.cu
   stencil.cu wide_sums.cu extents.cu scatter.cu pass_search.cu large_grids.cu)
 target_link_libraries(gridfold-bench PRIVATE gridfold_bench_main)

@@ -90,8 +90,11 @@ GRIDFOLD_DEVICE void reduce_across([[maybe_unused]] const Group& group, [[maybe_
     }
     // Each block brings one item to a position, so only dropped items call for an identity.
     const auto reducer = detail::reducer_for<typename input_traits<Input>::item, int32_t>(detail::op_into<Out>(op));
-    const block_vector<Input, cuda::std::remove_const_t<decltype(reducer)>> vector{
-        detail::input_of(block, input), reducer, static_cast<unsigned>(group.block_rank())};
+    const int64_t count = detail::input_of(block, input).count;
+    list_cursor cursor;
+    const auto& readable = detail::with_cursor(block, input, cursor);
+    const block_vector<cuda::std::decay_t<decltype(readable)>, cuda::std::remove_const_t<decltype(reducer)>> vector{
+        {block, readable, count}, reducer, static_cast<unsigned>(group.block_rank())};
     const auto take = [&](int64_t position, const auto& total) {
       detail::deliver(out, outcome_for_t<Input, Op>{static_cast<int64_t>(group.num_blocks())}(reducer, total),
                       position);

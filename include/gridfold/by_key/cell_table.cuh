@@ -1,4 +1,8 @@
-// The cells of all keys, in the workspace's clean slots: row after row, since most items change the same few rows.
+// The cells of all keys, in the workspace's clean slots: row after row, since most items change the same few rows. The
+// elements of an array lie side by side in each row, so that L2 can update several in one step.
+//
+// An exact sum has many rows, of which a key uses few. So each *page* of 32 keys has a word of marks after the cells,
+// with a bit for each row that is in use.
 #pragma once
 
 #include <gridfold/arch/global_atomic.cuh>
@@ -8,33 +12,65 @@
 
 namespace gridfold::detail {
 
-// Slots have 32-bit numbers.
+// Cells have 32-bit numbers.
 inline constexpr int64_t max_key_cells = 0xfffffffe;
 
+// A state is `width` elements that are alike. Each element of each key has a *column* of the table.
+template <class R>
+struct keyed_elements {
+  using element = R;
+  static constexpr unsigned width = 1;
+  GRIDFOLD_HOST_DEVICE static whole_place<R> place(int) { return {}; }
+};
+template <class Inner, class Item>
+struct keyed_elements<elementwise_reducer<Inner, Item>> {
+  using element = Inner;
+  static constexpr unsigned width = elements<Item>::count;
+  GRIDFOLD_HOST_DEVICE static part_place<whole_place<elementwise_reducer<Inner, Item>>, 0> place(int k) {
+    return {{}, k};
+  }
+};
+
+template <class R>
 class cell_table {
  public:
-  // The workspace holds `rows` slots for each key. L2 serves the atomics on a line one by one, so a few cells are
-  // spread out if there is room.
-  GRIDFOLD_DEVICE cell_table(workspace_layout layout, unsigned key_count, int rows)
+  using elements = keyed_elements<R>;
+  using column_cells = state_cells<typename elements::element>;
+  static constexpr unsigned width = elements::width, page_keys = warp_size;
+  static constexpr int64_t max_keys = max_key_cells / state_cells<R>::rows;
+
+  GRIDFOLD_HOST_DEVICE static constexpr size_t slots_for(size_t keys, size_t gap = 1) {
+    return keys * state_cells<R>::rows * gap + (has_marks ? divide_up<size_t>(keys, page_keys) : 0);
+  }
+
+  // The workspace holds slots_for(key_count). L2 serves the atomics on a line one by one, so a few cells are spread out
+  // if there is room.
+  GRIDFOLD_DEVICE cell_table(workspace_layout layout, unsigned key_count)
       : layout_(layout),
         key_count_(key_count),
-        size_(key_count * rows),
-        gap_(key_count <= tuning::max_spread_keys && layout.holds(size_t{size_} * tuning::spread) ? tuning::spread
-                                                                                                  : 1) {}
+        gap_(width == 1 && key_count <= tuning::max_spread_keys && layout.holds(slots_for(key_count, tuning::spread))
+                 ? tuning::spread
+                 : 1) {}
 
   [[nodiscard]] GRIDFOLD_DEVICE workspace_layout layout() const { return layout_; }
   [[nodiscard]] GRIDFOLD_DEVICE unsigned key_count() const { return key_count_; }
-  [[nodiscard]] GRIDFOLD_DEVICE unsigned size() const { return size_; }
-  [[nodiscard]] GRIDFOLD_DEVICE unsigned number_of(int row, unsigned key) const { return row * key_count_ + key; }
+  [[nodiscard]] GRIDFOLD_DEVICE unsigned columns() const { return key_count_ * width; }
+  [[nodiscard]] GRIDFOLD_DEVICE unsigned size() const { return columns() * column_cells::rows; }
+  [[nodiscard]] GRIDFOLD_DEVICE unsigned number_of(int row, unsigned column) const { return row * columns() + column; }
+  [[nodiscard]] GRIDFOLD_DEVICE word& cell(int row, unsigned column) const {
+    return layout_.clean(number_of(row, column) * gap_);
+  }
 
-  GRIDFOLD_DEVICE void update(cell_rule rule, int row, unsigned key, word amount) const {
-    word* target = &cell(row, key);
+  GRIDFOLD_DEVICE void update(cell_rule rule, int row, unsigned column, word amount) const {
+    word* target = &cell(row, column);
     if (rule.op == cell_op::add_exactly) {
       const word before = global_atomic(*target).fetch_add(amount);
       const int carry = carry_of(before, amount);
-      if (GRIDFOLD_UNLIKELY(carry != 0 || before + amount == 0)) follow_up(rule.flags_row, row, key, carry);
+      if (before == 0) mark(row, column);
+      if (GRIDFOLD_UNLIKELY(carry != 0 || before + amount == 0)) follow_up(rule.flags_row, row, column, carry);
     }
     if (amount == 0) return;
+    if (rule.op == cell_op::flag) flag(row, column, amount);
     if (rule.op == cell_op::add_32 || rule.op == cell_op::add_64) atomicAdd(target, amount);
     if (rule.op == cell_op::raise_32 || rule.op == cell_op::raise_64) atomicMax(target, amount);
     if (rule.op == cell_op::bit_or) atomicOr(target, amount);
@@ -43,40 +79,72 @@ class cell_table {
 
   // For a cell of an exact sum that has overflowed, or come to zero. Both are common with some inputs. A warp does not
   // wait for a lane that enters a loop of atomics, and the two may stay apart, so only a second overflow goes to one.
-  GRIDFOLD_DEVICE void follow_up(int flags_row, int row, unsigned key, int carry) const {
-    atomicOr(&cell(flags_row, key), word{seen_other});
-    if (carry != 0) carry = carry_from(row, key, carry);
-    if (GRIDFOLD_UNLIKELY(carry != 0)) carry_on(*this, row + 2, key, carry);
+  GRIDFOLD_DEVICE void follow_up(int flags_row, int row, unsigned column, int carry) const {
+    if (carry == 0) return flag(flags_row, column, seen_other);
+    carry = carry_from(row, column, carry);
+    if (GRIDFOLD_UNLIKELY(carry != 0)) carry_on(*this, flags_row, row + 1, column, carry);
   }
 
-  // Once every update is visible: the key's state. It leaves the cells at zero, after it has requested them all.
-  template <class R>
-  [[nodiscard]] GRIDFOLD_DEVICE state_t<R> take(unsigned key) const {
-    const state_t<R> state = state_cells<R>::join([&](int row) { return cell(row, key); });
-    GRIDFOLD_UNROLL_BY_4
-    for (int row = 0; row < state_cells<R>::rows; ++row) {
-      if (word& own = cell(row, key); own != 0) own = 0;
+  // The rest is for when every update is visible. The rows of a page that may not be zero: bit r % 64 stands for row r.
+  [[nodiscard]] GRIDFOLD_DEVICE word take_marks([[maybe_unused]] unsigned page) const {
+    word marks = 0;
+    if constexpr (has_marks) {
+      marks = marks_of(page);
+      if (marks != 0) marks_of(page) = 0;
+    }
+    return marks | column_cells::unmarked_rows();
+  }
+
+  // The key's state. It leaves the cells at zero, after it has requested those of an element.
+  [[nodiscard]] GRIDFOLD_DEVICE state_t<R> take(unsigned key, word marks) const {
+    const auto is_marked = [&](int row) { return !has_marks || (marks >> row % 64 & 1) != 0; };
+    state_t<R> state;
+    GRIDFOLD_NO_UNROLL
+    for (unsigned k = 0; k < width; ++k) {
+      const unsigned column = key * width + k;
+      elements::place(k).state(state) =
+          column_cells::join([&](int row) { return is_marked(row) ? cell(row, column) : 0; });
+      GRIDFOLD_UNROLL_BY_4
+      for (int row = 0; row < column_cells::rows; ++row) {
+        if (is_marked(row) && cell(row, column) != 0) cell(row, column) = 0;
+      }
     }
     return state;
   }
 
  private:
-  [[nodiscard]] GRIDFOLD_DEVICE word& cell(int row, unsigned key) const {
-    return layout_.clean(number_of(row, key) * gap_);
+  static constexpr bool has_marks = column_cells::template uses<cell_op::add_exactly>;
+
+  [[nodiscard]] GRIDFOLD_DEVICE word& marks_of(unsigned page) const {
+    return layout_.clean(size_t{size()} * gap_ + page);
   }
 
-  // Adds a row's carry to the next row but one, and gives what that carries out.
-  [[nodiscard]] GRIDFOLD_DEVICE int carry_from(int row, unsigned key, int carry) const {
-    return carry_of<word>(global_atomic(cell(row + 2, key)).fetch_add(carry), carry);
+  // For whoever has found the cell at zero.
+  GRIDFOLD_DEVICE void mark(int row, unsigned column) const {
+    atomicOr(&marks_of(column / (page_keys * width)), word{1} << row % 64);
   }
 
-  GRIDFOLD_COLD static void carry_on(cell_table table, int row, unsigned key, int carry) {
+  GRIDFOLD_DEVICE void flag(int row, unsigned column, word flags) const {
+    if (atomicOr(&cell(row, column), flags) == 0) mark(row, column);
+  }
+
+  // Adds a row's carry to the next row, and gives what that carries out: or 2, if it has come to zero.
+  [[nodiscard]] GRIDFOLD_DEVICE int carry_from(int row, unsigned column, int carry) const {
+    const word amount = static_cast<word>(int64_t{carry}) << 32;
+    const word before = global_atomic(cell(row + 1, column)).fetch_add(amount);
+    if (before == 0) mark(row + 1, column);
+    const int next = carry_of(before, amount);
+    return next == 0 && before + amount == 0 ? 2 : next;
+  }
+
+  GRIDFOLD_COLD static void carry_on(cell_table table, int flags_row, int row, unsigned column, int carry) {
+    table.flag(flags_row, column, seen_other);
     GRIDFOLD_NO_UNROLL
-    for (; carry != 0; row += 2) carry = table.carry_from(row, key, carry);
+    for (; carry % 2 != 0; ++row) carry = table.carry_from(row, column, carry);
   }
 
   workspace_layout layout_;
-  unsigned key_count_, size_, gap_;
+  unsigned key_count_, gap_;
 };
 
 } // namespace gridfold::detail

@@ -11,7 +11,7 @@ template <class Pairs, class Op, class Out>
 struct keyed_job {
   using R = decltype(detail::keyed_reducer_for<Pairs, Out>(cuda::std::declval<const Op&>()));
   struct needs : kernel_needs {
-    static constexpr size_t warp_shared_bytes = tuning::warp_cache_cells * cell_cache::place_bytes;
+    static constexpr size_t warp_shared_bytes = cache_bytes(tuning::warp_cache_cells);
     static constexpr bool is_cooperative = true;
   };
 
@@ -25,9 +25,9 @@ struct keyed_job {
     if (state_cells<R>::positions && detail::known_count(pairs) > max_cell_positions)
       return fault(cudaErrorInvalidValue, "arg_min and arg_max by key take up to 2^30 items, not ",
                    detail::known_count(pairs));
-    if (key_count < 0 || key_count > max_keys<R>)
+    if (key_count < 0 || key_count > cell_table<R>::max_keys)
       return fault(cudaErrorInvalidValue, "the key count, ", key_count, ", is outside this operator's limit of 0 to ",
-                   max_keys<R>);
+                   cell_table<R>::max_keys);
     return key_count == 0 ? fault() : detail::check_out(out);
   }
 
@@ -35,7 +35,7 @@ struct keyed_job {
   fault plan(const launch_request& request, const Limits& limits, workspace_ref workspace, launch_shape& shape) const {
     GRIDFOLD_DETAIL_TRY(detail::check_request(request, limits));
     GRIDFOLD_DETAIL_TRY(check_workspace_header(workspace));
-    if (const int64_t slots = key_count * state_cells<R>::rows; !workspace_layout(workspace).holds(slots))
+    if (const size_t slots = cell_table<R>::slots_for(key_count); !workspace_layout(workspace).holds(slots))
       return too_small(workspace, slots);
     const int threads = whole_warps(request.threads > 0 ? request.threads : limits.max_threads);
     const int resident = limits.resident_blocks(threads);
@@ -52,7 +52,7 @@ struct keyed_job {
     if constexpr (is_device_lambda<Out>) // the host could not see how wide a result it takes
       require_room_for_keys<R>(workspace_layout(workspace), key_count);
     const unsigned places = tuning::warp_cache_cells << (31 - leading_zeros(blockDim.x / warp_size));
-    const cell_cache cache = cleared_cache<R>(dynamic_shared_memory(), places, workspace_layout(workspace), key_count);
+    const auto cache = cleared_cache<R>(dynamic_shared_memory(), places, workspace_layout(workspace), key_count);
     block_scope::sync(); // the cache is clear
     detail::fold_by_key(items, op, out, cache);
   }

@@ -1,180 +1,83 @@
-// reduce_by_key: each block deposits its share of the pairs in the keys' cells, and then each thread finishes some
-// keys.
+// reduce_by_key: each block deposits its share of the pairs in the keys' cells, and then each warp finishes some keys.
 #pragma once
 
-#include <gridfold/by_key/cell_cache.cuh>
-#include <gridfold/group/exchange/block_epoch.cuh>
+#include <gridfold/by_key/deposit.cuh>
 #include <gridfold/group/exchange/meeting.cuh>
-#include <gridfold/input/input.cuh>
 
 namespace gridfold {
 namespace detail {
 
-// What follows the key in a tuple: one element, or a tuple of several.
-template <class Key, class Value>
-GRIDFOLD_HOST_DEVICE Value value_of(const cuda::std::tuple<Key, Value>& pair, cuda::std::index_sequence<0>) {
-  return cuda::std::get<1>(pair);
-}
-template <class Key, class First, class Second, class... More, size_t... K>
-GRIDFOLD_HOST_DEVICE auto value_of(const cuda::std::tuple<Key, First, Second, More...>& pair,
-                                   cuda::std::index_sequence<K...>) {
-  return detail::tuple_of(cuda::std::get<K + 1>(pair)...);
-}
-
-template <class Item>
-struct pair_traits {
-  static constexpr bool is_pair = false;
-};
-template <class Key, class First, class... More>
-struct pair_traits<cuda::std::tuple<Key, First, More...>> {
-  static constexpr bool is_pair = cuda::std::is_integral_v<Key>;
-  using places = cuda::std::index_sequence_for<First, More...>;
-  using value = cuda::std::conditional_t<sizeof...(More) == 0, First, cuda::std::tuple<First, More...>>;
-};
-
-template <class Pairs>
-using pair_traits_of = pair_traits<item_t<Pairs>>;
-
-// Positions have 32 bits, so that an arg state fits a cell.
-template <class Op, class Value>
-using keyed_reducer_t = reducer_t<Op, present_t<Value>, int>;
-
-template <class Op, class Value>
-GRIDFOLD_HOST_DEVICE constexpr bool check_keyed_op() {
-  using R = keyed_reducer_t<Op, Value>;
-  constexpr bool has_cells = state_cells<R>::rows > 0;
-  constexpr bool fits = sizeof(state_t<R>) <= max_accumulator_bytes;
-  static_assert(
-      has_cells,
-      "gridfold: reduce_by_key takes only operators whose result cannot depend on the order: sum, which is exact here, "
-      "exact_sum, norm2, the extrema, the bitwise operators, and arg_min and arg_max of plain values of up to 32 bits. "
-      "For any other, sort the items and use gridfold::sorted_keys");
-  static_assert(!has_cells || fits,
-                "gridfold: the accumulator is larger than gridfold::max_accumulator_bytes (640 bytes). Reduce the item "
-                "in several parts");
-  return has_cells && fits;
-}
-
-template <class Pairs, class Op>
-GRIDFOLD_HOST_DEVICE constexpr bool check_keyed() {
-  if constexpr (!check_input<Pairs>()) {
-    return false;
-  } else if constexpr (!pair_traits_of<Pairs>::is_pair) {
-    static_assert(always_false<Pairs>,
-                  "gridfold: each item of reduce_by_key is a cuda::std::tuple of an integer key and a value, as from "
-                  "gridfold::zip(keys, values)");
-    return false;
-  } else {
-    return check_keyed_op<Op, typename pair_traits_of<Pairs>::value>();
-  }
-}
-
-// The reducer of the pairs' values into `out`.
-template <class Pairs, class Out, class Op>
-GRIDFOLD_HOST_DEVICE auto keyed_reducer_for(const Op& op) {
-  using value = present_t<typename pair_traits_of<Pairs>::value>;
-  return detail::bind<value, int>(detail::op_into<Out>(op));
-}
-
-// A reducer whose lift() deposits the pair, and whose state tells whether the cache has turned a cell away.
+// Every thread of the block, with a barrier after it. `memory` has cache_bytes(places).
 template <class R>
-struct pair_depositor : reducer_defaults {
-  using state = unsigned;
-
-  const cell_cache& cache;
-
-  GRIDFOLD_DEVICE static state identity() { return 0; }
-  GRIDFOLD_DEVICE static state combine(state left, state right) { return left | right; }
-
-  template <class Pair>
-  [[nodiscard]] GRIDFOLD_DEVICE state lift(const Pair& pair, int64_t position) const {
-    using given = cuda::std::tuple_element_t<0, Pair>;
-    using number = cuda::std::conditional_t<sizeof(given) <= 4, unsigned, uint64_t>;
-    const given wide_key = cuda::std::get<0>(pair);
-    const auto key = static_cast<unsigned>(wide_key);
-    const bool crowded = cache.is_crowded(key);
-    if constexpr (cuda::std::is_signed_v<given>) {
-      if (wide_key < 0) return 0;
-    }
-    if (GRIDFOLD_UNLIKELY(static_cast<number>(wide_key) >= cache.table().key_count())) {
-      fail("gridfold: reduce_by_key has the key %llu at position %lld, which is not below the key count, %lld\n",
-           wide_key, position, cache.table().key_count());
-    }
-    state outcome = 0;
-    state_cells<R>::split(detail::value_of(pair, typename pair_traits<Pair>::places{}), position,
-                          [&](cell_rule rule, int row, word amount) {
-                            if (!cache.update(rule, row, key, amount, crowded)) outcome = 1;
-                          });
-    return outcome;
-  }
-};
-
-// Every thread of the block, with a barrier after it. `memory` has room for `places`.
-template <class R>
-GRIDFOLD_DEVICE cell_cache cleared_cache(void* memory, unsigned places, workspace_layout layout, int64_t key_count) {
-  const cell_cache cache(memory, places, cell_table(layout, static_cast<unsigned>(key_count), state_cells<R>::rows));
+GRIDFOLD_DEVICE cell_cache<R> cleared_cache(void* memory, unsigned places, workspace_layout layout, int64_t key_count) {
+  const cell_cache<R> cache(memory, places, cell_table<R>(layout, static_cast<unsigned>(key_count)));
   if (resident_block() == 0) require_no_open_meeting<kernel_of::caller>(layout); // one lane alone could stay apart
   cache.clear();
   return cache;
 }
 
-// Every thread of the block. A block's pairs are consecutive, so that few blocks meet a change of the hot keys.
-template <class R, class Items>
-GRIDFOLD_DEVICE void deposit_pairs(const Items& pairs, const cell_cache& cache) {
-  const pair_depositor<R> depositor{{}, cache};
-  const auto flush = [&] {
-    cache.flush<R>();
-    block_scope::sync(); // the cache is clear
-  };
-  if constexpr (Items::traits::is_shared) {
-    const auto start_of = [&](unsigned block) {
-      return block == resident_blocks() ? pairs.count
-                                        : share_start(pairs.count, block, resident_blocks()) & -int64_t{warp_size};
-    };
-    const int64_t end = start_of(resident_block() + 1);
-    const int64_t slab = cache.is_ample() ? pairs.count : tuning::items_between_flushes * block_scope::size();
+// Every thread of a cooperative grid, once every update is visible. Calls take(key, result) for each key, where the
+// result is finish(its state). A warp requests the marks of a page with each lane, and then takes those pages in turn.
+template <class R, class Finish, class Take>
+GRIDFOLD_DEVICE void finish_keys(const cell_table<R>& table, const Finish& finish, const Take& take) {
+  constexpr unsigned page_keys = cell_table<R>::page_keys;
+  const unsigned lanes = has_whole_warps(block_scope{}) ? warp_size : 1, lane = block_scope::rank() % lanes;
+  // Warps take turns across the blocks, so that a few keys do not all wait for one SM.
+  const unsigned workers = block_scope::size() / lanes * resident_blocks();
+  const unsigned pages = divide_up(table.key_count(), page_keys);
+  const auto each_key = [&](unsigned page, const auto& f) {
+    const unsigned keys = min_of(table.key_count() - page * page_keys, page_keys);
     GRIDFOLD_NO_UNROLL
-    for (int64_t first = start_of(resident_block()); first < end; first += slab) {
-      const unsigned turned_away = detail::fold_range(scope_readers<warps::any>(block_scope{}, 0, 1), pairs.input,
-                                                      depositor, first, min_of(slab, end - first), first);
-      if (block_scope::sync_any(turned_away != 0) || first + slab >= end) flush();
+    for (unsigned k = lane; k < keys; k += lanes) f(page * page_keys + k);
+  };
+  GRIDFOLD_NO_UNROLL
+  for (unsigned first = block_scope::rank() / lanes * resident_blocks() + resident_block(); first < pages;
+       first += lanes * workers) {
+    const word own_marks = first + lane * workers < pages ? table.take_marks(first + lane * workers) : 0;
+    const unsigned count = min_of(divide_up(pages - first, workers), lanes);
+    unsigned marked = lanes == 1 ? (own_marks != 0 ? 1 : 0) : __ballot_sync(all_lanes, own_marks != 0);
+    if (unsigned blank = ~marked & all_lanes >> (warp_size - count); blank != 0) {
+      const auto result = finish(state_cells<R>::join([](int) { return word{0}; }));
+      GRIDFOLD_NO_UNROLL
+      for (; blank != 0; blank &= blank - 1)
+        each_key(first + (__ffs(static_cast<int>(blank)) - 1) * workers, [&](unsigned key) { take(key, result); });
     }
-  } else {
-    static_cast<void>(pairs.fold(depositor));
-    block_scope::sync(); // the deposits have landed
-    flush();
+    GRIDFOLD_NO_UNROLL
+    for (; marked != 0; marked &= marked - 1) {
+      const unsigned member = __ffs(static_cast<int>(marked)) - 1;
+      const word marks = lanes == 1 ? own_marks : shuffle(all_lanes, own_marks, member);
+      each_key(first + member * workers, [&](unsigned key) { take(key, finish(table.take(key, marks))); });
+    }
   }
 }
 
 // Every thread of a cooperative grid, once the table's slots are free and the cache is clear.
-template <class Pairs, class Group, class Op, class Out>
+template <class Pairs, class Group, class Op, class Out, class R>
 GRIDFOLD_DEVICE void fold_by_key(const group_input<Group, Pairs>& pairs, const Op& op, const Out& out,
-                                 const cell_cache& cache) {
-  const auto reducer = detail::keyed_reducer_for<Pairs, Out>(op);
-  using R = cuda::std::remove_const_t<decltype(reducer)>;
-  const outcome_t<Op, present_t<typename pair_traits_of<Pairs>::value>> outcome{pairs.count};
-  const cell_table& table = cache.table();
-  detail::deposit_pairs<R>(pairs, cache);
-  grid_barrier(table.layout());
-
-  // Warps take turns across the blocks, so that a few keys do not all wait for one SM.
-  const unsigned lanes = has_whole_warps(block_scope{}) ? warp_size : 1;
-  const unsigned own =
-      (block_scope::rank() / lanes * resident_blocks() + resident_block()) * lanes + block_scope::rank() % lanes;
-  GRIDFOLD_NO_UNROLL
-  for (int64_t key = own; key < table.key_count(); key += resident_blocks() * block_scope::size()) {
-    detail::deliver(out, outcome(reducer, table.take<R>(static_cast<unsigned>(key))), key);
+                                 const cell_cache<R>& cache) {
+  if (cache.is_ample()) {
+    detail::deposit_pairs<depositing::own_places>(pairs, cache);
+  } else {
+    detail::deposit_pairs<depositing::any_places>(pairs, cache);
   }
+  grid_barrier(cache.table().layout());
+  if constexpr (state_cells<R>::reads_twice) {
+    detail::deposit_pairs<depositing::again>(pairs, cache);
+    grid_barrier(cache.table().layout());
+  }
+  const R reducer = detail::keyed_reducer_for<Pairs, Out>(op);
+  const outcome_t<Op, present_t<typename pair_traits_of<Pairs>::value>> outcome{pairs.count};
+  detail::finish_keys(
+      cache.table(), [&](const state_t<R>& total) { return outcome(reducer, total); },
+      [&](unsigned key, const auto& result) { detail::deliver(out, result, key); });
 }
 
 template <class R>
-inline constexpr int64_t max_keys = max_key_cells / state_cells<R>::rows;
-
-template <class R>
 GRIDFOLD_DEVICE void require_room_for_keys(workspace_layout layout, int64_t key_count) {
-  if (GRIDFOLD_UNLIKELY(key_count < 0 || key_count > max_keys<R>))
-    fail("gridfold: the key count, %lld, is outside this operator's limit of 0 to %lld\n", key_count, max_keys<R>);
-  if (const int64_t slots = key_count * state_cells<R>::rows; GRIDFOLD_UNLIKELY(!layout.holds(slots))) {
+  constexpr int64_t most = cell_table<R>::max_keys;
+  if (GRIDFOLD_UNLIKELY(key_count < 0 || key_count > most))
+    fail("gridfold: the key count, %lld, is outside this operator's limit of 0 to %lld\n", key_count, most);
+  if (const size_t slots = cell_table<R>::slots_for(key_count); GRIDFOLD_UNLIKELY(!layout.holds(slots))) {
     fail("gridfold: reduce_by_key needs a workspace of %lld bytes: see gridfold::keyed_workspace_bytes\n",
          layout.bytes_for(slots));
   }
@@ -196,8 +99,8 @@ template <class Op, class Value, class Result = void>
 GRIDFOLD_HOST_DEVICE constexpr size_t keyed_workspace_bytes([[maybe_unused]] size_t key_count) {
   if constexpr (detail::check_keyed_op<Op, Value>()) {
     using R = detail::keyed_reducer_t<detail::op_into_t<Result*, Op>, Value>;
-    if (key_count > detail::max_keys<R>) return 0;
-    return detail::workspace_layout::bytes_for(detail::max_of<size_t>(key_count * detail::state_cells<R>::rows, 1));
+    if (key_count > detail::cell_table<R>::max_keys) return 0;
+    return detail::workspace_layout::bytes_for(detail::max_of<size_t>(detail::cell_table<R>::slots_for(key_count), 1));
   } else {
     return 0;
   }
@@ -224,8 +127,8 @@ GRIDFOLD_DEVICE void reduce_by_key([[maybe_unused]] const Group& grid, [[maybe_u
     detail::started_call_check(layout).require_none();
 
     constexpr unsigned places = detail::tuning::kernel_cache_cells;
-    const detail::cell_cache cache = detail::cleared_cache<R>(
-        detail::block_scope::scratch<detail::cell_cache_buffer, char, places * detail::cell_cache::place_bytes>(),
+    const auto cache = detail::cleared_cache<R>(
+        detail::block_scope::scratch<detail::cell_cache_buffer, char, detail::cache_bytes(places)>(),
         places, layout, key_count);
     detail::grid_barrier(layout); // an earlier relaxed call may still have had carries in the slots
     detail::fold_by_key(items, op, out, cache);

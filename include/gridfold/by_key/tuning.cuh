@@ -1,4 +1,4 @@
-// The tuning constants of reduce_by_key, chosen by timing on an H100 SXM.
+// The tuning constants of reduce_by_key, chosen by timing on an H200.
 #pragma once
 
 #include <gridfold/core/config.cuh>
@@ -9,12 +9,12 @@ namespace gridfold::detail::tuning {
 inline constexpr unsigned kernel_cache_cells = 2048;
 inline constexpr unsigned warp_cache_cells = 256;
 
-// The places in which a cell is sought before it goes to the workspace, beyond its own.
-inline constexpr int cache_probes = 2;
+// Beside those, a block keeps some places for hot keys. The lanes that have one spread over this many places.
+inline constexpr unsigned places_per_hot_place = 16;
+inline constexpr unsigned hot_copies = 4;
 
-// A warp is crowded if this many lanes have their neighbour's key. They then spread over this many places.
-inline constexpr int min_crowd = 24;
-inline constexpr unsigned crowd_copies = 4;
+// Lanes swap the first elements of an array, up to this many for each lane of their team.
+inline constexpr unsigned max_swapped_teams = 2;
 
 // The cells of up to this many keys get a sector each in the workspace.
 inline constexpr unsigned max_spread_keys = 1 << 14;

@@ -24,12 +24,26 @@ GRIDFOLD_DEVICE bool reads_private(const count_in_memory<Integer>& count) {
   return detail::is_private(count.pointer);
 }
 
-template <class Range, class Out>
-GRIDFOLD_DEVICE bool has_private_pointer(const Range& items, [[maybe_unused]] const Out& out) {
+template <class Items>
+GRIDFOLD_DEVICE constexpr bool check_range_or_matrix() {
+  if constexpr (is_matrix<Items>) {
+    return true;
+  } else {
+    return check_range<Items>();
+  }
+}
+
+template <class Items, class Out>
+GRIDFOLD_DEVICE bool has_private_pointer(const Items& items, [[maybe_unused]] const Out& out) {
   bool found = false;
-  const auto look = [&](const auto& part) { found |= detail::reads_private(part); };
-  detail::each_source(items.source, look);
-  detail::each_count(items.count, look);
+  [[maybe_unused]] const auto look = [&](const auto& part) { found |= detail::reads_private(part); };
+  if constexpr (is_matrix<Items>) {
+    found = detail::is_private(items.first);
+    if constexpr (Items::gathers) look(items.chosen.indices);
+  } else {
+    detail::each_source(items.source, look);
+    detail::each_count(items.count, look);
+  }
   if constexpr (cuda::std::is_pointer_v<Out>) found |= detail::is_private(out);
   return found;
 }

@@ -83,8 +83,9 @@ GRIDFOLD_DEVICE status launch_child_segmented_reduce(const Items& items, const S
   constexpr bool is_request = cuda::std::is_same_v<Continuation, concurrent_t>;
   static_assert(!is_request,
                 "gridfold: only launch_child_reduce takes gridfold::concurrent. Make a request for each segment");
-  if constexpr (!is_request && detail::check_range<Items>() && detail::check_segment_form<Segments>()) {
-    using job_type = detail::segment_job<Items, Segments, Op, Out>;
+  if constexpr (!is_request && detail::check_range_or_matrix<Items>() && detail::check_segment_form<Segments>()) {
+    using job_type = cuda::std::conditional_t<detail::is_matrix<Items>, detail::matrix_job<Items, Segments, Op, Out>,
+                                              detail::segment_job<Items, Segments, Op, Out>>;
     const job_type job{items, segments, op, out};
     const bool private_pointer = detail::has_private_pointer(items, out) || detail::has_private_array(segments);
     if constexpr (cuda::std::is_same_v<Continuation, detail::no_continuation>) {

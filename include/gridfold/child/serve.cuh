@@ -28,7 +28,7 @@ struct serving_blocks {
 
 template <>
 struct group_traits<serving_warps> : group_defaults {
-  static constexpr bool is_launched = true;
+  static constexpr bool is_launched = true, counts_in_scope = false;
   GRIDFOLD_DEVICE static detail::readers<full_warp> readers(serving_warps warps) {
     const auto lane = static_cast<int>(threadIdx.x % warp_size);
     return {warps.index * warp_size + lane, warps.count * warp_size, lane, warp_size, {}};
@@ -37,7 +37,7 @@ struct group_traits<serving_warps> : group_defaults {
 
 template <>
 struct group_traits<serving_blocks> : block_group<serving_blocks> {
-  static constexpr bool is_launched = true;
+  static constexpr bool is_launched = true, counts_in_scope = false;
   GRIDFOLD_DEVICE static auto readers(serving_blocks blocks) {
     return scope_readers<warps::whole>(block_scope{}, blocks.index, blocks.count);
   }

@@ -119,18 +119,28 @@ class digit_table {
     auto own = folder.identity();
     if constexpr (input_traits<Input>::is_shared) {
       using index = walk_index<Group>;
+      // The block drains after each array of a list, or, if they are short, after each of its turns at many.
+      const int64_t turns =
+          detail::is_mostly_starts(items.readers(), items.input, items.count)
+              ? detail::turns_for(items.readers(), items.input, items.count, items_between_drains * max_block_warps)
+              : 0;
       const auto take_piece = [&](const auto& sharers, const auto& piece, int64_t first, int64_t count) {
         const auto walkers = detail::indexed_by<index>(sharers);
-        const index slab = walkers.size * items_between_drains;
+        const index slab = (turns > 0 ? max_block_warps + 1 : walkers.size) * items_between_drains;
         GRIDFOLD_NO_UNROLL
         for (;; first += slab, count -= slab) {
           own = detail::absorb_range(walkers, piece, folder, own, first,
                                      static_cast<index>(min_of<int64_t>(count, slab)), 0);
-          if (count > slab || is_listed<Input>) drain<1>();
+          if (count > slab || (is_listed<Input> && turns == 0)) drain<1>();
           if (count <= slab) break;
         }
       };
-      detail::each_piece<sharing::scopes>(items.readers(), items.input, items.count, take_piece);
+      GRIDFOLD_NO_UNROLL
+      for (int64_t turn = 0; turn < max_of<int64_t>(turns, 1); ++turn) {
+        detail::each_piece(items.group, detail::in_turn(items.readers(), turn, max_of<int64_t>(turns, 1)),
+                           turns > 0 ? sharing::teams : sharing::scopes, items.input, items.count, take_piece);
+        if (turns > 0) drain<1>();
+      }
     } else {
       items.each_run([&](int, const auto& run, int64_t) { own = detail::absorb(folder, own, run, 0); });
       if constexpr (input_traits<Input>::own_items > items_between_drains) drain<1>();

@@ -25,6 +25,7 @@ struct group_defaults {
   static constexpr bool spans_blocks = false; // it has block_rank() and num_blocks()
   static constexpr bool is_grid = false;
   static constexpr bool is_launched = false; // by the library, which has checked the arguments that it could see
+  static constexpr bool counts_in_scope = true; // its scope counts an input together, and then reads it
 
   // Whether these readers, which a group of the same type gave, are this group's.
   template <class Group, class Lanes>
@@ -49,7 +50,7 @@ GRIDFOLD_DEVICE constexpr bool check_group() {
 
 // Its traits add lanes().
 struct lane_group : group_defaults {
-  static constexpr bool within_warp = true;
+  static constexpr bool within_warp = true, counts_in_scope = false;
 
   template <class Group>
   GRIDFOLD_DEVICE static auto readers(const Group& group) {

@@ -17,6 +17,7 @@
 #pragma once
 
 #include <gridfold/group/common_memory.cuh>
+#include <gridfold/input/list_cursor.cuh>
 #include <gridfold/input/list_fold.cuh>
 #include <gridfold/input/strided.cuh>
 #include <gridfold/operators/operators.cuh>
@@ -70,7 +71,7 @@ struct input_traits<range<Source, Count, Stage>> {
     constexpr bool is_checked = group_traits<Group>::is_launched;
     int64_t count = 0;
     if constexpr (is_listed<Range>) {
-      count = detail::listed_count(group_traits<Group>::readers(group).lanes, items);
+      count = detail::listed_count(group, items);
     } else {
       count = detail::count_of(items);
     }
@@ -96,7 +97,7 @@ struct input_traits<range<Source, Count, Stage>> {
   template <class Group, class R, class Index = walk_index<Group>>
   GRIDFOLD_DEVICE static state_t<R> fold(const Group& group, const Range& items, int64_t count, const R& reducer) {
     if constexpr (is_listed<Range>) {
-      return detail::fold_listed(group_traits<Group>::readers(group), items, reducer, count);
+      return detail::fold_listed(group, group_traits<Group>::readers(group), items, reducer, count);
     } else {
       return detail::fold_range<Index>(group_traits<Group>::readers(group), items, reducer, 0, count);
     }
@@ -114,7 +115,8 @@ GRIDFOLD_HOST_DEVICE constexpr bool check_input() {
                 "gridfold: a pointer or C array is not an input. Pass gridfold::items(pointer, count) for an array "
                 "that the group shares, or gridfold::each(array) for a thread's own");
   static_assert(!is_matrix<Input>,
-                "gridfold: only launch_column_reduce takes a matrix. For all its items, pass gridfold::items(matrix)");
+                "gridfold: only the segmented calls and launch_column_reduce take a matrix. For all its items, pass "
+                "gridfold::items(matrix)");
   return !is_bare_array && !is_matrix<Input>;
 }
 

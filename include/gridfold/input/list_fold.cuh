@@ -1,110 +1,167 @@
 // Reads a range over a list of arrays piece by piece, so that each piece has its wide loads.
 //
-// The arrays are laid end to end, each behind a stretch that stands for the time of starting it, and every sharers of
-// threads takes an equal share of that line. So neither one huge array nor many tiny ones fall to a single sharers.
+// The arrays are laid end to end, each behind a *lead* that stands for the time of starting it. Every warp or scope takes
+// an equal share of that line, so neither one huge array nor many tiny ones fall to a single one.
 #pragma once
 
+#include <gridfold/group/team_rounds.cuh>
+#include <gridfold/input/list_count.cuh>
 #include <gridfold/input/range_fold.cuh>
 
 namespace gridfold::detail {
 
-template <class Range>
-inline constexpr bool is_listed = has_list<typename Range::count_type>;
+// Who takes a piece together. Scopes and warps take theirs in order, and teams of lanes take several at once.
+enum class sharing : unsigned char { scopes, warps, teams };
 
-// The count of a listed range, which the lanes add up together. It is negative if any array's is, or if zipped lists
-// are not cut alike.
+// Whether a scope that took one array at a time would mostly be starting them.
 template <class Lanes, class Range>
-GRIDFOLD_DEVICE int64_t listed_count(const Lanes& lanes, const Range& range) {
-  const auto first = detail::first_list(range.count);
-  return detail::read_count(range.count, [&](const auto& list) {
-    if (list.arrays < 0 || list.arrays != first.arrays) return int64_t{-1};
-    int64_t total = 0;
-    int64_t signs = 0;
-    constexpr int batch = tuning::counts_in_flight;
-    const auto step = static_cast<int>(lanes.size());
-    GRIDFOLD_NO_UNROLL
-    for (auto start = static_cast<int>(lanes.rank()); start < list.arrays; start += batch * step) {
-      const auto counts = make_pack<batch>([&](int k) { return list.count_at(start + k * step); });
-      GRIDFOLD_UNROLL
-      for (int k = 0; k < batch; ++k) {
-        signs |= counts[k];
-        if constexpr (!cuda::std::is_same_v<decltype(range.count), cuda::std::remove_const_t<decltype(first)>>)
-          signs |= counts[k] == first.count_at(start + k * step) ? 0 : -1;
-        total += counts[k];
-      }
-    }
-    total = sum_of_counts(lanes, total);
-    return __any_sync(lanes.mask(), signs < 0) != 0 ? -1 : total;
-  });
+GRIDFOLD_DEVICE bool is_mostly_starts([[maybe_unused]] const readers<Lanes>& group, [[maybe_unused]] const Range& whole,
+                                      [[maybe_unused]] int64_t total) {
+  if constexpr (is_listed<Range>) {
+    return detail::first_list(whole.count).arrays * tuning::array_lead_items * group.scope_size > 4 * total;
+  } else {
+    return false;
+  }
 }
 
-enum class sharing : unsigned char { scopes, warps };
+// A scope whose teams must meet now and then takes its share in turns. These are enough for about `items` in each.
+template <class Lanes, class Range>
+GRIDFOLD_DEVICE int64_t turns_for(const readers<Lanes>& group, [[maybe_unused]] const Range& whole, int64_t total,
+                                  int64_t items) {
+  if constexpr (is_listed<Range>) total += detail::first_list(whole.count).arrays * tuning::team_lead_items;
+  return total / (group.size / group.scope_size * items) + 1;
+}
 
-// Calls take(sharers, piece, begin, count), in order, for each piece of the range that falls to this thread's sharers.
-// A range that is not listed is one piece for the whole group.
-template <sharing Sharing, class Lanes, class Range, class Take>
-GRIDFOLD_DEVICE void each_piece(const readers<Lanes>& group, const Range& whole, int64_t total, const Take& take) {
+// The readers of one turn, which stand for those of a larger group.
+template <class Lanes>
+GRIDFOLD_DEVICE readers<Lanes> in_turn(readers<Lanes> group, int64_t turn, int64_t turns) {
+  group.rank = (group.rank - group.scope_rank) * turns + turn * group.scope_size + group.scope_rank;
+  group.size *= turns;
+  return group;
+}
+
+// An array, and the position of its first item.
+struct list_place {
+  int array = 0;
+  int64_t origin = 0;
+};
+
+// Every lane. An array that starts at `from` on the line, or not far before.
+template <class Lanes, class Integer>
+GRIDFOLD_DEVICE list_place approach(const Lanes& lanes, const listed_counts<Integer>& list, list_parts parts,
+                                    int64_t lead, int64_t from) {
+  list_place at;
+  const auto skip_by = [&](int arrays, const auto& items_in) {
+    GRIDFOLD_NO_UNROLL
+    for (; at.array + arrays < list.arrays && at.origin + (at.array + arrays) * lead <= from; at.array += arrays) {
+      const int64_t after = at.origin + items_in(at.array);
+      if (after + (at.array + arrays) * lead > from) break;
+      at.origin = after;
+    }
+  };
+  const auto step = static_cast<int>(lanes.size());
+  if (parts.sums != nullptr) {
+    const auto part_at = [&](int array) { return parts.sums + (array >> parts.size_log2); };
+    if (step <= list.arrays >> parts.size_log2)
+      skip_by(step << parts.size_log2, [&](int array) { return sum_of_counts(lanes, part_at(array)[lanes.rank()]); });
+    skip_by(1 << parts.size_log2, [&](int array) { return *part_at(array); });
+  }
+  const int batch = step * tuning::counts_in_flight;
+  skip_by(batch, [&](int array) { return detail::sum_of_list(lanes, list, array, array + batch); });
+  return at;
+}
+
+// The sum of `value` over the lanes before this one.
+template <class Lanes>
+GRIDFOLD_DEVICE int64_t sum_before(const Lanes& lanes, int64_t value) {
+  const unsigned rank = lanes.rank();
+  int64_t sum = value;
+  GRIDFOLD_NO_UNROLL
+  for (unsigned distance = 1; distance < lanes.size(); distance *= 2) {
+    const unsigned source = rank - (distance <= rank ? distance : 0);
+    const int64_t before =
+        shuffle(lanes.mask(), sum, lanes.size() == warp_size ? source : lane_of_member(lanes.mask(), source));
+    if (distance <= rank) sum += before;
+  }
+  return sum - value;
+}
+
+// For map_sources, in every lane, each of which has an array of the lists: the same items, at the positions of the
+// array of lane `member`.
+struct within_array {
+  list_place own;
+  unsigned mask, member;
+
+  template <class Source>
+  GRIDFOLD_DEVICE Source operator()(const Source& source) const {
+    return source;
+  }
+  template <class T, class Integer>
+  GRIDFOLD_DEVICE pointer_source<T> operator()(const list_source<T, Integer>& source) const {
+    return {shuffle(mask, source.pointers[own.array] - own.origin, member)};
+  }
+};
+
+// Calls take(sharers, piece, begin, count) for each piece of the range that falls to this thread's sharers. A range that
+// is not listed is one piece for all the readers. The group has counted the range.
+template <class Group, class Lanes, class Range, class Take>
+GRIDFOLD_DEVICE void each_piece([[maybe_unused]] const Group& group, const readers<Lanes>& all,
+                                [[maybe_unused]] sharing how, const Range& whole, int64_t total, const Take& take) {
   if constexpr (!is_listed<Range>) {
-    take(group, whole, int64_t{0}, total);
+    take(all, whole, int64_t{0}, total);
   } else {
-    const readers<Lanes> sharers =
-        Sharing == sharing::warps
-            ? lane_readers(group.lanes)
-            : readers<Lanes>{group.scope_rank, group.scope_size, group.scope_rank, group.scope_size, group.lanes};
+    const Lanes& lanes = all.lanes;
     const auto list = detail::first_list(whole.count);
-    const int64_t lead = (Sharing == sharing::warps ? warp_size : group.scope_size) * tuning::array_lead_items;
+    const int rank = how == sharing::scopes ? all.scope_rank : static_cast<int>(lanes.rank());
+    const int size = how == sharing::scopes ? all.scope_size : static_cast<int>(lanes.size());
+    const int64_t lead = how == sharing::teams ? tuning::team_lead_items
+                                               : (how == sharing::warps ? warp_size : size) * tuning::array_lead_items;
     const int64_t length = total + list.arrays * lead;
-    const int64_t from = share_start(length, group.rank - sharers.rank, group.size);
-    const int64_t to = share_start(length, group.rank - sharers.rank + sharers.size, group.size);
+    const int64_t from = share_start(length, all.rank - rank, all.size);
+    const int64_t to = share_start(length, all.rank - rank + size, all.size);
 
-    int array = 0;
-    int64_t origin = 0; // the position of that array's first item
     GRIDFOLD_NO_UNROLL
-    for (const auto step = static_cast<int>(group.lanes.size()); array + step < list.arrays; array += step) {
-      const int64_t items = sum_of_counts(group.lanes, list.count_at(array + static_cast<int>(group.lanes.rank())));
-      if (origin + items + (array + step) * lead > from) break;
-      origin += items;
-    }
-    GRIDFOLD_NO_UNROLL
-    for (int64_t before = from - origin - array * lead; array < list.arrays; ++array) {
-      const auto count = static_cast<int64_t>(list.counts[array]);
-      before -= count + lead;
-      if (before < 0) break;
-      origin += count;
-    }
-    GRIDFOLD_NO_UNROLL
-    for (; array < list.arrays && origin + array * lead < to; ++array) {
+    for (list_place at = detail::approach(lanes, list, detail::parts_of_list(group, list.arrays), lead, from);
+         at.array < list.arrays && at.origin + at.array * lead < to; at.array += static_cast<int>(lanes.size())) {
+      const int array = at.array + static_cast<int>(lanes.rank());
       const int64_t count = list.count_at(array);
+      const list_place own{min_of(array, list.arrays - 1), at.origin + detail::sum_before(lanes, count)};
+      at.origin = shuffle(lanes.mask(), own.origin + count, bit_width(lanes.mask()) - 1);
       const auto cut_at = [&](int64_t place) {
-        const int64_t offset = max_of<int64_t>(place - origin - (array + 1) * lead, 0);
+        const int64_t offset = max_of<int64_t>(place - own.origin - (array + 1) * lead, 0);
         return offset >= count ? count : offset & -tuning::piece_alignment;
       };
-      const int64_t begin = cut_at(from);
-      const int64_t end = cut_at(to);
-      if (begin < end) {
-        using source = decltype(detail::map_sources(whole.source, within_array{array, origin}));
-        const range<source, int64_t, typename Range::stage_type> piece{
-            detail::map_sources(whole.source, within_array{array, origin}), total, whole.stage};
-        take(sharers, piece, origin + begin, end - begin);
-      }
-      origin += count;
+      const int64_t own_begin = own.origin + cut_at(from), own_count = cut_at(to) - cut_at(from);
+
+      using source = decltype(detail::map_sources(whole.source, within_array{}));
+      using piece = range<source, int64_t, typename Range::stage_type>;
+      constexpr unsigned lane_items = chunk_format<piece>::items * chunk_format<piece>::batch;
+      const auto take_round = [&](const team_turn& team) {
+        const source arrays = detail::map_sources(whole.source, within_array{own, lanes.mask(), team.member});
+        const int64_t begin = shuffle(lanes.mask(), own_begin, team.member);
+        const int64_t items = shuffle(lanes.mask(), own_count, team.member);
+        const int sharers = team.log2 < 5 ? 1 << team.log2 : size, sharer = team.log2 < 5 ? rank & (sharers - 1) : rank;
+        if (team.works)
+          take(readers<Lanes>{sharer, sharers, sharer, sharers, lanes}, piece{arrays, total, whole.stage}, begin, items);
+      };
+      detail::each_team_round(lanes, own_count > 0, own_count, how == sharing::teams ? 0 : 5, lane_items, take_round);
     }
   }
 }
 
 // This thread's state for a listed range. Folding those in rank order gives the total.
-template <class Lanes, class Range, class R>
-GRIDFOLD_DEVICE state_t<R> fold_listed(const readers<Lanes>& group, const Range& whole, const R& reducer,
-                                       int64_t total) {
+template <class Group, class Lanes, class Range, class R>
+GRIDFOLD_DEVICE state_t<R> fold_listed(const Group& group, const readers<Lanes>& all, const Range& whole,
+                                       const R& reducer, int64_t total) {
   running_total<R> running(select(total == 0, detail::empty_state(reducer), reducer.identity()));
-  detail::each_piece<R::commutative ? sharing::scopes : sharing::warps>(
-      group, whole, total, [&](const readers<Lanes>& sharers, const auto& piece, int64_t begin, int64_t count) {
-        state_t<R> own = detail::fold_range(sharers, piece, reducer, begin, count, begin);
-        if constexpr (!R::commutative)
-          own = select(sharers.rank == 0, detail::warp_fold(sharers.lanes, reducer, own), reducer.identity());
-        running.settle();
-        running.recent = reducer.combine(running.recent, own);
-      });
+  detail::each_piece(group, all, R::commutative ? sharing::teams : sharing::warps, whole, total,
+                     [&](const readers<Lanes>& sharers, const auto& piece, int64_t begin, int64_t count) {
+                       state_t<R> own = detail::fold_range<unsigned>(sharers, piece, reducer, begin, count, begin);
+                       if constexpr (!R::commutative)
+                         own = select(sharers.rank == 0, detail::warp_fold(sharers.lanes, reducer, own), reducer.identity());
+                       running.settle();
+                       running.recent = reducer.combine(running.recent, own);
+                     });
   return running.total();
 }
 

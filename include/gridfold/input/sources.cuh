@@ -67,18 +67,13 @@ inline constexpr bool is_pointer_source<pointer_source<T>> = true;
 template <class Source>
 inline constexpr bool has_first_item = is_pointer_source<Source>;
 
-// A list of arrays. Finding one position takes a search, so groups read it array by array: see input/list_fold.cuh.
+// A list of arrays. It gives no item by its position, which would take a search. Groups read it array by array, or
+// through a cursor: see list_fold.cuh and list_cursor.cuh.
 template <class T, class Integer>
 struct list_source {
   using raw = T;
   const T* const* pointers;
   listed_counts<Integer> list;
-
-  GRIDFOLD_HOST_DEVICE raw operator()(int64_t i) const {
-    int64_t array = 0;
-    for (; i >= static_cast<int64_t>(list.counts[array]); ++array) i -= static_cast<int64_t>(list.counts[array]);
-    return pointers[array][i];
-  }
 };
 
 template <class Indices, class... Sources>
@@ -114,19 +109,5 @@ GRIDFOLD_HOST_DEVICE auto map_sources(const zip_source_base<cuda::std::index_seq
   return zip_source<decltype(detail::map_sources(detail::part<K>(zip.parts), f))...>{
       {{detail::map_sources(detail::part<K>(zip.parts), f)}...}};
 }
-
-// For map_sources: the same items, at the positions of one array of each list, which starts at `origin`.
-struct within_array {
-  int64_t array, origin;
-
-  template <class Source>
-  GRIDFOLD_HOST_DEVICE Source operator()(const Source& source) const {
-    return source;
-  }
-  template <class T, class Integer>
-  GRIDFOLD_HOST_DEVICE pointer_source<T> operator()(const list_source<T, Integer>& source) const {
-    return {source.pointers[array] - origin};
-  }
-};
 
 } // namespace gridfold::detail

@@ -174,9 +174,9 @@ inline constexpr bool is_mdspan<T, cuda::std::void_t<typename T::mapping_type, t
 } // namespace detail
 
 /// The items of a matrix, row after row.
-template <class T, class Stage>
-GRIDFOLD_HOST_DEVICE auto items(const detail::matrix_view<T, Stage>& matrix) {
-  static_assert(cuda::std::is_same_v<Stage, detail::value_stage>,
+template <class T, class Stage, class Rows>
+GRIDFOLD_HOST_DEVICE auto items(const detail::matrix_view<T, Stage, Rows>& matrix) {
+  static_assert(cuda::std::is_same_v<detail::matrix_view<T, Stage, Rows>, detail::matrix_view<T>>,
                 "gridfold: items takes a plain matrix. Call map or enumerate on the range that it gives");
   return detail::strided_range<T, 2>(
       matrix.first, [&](int k) { return k == 0 ? matrix.rows : matrix.columns; },

@@ -117,6 +117,8 @@ struct array_job {
                                   launch_shape& shape) const {
     using reader = chunk_reader<Range>;
     if (request.threads <= int{max_block_threads}) request.threads = min_of(request.threads, limits.max_threads);
+    if (is_listed<Range> && request.threads == 0 && request.work_items < 0)
+      request.threads = limits.max_threads; // each block reads the whole list
     GRIDFOLD_DETAIL_TRY(detail::plan_array<Method>(request, limits, detail::known_count(items), reader::items,
                                                    reader::batch, shape, is_wide));
     if constexpr (Method == reduce_method::grid_sync) {

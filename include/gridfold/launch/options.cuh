@@ -41,7 +41,7 @@ class launch_options {
   /// Threads per block.
   GRIDFOLD_HOST_DEVICE launch_options& threads(int count) { return set(request_.threads, count); }
 
-  /// Exactly this many blocks, or for columns at most this many. The launch fails if they do not fit.
+  /// Exactly this many blocks. The launch fails if they do not fit.
   GRIDFOLD_HOST_DEVICE launch_options& blocks(int count) { return set(request_.blocks, count); }
 
   /// At most this many blocks.

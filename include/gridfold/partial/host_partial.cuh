@@ -1,6 +1,7 @@
 // The partial result of a range in host memory.
 #pragma once
 
+#include <gridfold/input/list_cursor.cuh>
 #include <gridfold/launch/arguments.cuh>
 #include <gridfold/operators/compensated.cuh>
 #include <gridfold/partial/partial.cuh>
@@ -20,9 +21,11 @@ template <class Op, class Items>
     status(detail::check_part(count)).check();
 
     detail::running_total<cuda::std::remove_const_t<decltype(reducer)>> running(reducer.identity());
+    detail::list_cursor cursor;
+    const auto& readable = detail::by_position(items, detail::list_parts{}, cursor);
     for (int64_t k = 0; k < count; ++k) {
       running.settle();
-      running.recent = detail::absorb_item(reducer, running.recent, detail::staged_item(items, k), k);
+      running.recent = detail::absorb_item(reducer, running.recent, detail::staged_item(readable, k), k);
     }
     return detail::outcome_t<partial_op, item>{count}(reducer, running.total());
   }

@@ -14,11 +14,25 @@
 
 namespace gridfold::detail {
 
-// Puts the carries before number `end` in front of `total`, back to the first of its segment. False if it runs out of
-// carries before that. Every lane of a worker.
+// Every lane of a worker looks at carry number `own`, unless that is negative. It waits for those back to the last that
+// is a segment's first, and gives the bits of the lanes that have such a first.
 //
 // Carries has peek(k), which does not wait; is_ready(seen); passes(seen), which tells that the segment began before
 // that carry's stretch; and take(k, seen).
+template <class Lanes, class Carries, class Seen>
+GRIDFOLD_DEVICE unsigned await_firsts(const Lanes& lanes, const Carries& carries, int own, Seen& seen) {
+  unsigned firsts = 0;
+  // Blocks before the segment's first may leave no carry, or one that another takes.
+  for (unsigned missing = all_lanes; missing > firsts;) {
+    seen = carries.peek(max_of(own, 0));
+    missing = lanes.votes(own >= 0 && !carries.is_ready(seen));
+    firsts = lanes.votes(own >= 0 && carries.is_ready(seen) && !carries.passes(seen));
+  }
+  return firsts;
+}
+
+// Puts the carries before number `end` in front of `total`, back to the first of its segment. False if it runs out of
+// carries before that. Every lane of a worker.
 template <class Lanes, class R, class Carries>
 GRIDFOLD_DEVICE bool look_back(const Lanes& lanes, const R& reducer, const Carries& carries, int end,
                                state_t<R>& total) {
@@ -27,12 +41,7 @@ GRIDFOLD_DEVICE bool look_back(const Lanes& lanes, const R& reducer, const Carri
   for (; end > 0 && firsts == 0; end -= static_cast<int>(lanes.size())) {
     const int own = end - static_cast<int>(lanes.size() - lanes.rank());
     decltype(carries.peek(0)) seen{};
-    // Blocks before the segment's first may leave no carry, or one that another takes.
-    for (unsigned missing = all_lanes; missing > firsts;) {
-      seen = carries.peek(max_of(own, 0));
-      missing = lanes.votes(own >= 0 && !carries.is_ready(seen));
-      firsts = lanes.votes(own >= 0 && carries.is_ready(seen) && !carries.passes(seen));
-    }
+    firsts = detail::await_firsts(lanes, carries, own, seen);
     state_t<R> carry = reducer.identity();
     if (own >= 0 && firsts >> lanes.rank() <= 1) carry = carries.take(own, seen);
     __syncwarp(lanes.mask());
@@ -41,7 +50,7 @@ GRIDFOLD_DEVICE bool look_back(const Lanes& lanes, const R& reducer, const Carri
   return firsts != 0;
 }
 
-// The slots that one block needs, which has two places for its carry.
+// The slots that one block needs for each column, since it has two places for its carry.
 template <class R>
 inline constexpr size_t carry_slots = size_t{2} * word_count<state_t<R>>;
 
@@ -58,8 +67,8 @@ class grid_carries {
   static_assert(carry_slots<R> <= most_cooperative_slots<R>);
 
  public:
-  GRIDFOLD_DEVICE grid_carries(workspace_layout layout, unsigned blocks, ordering on_exit)
-      : slots_(layout, on_exit == ordering::relaxed ? 1 : 0, 2 * blocks) {
+  GRIDFOLD_DEVICE grid_carries(workspace_layout layout, unsigned blocks, ordering on_exit, unsigned columns)
+      : slots_(layout, on_exit == ordering::relaxed ? 1 : 0, 2 * blocks * columns), columns_(columns) {
     // The first block looks back at none, so it has the time.
     if (all_of(blocks > 1, block_in_grid() == 0, block_scope::rank() == 0))
       require_no_open_meeting<kernel_of::library>(layout);
@@ -67,13 +76,19 @@ class grid_carries {
 
   GRIDFOLD_DEVICE static bool ends_group(unsigned block) { return block % group == group - 1; }
 
-  // As look_back, over the block's group alone, or over all the blocks before it.
-  template <class Lanes>
-  GRIDFOLD_DEVICE bool gather(const Lanes& lanes, const R& reducer, unsigned block, bool all, state_t<R>& total) const {
+  [[nodiscard]] GRIDFOLD_DEVICE grid_carries of_column(unsigned column) const {
+    grid_carries own = *this;
+    own.column_ = column;
+    return own;
+  }
+
+  // Looks back over the block's group alone, or over all the blocks before it. look(carries, end) is like look_back.
+  template <class Look>
+  [[nodiscard]] GRIDFOLD_DEVICE bool gather(unsigned block, bool all, const Look& look) const {
     grid_carries some = *this;
     some.first_ = block - block % group;
     GRIDFOLD_NO_UNROLL
-    for (unsigned end = block % group; !detail::look_back(lanes, reducer, some, end, total); all = false) {
+    for (unsigned end = block % group; !look(some, static_cast<int>(end)); all = false) {
       if (!all) return false;
       some.first_ = group - 1, some.stride_ = group, end = block / group;
     }
@@ -91,14 +106,26 @@ class grid_carries {
   }
 
  private:
-  [[nodiscard]] GRIDFOLD_DEVICE unsigned slot(unsigned k) const { return 2 * (first_ + k * stride_); }
+  [[nodiscard]] GRIDFOLD_DEVICE unsigned slot(unsigned k) const { return 2 * ((first_ + k * stride_) * columns_ + column_); }
 
   marked_slots slots_;
+  unsigned columns_, column_ = 0;
   unsigned first_ = 0, stride_ = 1; // the blocks that are in view
 };
 
 // Stands in for those where a block works alone.
 struct no_grid {};
+
+// What a stretch has to do with its neighbours.
+struct alignas(4) stretch_link {
+  bool ends;    // it ends a segment that began before it
+  bool passes;  // it lies within one segment
+  bool goes_on; // it leaves a carry
+
+  GRIDFOLD_DEVICE static stretch_link of(const worker_share& share) {
+    return {share.has_head(), share.passes(), share.stretch.to.open};
+  }
+};
 
 // The carries of a block's workers, in shared memory. The walk leaves them there, so that they hold no registers.
 template <class R>
@@ -109,7 +136,7 @@ class block_carries {
   GRIDFOLD_DEVICE void start(const Lanes& lanes, unsigned worker, const R& reducer, const worker_share& share) {
     const path_stretch& stretch = share.stretch;
     if (lanes.rank() == 0) {
-      links_[worker] = {share.has_head(), share.passes(), stretch.to.open};
+      links_[worker] = stretch_link::of(share);
       if (GRIDFOLD_UNLIKELY(stretch.from.open || stretch.to.open)) { // with bad offsets, the walk may note neither
         segments_[worker] = stretch.from.segment;
         lengths_[worker] = stretch.from.offset;
@@ -130,7 +157,7 @@ class block_carries {
   GRIDFOLD_DEVICE bool join(const Lanes& lanes, const worker_place& place, const Results& results,
                             [[maybe_unused]] const Grid& grid) const {
     constexpr bool in_grid = !cuda::std::is_same_v<Grid, no_grid>;
-    const link own = place.works() ? links_[place.own] : link{};
+    const stretch_link own = place.works() ? links_[place.own] : stretch_link{};
     if (GRIDFOLD_LIKELY(!block_scope::sync_any(own.ends || own.goes_on))) return false;
     const bool leaves_block = in_grid && own.goes_on && place.own == place.working - 1;
     if (own.ends || leaves_block) {
@@ -139,8 +166,11 @@ class block_carries {
       if constexpr (in_grid) {
         const bool leaves = leaves_block && lanes.rank() == 0;
         if (leaves && !own.passes) grid.leave(place.block, states_[1][place.own], false);
-        if (!whole && (own.ends || grid.ends_group(place.block)))
-          whole = grid.gather(lanes, results.reducer, place.block, own.ends, total);
+        if (!whole && (own.ends || grid.ends_group(place.block))) {
+          whole = grid.gather(place.block, own.ends, [&](const auto& carries, int end) {
+            return detail::look_back(lanes, results.reducer, carries, end, total);
+          });
+        }
         if (leaves && own.passes) grid.leave(place.block, total, !whole);
       }
       if (own.ends && lanes.rank() == 0) results.deliver(segments_[place.own], lengths_[place.own], total);
@@ -155,17 +185,10 @@ class block_carries {
   [[nodiscard]] GRIDFOLD_DEVICE state_t<R> take(unsigned worker, bool) const { return states_[1][worker]; }
 
  private:
-  // What a stretch has to do with its neighbours.
-  struct alignas(4) link {
-    bool ends;    // it ends a segment that began before it
-    bool passes;  // it lies within one segment
-    bool goes_on; // it leaves a carry
-  };
-
   state_t<R> states_[2][max_block_warps]; // of the head, and of the tail
   int64_t segments_[max_block_warps];     // the head's
   int64_t lengths_[max_block_warps];
-  link links_[max_block_warps];
+  stretch_link links_[max_block_warps];
 };
 
 } // namespace gridfold::detail

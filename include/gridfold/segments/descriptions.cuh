@@ -34,7 +34,7 @@ struct key_segments {
 // A place on the merge path, as a plan keeps it.
 struct alignas(16) stored_cut {
   int64_t item;
-  int64_t segment_and_open; // twice the segment, and one more if the cut lies within it
+  int64_t code; // from the top: the segment, the items by which a finer cut lies further, and a bit for an open one
 };
 
 // Segments of any form that a segment_plan has checked and cut into tiles of equal work.
@@ -77,6 +77,10 @@ inline constexpr bool is_planned = cuda::std::is_same_v<T, planned_segments>;
 
 template <class T>
 inline constexpr bool is_segments = is_offsets<T> || is_spans<T> || is_fixed<T> || is_keys<T> || is_planned<T>;
+
+// Whether arrays give the bounds, so that the count of the items may be no more than a limit.
+template <class T>
+inline constexpr bool has_bounds = is_offsets<T> || is_spans<T> || is_planned<T>;
 
 // What a host call takes its argument for: a segment_plan stands for its ref().
 template <class T>

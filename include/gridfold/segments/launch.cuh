@@ -1,62 +1,12 @@
 // launch_segmented_reduce: its plans, and its jobs, of which the child launcher runs the general one too.
 #pragma once
 
-#include <gridfold/launch/job.cuh>
 #include <gridfold/segments/long_segments.cuh>
+#include <gridfold/segments/matrix_job.cuh>
 #include <gridfold/segments/short_segments.cuh>
 
 namespace gridfold {
 namespace detail {
-
-template <class Source>
-GRIDFOLD_HOST_DEVICE bool is_null(const Source&) {
-  return false;
-}
-template <class T>
-GRIDFOLD_HOST_DEVICE bool is_null(const pointer_source<T>& source) {
-  return source.first == nullptr;
-}
-
-// `items` is negative if only the device knows it.
-template <class Segments>
-GRIDFOLD_HOST_DEVICE fault check_segment_arguments(const Segments& segments, [[maybe_unused]] int64_t items) {
-  if constexpr (is_fixed<Segments>) {
-    if (segments.length <= 0)
-      return fault(cudaErrorInvalidValue, "fixed_length(", segments.length, "): the length must be 1 or more");
-  } else if constexpr (is_planned<Segments>) {
-    if (segments.cuts == nullptr)
-      return fault(cudaErrorInvalidValue, "the segment plan is null, or has been moved from");
-    if (items >= 0 && items < segments.items) {
-      return fault(cudaErrorInvalidValue, "the segment plan was made for ", segments.items,
-                   " items, but the range has ", items);
-    }
-  } else {
-    if constexpr (is_count_in_memory<decltype(segments.count)>) {
-      GRIDFOLD_DETAIL_TRY(detail::check_part(segments.count));
-    } else if (segments.count < 0) {
-      return fault(cudaErrorInvalidValue, "the segment count is negative: ", segments.count);
-    }
-    bool has_null = false;
-    detail::each_array(segments, [&](const auto& array) { has_null |= detail::is_null(array); });
-    if (has_null && (is_keys<Segments> ? items : detail::segment_count(segments, items)) != 0)
-      return fault(cudaErrorInvalidValue, "the segments' pointer is null, and their count is not zero");
-  }
-  return {};
-}
-
-// About the length of the merge path, or -1 if only the device knows it. `items` and `hint` may be negative.
-template <class Segments>
-GRIDFOLD_HOST_DEVICE int64_t expected_steps(const Segments& segments, [[maybe_unused]] int64_t items,
-                                            [[maybe_unused]] int64_t hint) {
-  if constexpr (is_planned<Segments>) {
-    return segments.steps;
-  } else {
-    if (items < 0 || (is_spans<Segments> && hint >= 0)) items = hint; // spans may overlap
-    const int64_t count = detail::segment_count(segments, items);
-    if (items < 0 || (count < 0 && hint < 0)) return -1;
-    return count < 0 ? hint : items + tuning::end_steps * count;
-  }
-}
 
 // What the general kernel's shape depends on.
 struct segment_work {
@@ -111,9 +61,7 @@ struct segment_job {
   [[nodiscard]] GRIDFOLD_HOST_DEVICE fault check() const {
     GRIDFOLD_DETAIL_TRY(detail::check_items(items));
     GRIDFOLD_DETAIL_TRY(detail::check_segment_arguments(segments, detail::known_count(items)));
-    if (detail::writes_over_items(items, detail::known_count(items), segments, out))
-      return fault(cudaErrorInvalidValue,
-                   "`out` overlaps the items, so results would overwrite items that are yet to be read");
+    if (detail::writes_over_items(items, detail::known_count(items), segments, out)) return out_overlaps_items();
     return detail::segment_count(segments, detail::known_count(items)) == 0 ? fault() : detail::check_out(out);
   }
 
@@ -124,7 +72,7 @@ struct segment_job {
     const int64_t least_warps = may_be_few && count <= tuning::max_few_segments ? count : 0;
     const int64_t steps = detail::expected_steps(segments, detail::known_count(items), request.work_items);
     const bool varies = !has_vector_loads<Range> && sizeof(staged_t<Range>) >= tuning::min_waved_item_bytes &&
-                        !is_spans<Segments> && !detail::folds_evenly<reducer>(segments);
+                        !is_listed<Range> && !is_spans<Segments> && !detail::folds_evenly<reducer>(segments);
     GRIDFOLD_DETAIL_TRY(detail::plan_segments(request, limits, {steps, least_warps, varies}, shape));
     return fit_workspace(request.blocks, workspace, slots, shape.blocks);
   }
@@ -134,11 +82,13 @@ struct segment_job {
     const auto listed = detail::counted(segments);
     if constexpr (is_count_in_memory<typename Range::count_type> || !has_known_count<Segments>)
       detail::require_valid_call(items, count, listed, out);
+    list_cursor cursor;
+    const auto& readable = detail::with_cursor(plain_grid{}, items, cursor);
     if constexpr (may_be_few) {
-      if (listed.count <= tuning::max_few_segments && detail::fold_if_all_short(items, count, listed, results()))
+      if (listed.count <= tuning::max_few_segments && detail::fold_if_all_short(readable, count, listed, results()))
         return;
     }
-    detail::fold_segments(warp_worker{}, launched_segment_grid{{}, workspace_layout(workspace), gridDim.x}, items,
+    detail::fold_segments(warp_worker{}, launched_segment_grid{{}, workspace_layout(workspace), gridDim.x}, readable,
                           count, listed, results());
   }
 
@@ -244,11 +194,16 @@ inline namespace GRIDFOLD_DETAIL_ABI {
 
 /// Reduces each segment of a range with one kernel, dividing the work evenly whatever the lengths. `out` is a pointer
 /// to one result per segment, or a callable f(segment, result). Otherwise as launch_reduce.
+///
+/// The segments of a gridfold::matrix are runs of rows, and each column of each gets a result: out[segment * columns +
+/// column], or f(segment, column, result).
 template <class Items, class Described, class Op, class Out>
 status launch_segmented_reduce(const Items& items, const Described& segments, const Op& op, Out out,
                                const detail::workspace_use& workspace, const launch_options& options = {}) {
   using Segments = detail::segments_in<Described>;
-  if constexpr (detail::check_host_range<Items>() && detail::check_segment_form<Segments>()) {
+  if constexpr (detail::is_matrix<Items>) {
+    return detail::launch_matrix_job<Items, Segments>(items, segments, op, out, workspace, options);
+  } else if constexpr (detail::check_host_range<Items>() && detail::check_segment_form<Segments>()) {
     detail::segment_job<Items, Segments, Op, Out> job{items, segments, op, out};
     const detail::launch_request& request = request_of(options);
     GRIDFOLD_DETAIL_TRY(job.check());

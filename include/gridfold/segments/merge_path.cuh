@@ -134,12 +134,6 @@ struct path_stretch {
   path_cut from, to;
 };
 
-// The cut at or before an offset in a segment.
-GRIDFOLD_HOST_DEVICE path_cut cut_within(int64_t segment, const extent& whole, int64_t offset) {
-  offset = max_of<int64_t>(min_of(offset, whole.length - 1), 0) & -tuning::cut_items;
-  return {segment, whole.begin + offset, offset, offset > 0};
-}
-
 // The first index below `last` at which a rising test holds, or else `last`. In each round every lane makes one probe:
 // lanes.count(f) gives the number of ranks for which f(rank) is true. The first round looks ever further to both sides
 // of the guess, which ends the search if that is right.
@@ -176,10 +170,17 @@ GRIDFOLD_HOST_DEVICE int64_t in_proportion(int64_t steps, int64_t length, int64_
 struct merge_path {
   int64_t first, last; // items
   int64_t segments;
+  int64_t grain = tuning::cut_items; // a segment is cut at multiples of this power of two, which may be lowered
 
   [[nodiscard]] GRIDFOLD_HOST_DEVICE int64_t length() const { return last - first + tuning::end_steps * segments; }
   [[nodiscard]] GRIDFOLD_HOST_DEVICE path_cut front() const { return {0, first}; }
   [[nodiscard]] GRIDFOLD_HOST_DEVICE path_cut back() const { return {segments, last}; }
+
+  // The cut at or before an offset in a segment.
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE path_cut cut_within(int64_t segment, const extent& whole, int64_t offset) const {
+    offset = max_of<int64_t>(min_of(offset, whole.length - 1), 0) & -grain;
+    return {segment, whole.begin + offset, offset, offset > 0};
+  }
 };
 
 // Offsets and fixed lengths, which say where a segment ends. The search runs over segments.

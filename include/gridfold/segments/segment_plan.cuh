@@ -72,13 +72,14 @@ struct plan_study {
   GRIDFOLD_DEVICE void check_and_cut() const {
     const int64_t rank = int64_t{blockIdx.x} * threads + threadIdx.x, size = int64_t{gridDim.x} * threads;
     auto own_path = path();
+    own_path.grain = 1;
     if constexpr (is_spans<Segments>) own_path.measure(warp_worker{});
     if (rank == 0) findings->steps = own_path.length();
     for (int64_t tile = rank / half_warp::size(); tile <= plan.tiles; tile += size / half_warp::size()) {
       const path_cut cut = detail::cut_before_share(half_warp{}, own_path, own_path.length(), tile, plan.tiles);
       if (half_warp::rank() != 0) continue;
       const_cast<stored_cut*>(plan.cuts)[tile] = stored(cut);
-      if (cut.open) findings->none_is_split = 0;
+      if (cut.offset >= tuning::cut_items) findings->none_is_split = 0;
     }
 
     if constexpr (!is_fixed<Segments>) {

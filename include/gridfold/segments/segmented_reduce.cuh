@@ -3,101 +3,14 @@
 
 #include <gridfold/input/input.cuh>
 #include <gridfold/reduce/options.cuh>
-#include <gridfold/segments/carries.cuh>
+#include <gridfold/segments/matrix_walk.cuh>
 #include <gridfold/segments/own_items.cuh>
 #include <gridfold/segments/short_segments.cuh>
-#include <gridfold/segments/spans.cuh>
 
 namespace gridfold {
 namespace detail {
 
 struct carries_buffer;
-struct block_number_buffer;
-
-// The groups that share segments. Each has
-//
-//   threads()              how many there are in all
-//   place(lanes, splits)   this worker's place. `splits` tells whether any segment may be split
-//   carries<R>()           where its blocks leave their carries
-//   before_join(splits)    called by every thread after the walk
-//   after_join()           the same, if the block had something to join
-struct segment_block {
-  template <class Lanes>
-  GRIDFOLD_DEVICE static worker_place place(const Lanes& lanes, bool) {
-    return {block_scope::rank() / lanes.size(), block_scope::size() / lanes.size(), 0, 1};
-  }
-  template <class R>
-  GRIDFOLD_DEVICE static no_grid carries() {
-    return {};
-  }
-  GRIDFOLD_DEVICE static int64_t threads() { return block_scope::size(); }
-  GRIDFOLD_DEVICE static void before_join(bool) {}
-  GRIDFOLD_DEVICE static void after_join() {}
-};
-
-// An ordinary launch. Its blocks are numbered as they start, so that one looks back only at blocks that are running.
-struct launched_segment_grid : segment_block {
-  static constexpr unsigned span_shares = span_sums::max_shares;
-  workspace_layout layout;
-  unsigned blocks; // the first of the grid
-
-  [[nodiscard]] GRIDFOLD_DEVICE int64_t threads() const { return int64_t{blocks} * blockDim.x; }
-  GRIDFOLD_DEVICE worker_place place(const warp_worker&, bool splits) const {
-    unsigned block = blockIdx.x;
-    if (splits && blocks > 1) {
-      auto& number = *block_scope::scratch<block_number_buffer, unsigned>();
-      if (threadIdx.x == 0) number = take_ticket(layout.header().ticket[0], blocks);
-      block_scope::sync(); // the number is written
-      block = number;
-    }
-    return {warp_worker::from(threadIdx.x / warp_size, 0), blockDim.x / warp_size, warp_worker::from(block, 0), blocks};
-  }
-  template <class R>
-  [[nodiscard]] GRIDFOLD_DEVICE grid_carries<R> carries() const {
-    return {layout, blocks, ordering::barrier};
-  }
-};
-
-// Without a barrier on exit, an earlier call's carries may not have been taken yet. So a block arrives at a barrier as
-// it enters, and waits for that before the join. By then the others have long arrived.
-template <ordering Order>
-class cooperative_segment_grid {
- public:
-  static constexpr unsigned span_shares = half_scratch_words / span_sums::size(max_block_warps, 1);
-  workspace_layout layout;
-
-  GRIDFOLD_DEVICE explicit cooperative_segment_grid(workspace_layout workspace) : layout(workspace), check_(layout) {}
-
-  template <class Lanes>
-  GRIDFOLD_DEVICE worker_place place(const Lanes& lanes, bool splits) {
-    if (meets(splits)) arrived_ = {barrier().arrivals.fetch_add(barrier().share)};
-    return {block_scope::rank() / lanes.size(), block_scope::size() / lanes.size(), resident_block(),
-            resident_blocks()};
-  }
-  template <class R>
-  [[nodiscard]] GRIDFOLD_DEVICE grid_carries<R> carries() const {
-    return {layout, resident_blocks(), Order};
-  }
-  GRIDFOLD_DEVICE static int64_t threads() { return int64_t{resident_blocks()} * block_scope::size(); }
-  GRIDFOLD_DEVICE void before_join(bool splits) const {
-    check_.require_none();
-    if (meets(splits)) barrier().wait(arrived_);
-  }
-  GRIDFOLD_DEVICE static void after_join() {
-    if (meets(true)) __threadfence(); // the carries are taken before the block next arrives
-  }
-
- private:
-  GRIDFOLD_DEVICE static bool meets(bool splits) {
-    return Order == ordering::relaxed && splits && block_scope::rank() == 0;
-  }
-  [[nodiscard]] GRIDFOLD_DEVICE flip_barrier<waiting::later> barrier() const {
-    return {layout.header().barrier[0], resident_block()};
-  }
-
-  started_call_check check_;
-  arrival arrived_;
-};
 
 // Every thread of a block or a grid. The segments' count is not in memory.
 template <class Lanes, class Group, class Range, class Segments, class Results>
@@ -111,11 +24,7 @@ GRIDFOLD_DEVICE void fold_segments(const Lanes& lanes, Group group, const Range&
   bool splits = !even;
   if constexpr (is_planned<Segments>) splits &= segments.splits;
   const worker_place place = group.place(lanes, splits);
-  if constexpr (is_spans<Segments> && cuda::std::is_same_v<Group, segment_block>) {
-    detail::measure_in_block(lanes, place, path);
-  } else if constexpr (is_spans<Segments>) {
-    detail::measure_in_grid(lanes, place, path, group.layout, Group::span_shares);
-  }
+  detail::measure_path(lanes, group, place, path);
   if (place.works() && even) {
     if constexpr (may_fold_evenly<R, Segments>)
       detail::fold_even_segments(range, items, segments, path.segments, place, results);
@@ -128,7 +37,7 @@ GRIDFOLD_DEVICE void fold_segments(const Lanes& lanes, Group group, const Range&
                        });
   }
   group.before_join(splits);
-  if (splits && carries.join(lanes, place, results, group.template carries<R>())) group.after_join();
+  if (splits && carries.join(lanes, place, results, group.template carries<R>(place.blocks, 1))) group.after_join();
 }
 
 template <class Items, class Op, class Out>
@@ -153,17 +62,16 @@ GRIDFOLD_DEVICE void require_valid_size(const Segments& segments, [[maybe_unused
   }
 }
 
-// Results would overwrite items that are yet to be read. Where arrays give the bounds, the range's count may be no more
-// than a limit, so only its first item is known to be there.
+// Results would overwrite items that are yet to be read. Where the range's count may be no more than a limit,
+// only its first item is known to be there.
 template <class Range, class Segments, class Out>
 GRIDFOLD_HOST_DEVICE bool writes_over_items([[maybe_unused]] const Range& range, [[maybe_unused]] int64_t items,
                                             [[maybe_unused]] const Segments& segments,
                                             [[maybe_unused]] const Out& out) {
   bool found = false;
   if constexpr (is_array_pointer<Out>) {
-    constexpr bool has_bounds = is_offsets<Segments> || is_spans<Segments> || is_planned<Segments>;
     detail::each_array_of(range, [&](const auto& array) {
-      found |= detail::overlap(array.first, array.span(has_bounds ? min_of<int64_t>(items, 1) : items), out,
+      found |= detail::overlap(array.first, array.span(has_bounds<Segments> ? min_of<int64_t>(items, 1) : items), out,
                                detail::segment_count(segments, items));
     });
   }
@@ -184,12 +92,16 @@ GRIDFOLD_DEVICE constexpr bool check_segmented() {
   constexpr bool shares =
       traits::is_whole_warp || traits::is_grid || (traits::has_whole_blocks && !traits::spans_blocks);
   static_assert(shares, "gridfold: segmented_reduce takes a thread_block_tile<32>, a thread_block or a grid_group");
-  constexpr bool reaches = !traits::is_grid || input_traits<Items>::is_shared;
+  constexpr bool reaches = !traits::is_grid || input_traits<Items>::is_shared || is_matrix<Items>;
   static_assert(
       reaches,
       "gridfold: a grid's segments divide a range, since a block cannot reach the registers of another. Store "
       "the items, and pass gridfold::items(pointer, count)");
-  return shares && reaches && check_input<Items>() && check_segment_form<Segments>();
+  if constexpr (is_matrix<Items>) {
+    return shares && check_segment_form<Segments>();
+  } else {
+    return shares && reaches && check_input<Items>() && check_segment_form<Segments>();
+  }
 }
 
 // Every thread of a warp, block or grid.
@@ -206,22 +118,24 @@ GRIDFOLD_DEVICE void fold_shared_segments(const Range& range, int64_t items, con
   if constexpr (group_traits<Group>::is_grid) {
     // The sums of spans lie in the workspace until every block has found its stretch.
     constexpr ordering order = is_spans<Segments> ? ordering::barrier : Order;
-    require_cooperative_grid(layout, grid_slots(opaque(resident_blocks()), carry_slots<decltype(results.reducer)>));
+    // A matrix has as many blocks as the workspace serves.
+    require_cooperative_grid(
+        layout, is_matrix<Range> ? 1 : grid_slots(opaque(resident_blocks()), carry_slots<decltype(results.reducer)>));
     fold_by(cooperative_segment_grid<order>(layout));
     if constexpr (order == ordering::barrier) grid_barrier(layout);
   } else if constexpr (group_traits<Group>::has_whole_blocks) {
     fold_by(segment_block{});
   } else {
     const auto path = detail::merge_path_of(segments, items);
-    detail::walk_share(tile_worker{}, range, items, segments, {{path.front(), path.back()}}, results,
-                       [](portion, int64_t, const auto&) {});
+    detail::walk_share(tile_worker{}, range, items, segments, {{path.front(), path.back()}}, results, [](const auto&...) {});
   }
 }
 
 } // namespace detail
 
 /// Reduces each segment of the input, and hands the results to `out`: a pointer, or a callable f(segment, result)
-/// that runs exactly once for each segment. An empty segment gives the identity.
+/// that runs exactly once for each segment. An empty segment gives the identity. The segments of a gridfold::matrix are
+/// runs of rows, and each column of each gets a result: out[segment * columns + column], or f(segment, column, result).
 ///
 /// Every thread of the group calls it: a warp, a block or a cooperative grid, which needs a range, and a workspace
 /// after `out`. The same launch gives the same bits, and runs `out` on the same threads in the same order. It is a
@@ -235,18 +149,25 @@ GRIDFOLD_DEVICE void segmented_reduce([[maybe_unused]] const Group& group, [[may
   if constexpr (!detail::check_segmented<Group, Items, Segments>()) {
     return;
   } else if constexpr (given::template suit<Group>()) {
-    const auto results = detail::results_for<Items>(op, out);
-    const auto items = detail::input_of(group, input);
     const auto segments = detail::counted(described);
-    if constexpr (detail::input_traits<Items>::is_shared) {
-      detail::require_valid_call(input, items.count, segments, out);
-      detail::require_common_out(group, out);
-      const detail::workspace_layout layout(detail::options_of(options...).workspace);
-      detail::fold_shared_segments<given::order, Group>(input, items.count, segments, results, layout);
+    [[maybe_unused]] const detail::workspace_layout layout(detail::options_of(options...).workspace);
+    detail::require_common_out(group, out);
+    if constexpr (detail::is_matrix<Items>) {
+      detail::require_valid_matrix(group, input);
+      detail::require_valid_size(segments, input.rows);
+      detail::require_apart(input, segments, out);
+      detail::fold_shared_segments<given::order, Group>(input, input.rows, segments,
+                                                        detail::strip_results_for<false>(input, op, out), layout);
+    } else if constexpr (detail::input_traits<Items>::is_shared) {
+      const int64_t count = detail::input_of(group, input).count;
+      detail::require_valid_call(input, count, segments, out);
+      detail::list_cursor cursor;
+      detail::fold_shared_segments<given::order, Group>(detail::with_cursor(group, input, cursor), count, segments,
+                                                        detail::results_for<Items>(op, out), layout);
     } else {
+      const auto items = detail::input_of(group, input);
       detail::require_valid_size(segments, items.count);
-      detail::require_common_out(group, out);
-      detail::fold_own_segments(items, segments, results);
+      detail::fold_own_segments(items, segments, detail::results_for<Items>(op, out));
     }
     if constexpr (given::order == detail::ordering::barrier && !detail::group_traits<Group>::is_grid) group.sync();
   }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <gridfold/input/range_fold.cuh>
-#include <gridfold/segments/workers.cuh>
+#include <gridfold/segments/share.cuh>
 
 namespace gridfold::detail {
 
@@ -127,11 +127,6 @@ GRIDFOLD_DEVICE state_t<R> fold_teams(const R& reducer, state_t<R> state, int la
   }
   return state;
 }
-
-// A segment, and the position in it of the first item to fold.
-struct segment_part {
-  int64_t segment, origin;
-};
 
 // A lane's place in a round.
 struct team_place {

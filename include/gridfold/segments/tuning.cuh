@@ -85,6 +85,23 @@ inline constexpr int64_t max_long_segments = 1 << 16;
 inline constexpr int64_t min_split_chunks = 4096;
 inline constexpr int split_threads = 1 << 16;
 
+// Matrices, timed on an H200. A lane keeps up to this many words of states. A line takes up to this many batches of a
+// segment's rows before its team gets another line.
+inline constexpr int max_run_state_words = 8;
+inline constexpr int line_batches = 2;
+
+// A worker's share of a strip is about 2^this grains, so that long shares split few segments.
+inline constexpr int grains_in_share_log2 = 3;
+
+// The shared memory for a block's carries, and the words of other blocks' that a thread requests at once.
+inline constexpr size_t strip_carry_bytes = 16384;
+inline constexpr int strip_carry_words = 8;
+
+// The launcher's blocks. A line takes up to `max_unjoined_ratio` batches if that keeps each segment in one block.
+inline constexpr int strip_threads = 512;
+inline constexpr int min_strip_warps = 4;
+inline constexpr int max_unjoined_ratio = 4;
+
 // A plan has a tile for each few steps, up to several tiles for each warp of a full GPU. Then it grows far more slowly.
 inline constexpr int64_t min_tile_steps = 32;
 inline constexpr int64_t ample_tiles = 16384;

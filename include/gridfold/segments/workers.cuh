@@ -111,7 +111,11 @@ GRIDFOLD_DEVICE planned_path merge_path_of(const planned_segments& plan, int64_t
   return {{0, plan.items, plan.count}, plan};
 }
 
-GRIDFOLD_DEVICE stored_cut stored(const path_cut& cut) { return {cut.item, 2 * cut.segment + (cut.open ? 1 : 0)}; }
+// `cut` has a grain of one item.
+GRIDFOLD_DEVICE stored_cut stored(const path_cut& cut) {
+  const int64_t further = cut.offset % tuning::cut_items;
+  return {cut.item - further, 2 * (cut.segment * tuning::cut_items + further) + (cut.offset > further ? 1 : 0)};
+}
 
 template <class Lanes>
 GRIDFOLD_DEVICE path_stretch find_stretch(const Lanes&, const planned_path& path, const worker_place& place) {
@@ -120,13 +124,13 @@ GRIDFOLD_DEVICE path_stretch find_stretch(const Lanes&, const planned_path& path
   const auto cut_before = [&](int64_t worker) -> path_cut {
     const auto tile = static_cast<unsigned>(tiles_each * static_cast<float>(worker));
     const stored_cut cut = plan.cuts[worker == place.count() ? plan.tiles : min_of(tile, plan.tiles)];
-    const bool open = (cut.segment_and_open & 1) != 0;
-    const int64_t segment = cut.segment_and_open >> 1;
-    if (!open) return {segment, cut.item};
+    const int64_t further = cut.code >> 1 & (tuning::cut_items - path.grain), item = cut.item + further;
+    const auto segment = static_cast<int64_t>(static_cast<uint64_t>(cut.code) / (2 * tuning::cut_items));
+    if ((cut.code & 1) == 0 && further == 0) return {segment, item};
     const extent whole = extent_of(plan, segment, plan.items);
-    const int64_t offset = cut.item - whole.begin;
+    const int64_t offset = item - whole.begin;
     if (GRIDFOLD_UNLIKELY(offset <= 0 || offset >= whole.length)) detail::fail_in_loop(changed_plan, segment);
-    return {segment, cut.item, offset, true};
+    return {segment, item, offset, true};
   };
   return {cut_before(place.index()), cut_before(place.index() + 1)};
 }

@@ -145,18 +145,9 @@ class cluster_list {
     }
   }
 
-  template <class Range>
-  GRIDFOLD_DEVICE static constexpr bool is_concat() {
-    if constexpr (input_traits<Range>::is_shared) {
-      return is_listed<Range>;
-    } else {
-      return false;
-    }
-  }
-
   block_list list_;
   unsigned self_, blocks_;
-  bool is_first_ = !is_concat<Input>();
+  bool is_first_ = !is_listed<Input>;
 };
 
 #endif

@@ -102,7 +102,7 @@ GRIDFOLD_DEVICE void offer_input(List& list, const Items& items) {
         detail::offer_range<R>(list, group, piece, first, some);
       });
     };
-    detail::each_piece<sharing::scopes>(detail::interleaved(items), items.input, items.count, offer_piece);
+    detail::each_piece(items.group, detail::interleaved(items), sharing::scopes, items.input, items.count, offer_piece);
   } else {
     detail::offer_own<R, 0>(list, items);
   }

@@ -69,7 +69,7 @@ class workspace_layout {
 
   // How many of `blocks` have `block_slots` each. A lone block needs none.
   [[nodiscard]] GRIDFOLD_HOST_DEVICE size_t blocks_served(size_t blocks, size_t block_slots) const {
-    return clamp<size_t>(slots() / block_slots, 1, blocks);
+    return slots() >= blocks * block_slots ? blocks : max_of<size_t>(slots() / block_slots, 1);
   }
 
   [[nodiscard]] GRIDFOLD_HOST_DEVICE workspace_header& header() const {
