@@ -6,6 +6,7 @@
 
 #include <gridfold/arch/floats.cuh>
 #include <gridfold/arch/global_atomic.cuh>
+#include <gridfold/arch/memory.cuh>
 #include <gridfold/core/bits.cuh>
 
 #define GRIDFOLD_DETAIL_HAS_CLUSTER_GROUP
@@ -143,10 +144,12 @@ template <class T>
 T* offset_by(T* first, int64_t offset) {
   return first + offset;
 }
-inline void load_vector(const void* address, uint32_t* words) {
+template <class... Hint>
+void load_vector(const void* address, uint32_t* words, Hint...) {
   require_vector_address(address);
   std::memcpy(words, address, sizeof(uint4));
 }
+inline cache_hint hint_of_reuse(bool) { return {}; }
 inline void store_vector(void* address, uint4 words) {
   require_vector_address(address);
   std::memcpy(address, &words, sizeof words);

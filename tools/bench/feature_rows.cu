@@ -13,7 +13,7 @@ using peers::bf16;
 using support::format;
 
 template <class T>
-__global__ void bags_by_grid(const T* x, int rows, int width, const int* offsets, int segments, float* out,
+__global__ void __launch_bounds__(1024) bags_by_grid(const T* x, int rows, int width, const int* offsets, int segments, float* out,
                              gf::workspace_ref ws) {
   gf::segmented_reduce(cg::this_grid(), gf::matrix(x, rows, width), gf::offsets(offsets, segments), gf::sum{}, out, ws);
 }
@@ -58,7 +58,7 @@ class bags {
     };
     const support::timing ours = launch(offsets);
     out.add(job, ours, {by_thread_});
-    out.add(job, ours, {flat()});
+    out.add(job, ours, std::vector{flat()});
     out.add(job + ", plan", launch(plan.ref()), {by_thread_});
     out.add(job + ", spans", launch(gf::spans(offsets_.data(), lengths_.data(), segments_)), {by_thread_});
     out.add(job + ", sorted keys", launch(gf::sorted_keys(keys.data(), segments_)), {by_thread_});

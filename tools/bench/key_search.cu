@@ -48,7 +48,7 @@ struct value_at {
   __device__ T operator()(std::size_t i) const {
     const auto number = static_cast<float>(support::hash(i, 9) % 9) - 4;
     if constexpr (std::is_same_v<T, float4>) {
-      return {number, -number, 3 * number, 1};
+      return {number, 1 - number, 3 * number, 1};
     } else {
       return static_cast<T>(number);
     }
@@ -63,16 +63,20 @@ struct add {
   __device__ float4 operator()(float4 a, float4 b) const { return {a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w}; }
 };
 
-template <class T>
-__device__ void add_to(T* total, T value) {
-  atomicAdd(total, value);
-}
-__device__ void add_to(float4* total, float4 value) {
 #if __CUDA_ARCH__ >= 900
-  if (__isGlobal(total) != 0) return static_cast<void>(atomicAdd(total, value));
+constexpr bool has_vector_atomics = true;
+#else
+constexpr bool has_vector_atomics = false;
 #endif
-  atomicAdd(&total->x, value.x), atomicAdd(&total->y, value.y);
-  atomicAdd(&total->z, value.z), atomicAdd(&total->w, value.w);
+
+template <bool InShared, class T>
+__device__ void add_to(T* total, T value) {
+  if constexpr (std::is_same_v<T, float4> && (InShared || !has_vector_atomics)) {
+    atomicAdd(&total->x, value.x), atomicAdd(&total->y, value.y);
+    atomicAdd(&total->z, value.z), atomicAdd(&total->w, value.w);
+  } else {
+    atomicAdd(total, value);
+  }
 }
 
 template <bool InShared, class T>
@@ -84,9 +88,9 @@ __global__ void by_atomics(const int* keys, const T* values, int key_count, T* o
   __syncthreads();
 #pragma unroll 4
   for (unsigned i = blockIdx.x * blockDim.x + threadIdx.x; i < item_count; i += gridDim.x * blockDim.x)
-    add_to(sums + keys[i], values[i]);
+    add_to<InShared>(sums + keys[i], values[i]);
   __syncthreads();
-  for (int k = static_cast<int>(threadIdx.x); k < held; k += static_cast<int>(blockDim.x)) add_to(out + k, sums[k]);
+  for (int k = static_cast<int>(threadIdx.x); k < held; k += static_cast<int>(blockDim.x)) add_to<false>(out + k, sums[k]);
 }
 
 class key_search {

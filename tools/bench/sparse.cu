@@ -7,6 +7,8 @@
 #include <support/random.hpp>
 #include <support/text.hpp>
 
+#include <cuda/annotated_ptr>
+
 #include <cmath>
 #include <filesystem>
 
@@ -27,6 +29,15 @@ struct product {
   double *x, *y;
 
   __host__ __device__ double operator()(std::int64_t k) const { return values[k] * x[indices[k]]; }
+};
+
+// The same, which tells L2 that it reads the matrix once.
+struct streamed_product {
+  product p;
+  __host__ __device__ double operator()(std::int64_t k) const {
+    const cuda::access_property::streaming once;
+    return *cuda::associate_access_property(p.values + k, once) * p.x[*cuda::associate_access_property(p.indices + k, once)];
+  }
 };
 
 template <bool ByReference, class Segments>
@@ -126,10 +137,10 @@ class race {
     return support::time_in_graph(stream, steps_ - 1, [&](int) { call(); });
   }
 
-  template <class Segments>
+  template <class Term = product, class Segments>
   support::timing launched(const Segments& rows) const {
     return in_graph([&] {
-      gf::launch_segmented_reduce(gf::generate(values_.size(), view()), rows, gf::sum{}, y_.data(), workspace,
+      gf::launch_segmented_reduce(gf::generate(values_.size(), Term{view()}), rows, gf::sum{}, y_.data(), workspace,
                                   gf::launch_options{}.stream(stream))
           .check();
     });
@@ -197,7 +208,10 @@ void product_rows(report& out, const std::string& name, const support::csr_matri
     const cusparse_product peer(p, p.x, p.y, algorithm, ways.stream);
     return entry{who, ways.in_graph([&] { peer.enqueue(); })};
   };
-  out.add(name + ", plan", planned, {library("cuSPARSE ALG1, preprocessed", CUSPARSE_SPMV_CSR_ALG1)});
+  const entry preprocessed = library("cuSPARSE ALG1, preprocessed", CUSPARSE_SPMV_CSR_ALG1);
+  out.add(name + ", plan", planned, {preprocessed});
+  if (p.entries > 10000000)
+    out.add(name + ", plan, streamed", ways.launched<streamed_product>(plan.ref()), {{"cuSPARSE ALG1", preprocessed.time}});
   out.add(name + ", no plan", ways.launched(rows), {library("cuSPARSE ALG2", CUSPARSE_SPMV_CSR_ALG2)});
 #else
   out.skip(name + " against cuSPARSE", "this toolkit does not have it");

@@ -8,6 +8,12 @@ namespace gridfold::detail {
 
 inline constexpr bool has_bfloat16_atomics = GRIDFOLD_DETAIL_ARCH >= 800;
 
+// What a load tells L2: nothing, or a policy. The second is for global memory alone.
+struct no_hint {};
+struct cache_hint {
+  uint64_t policy;
+};
+
 #ifdef __CUDACC__
 
 // Calls with the same tag and size share these bytes, whatever type they keep there.
@@ -31,11 +37,34 @@ GRIDFOLD_DEVICE T* offset_by(T* first, int64_t offset) {
 
 // A coherent load. The compiler may neither turn it into ld.nc nor move it above a barrier, as it does with plain
 // loads through a const __restrict__ pointer.
-GRIDFOLD_DEVICE void load_vector(const void* address, uint32_t* words) {
+GRIDFOLD_DEVICE void load_vector(const void* address, uint32_t* words, no_hint = {}) {
   asm volatile("ld.v4.u32 {%0, %1, %2, %3}, [%4];"
                : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
                : "l"(address)
                : "memory");
+}
+
+// The hint that L2 should give up the line before others, or that it should treat it as any other.
+GRIDFOLD_DEVICE cache_hint hint_of_reuse([[maybe_unused]] bool is_read_once) {
+  cache_hint hint{};
+#if GRIDFOLD_DETAIL_ARCH >= 800
+  uint64_t usual = 0;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(hint.policy));
+  asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(usual));
+  if (!is_read_once) hint.policy = usual;
+#endif
+  return hint;
+}
+
+GRIDFOLD_DEVICE void load_vector(const void* address, uint32_t* words, [[maybe_unused]] cache_hint hint) {
+#if GRIDFOLD_DETAIL_ARCH >= 800
+  asm volatile("ld.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
+               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+               : "l"(address), "l"(hint.policy)
+               : "memory");
+#else
+  load_vector(address, words);
+#endif
 }
 
 // The compiler would cut a plain store into the parts that the value was put together from. This one also leaves

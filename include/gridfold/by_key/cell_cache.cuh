@@ -1,6 +1,6 @@
 // A block's cache of cells, in shared memory. A cell may hold several places, since all are added to it in the end.
 //
-// If all cells fit several times, the cache is *ample*: each has places of its own, one for every few lanes. If not, a
+// If all cells fit twice, the cache is *ample*: each has places of its own, one for every few lanes. If not, a
 // place belongs to the first cell that comes to it, until the next flush. A few places are kept for keys that two lanes
 // have at once, so a key that becomes hot late still finds one. Other cells go straight to the workspace.
 #pragma once
@@ -28,7 +28,7 @@ class cell_cache {
         copies_log2_(clamp(leading_zeros(max_of(table.size(), 1U) - 1) - leading_zeros(places - 1), 0, 5)) {}
 
   [[nodiscard]] GRIDFOLD_DEVICE const cell_table<R>& table() const { return table_; }
-  [[nodiscard]] GRIDFOLD_DEVICE bool is_ample() const { return 1U << copies_log2_ >= tuning::hot_copies; }
+  [[nodiscard]] GRIDFOLD_DEVICE bool is_ample() const { return copies_log2_ > 0; }
 
   // Every thread of the block, with a barrier after it.
   GRIDFOLD_DEVICE void clear() const {
@@ -37,14 +37,23 @@ class cell_cache {
       reinterpret_cast<uint4*>(words_)[k] = {};
   }
 
-  // The same. It moves everything to the table, and leaves the cache clear.
+  // The same. It moves everything to the table, and leaves the cache clear. Each thread first finds its places that are
+  // taken, so that a warp waits for few atomics if they are few.
   GRIDFOLD_DEVICE void flush() const {
+    const unsigned step = block_scope::size();
     GRIDFOLD_NO_UNROLL
-    for (unsigned place = block_scope::rank(); place < all_places(); place += block_scope::size()) {
-      if (owner(place) == 0) continue;
-      const unsigned number = cuda::std::exchange(owner(place), 0) - 1;
-      const auto row = static_cast<int>(column_cells::rows == 1 ? 0 : number / table_.columns());
-      table_.update(column_cells::rule_of(row), row, number - row * table_.columns(), take(place));
+    for (unsigned first = block_scope::rank(); first < all_places(); first += warp_size * step) {
+      unsigned taken = 0;
+      GRIDFOLD_NO_UNROLL
+      for (unsigned k = 0; k < warp_size && first + k * step < all_places(); ++k)
+        taken |= (owner(first + k * step) != 0 ? 1U : 0) << k;
+      GRIDFOLD_NO_UNROLL
+      for (; taken != 0; taken &= taken - 1) {
+        const unsigned place = first + (__ffs(static_cast<int>(taken)) - 1) * step;
+        const unsigned number = cuda::std::exchange(owner(place), 0) - 1;
+        const auto row = static_cast<int>(column_cells::rows == 1 ? 0 : number / table_.columns());
+        table_.update(column_cells::rule_of(row), row, number - row * table_.columns(), take(place));
+      }
     }
   }
 
@@ -57,7 +66,8 @@ class cell_cache {
       const cell_rule rule = column_cells::rule_of(row);
       word total = 0;
       bool is_used = rule.op != cell_op::add_exactly;
-      GRIDFOLD_UNROLL_BY_4
+      [[maybe_unused]] constexpr int step = column_cells::template uses<cell_op::add_exactly> ? 1 : 4;
+      GRIDFOLD_UNROLL_BY_STEP
       for (unsigned k = 0; k < copies; ++k) {
         const unsigned place = number << copies_log2_ | ((k + number) & (copies - 1));
         const word amount = take(place);
@@ -80,7 +90,8 @@ class cell_cache {
 
   // For any cache. False if the cell found no place. The lanes that have a hot key spread over a few.
   [[nodiscard]] GRIDFOLD_DEVICE bool update(cell_rule rule, int row, unsigned column, word amount, bool is_hot) const {
-    const unsigned name = table_.number_of(row, column) + 1, copy = is_hot ? lane_id() % tuning::hot_copies : 0;
+    if (rule.op == cell_op::flag) return table_.update(rule, row, column, amount), true; // it seldom needs an atomic
+    const unsigned name = table_.number_of(row, column) + 1, copy = is_hot ? lane_id() / copy_lanes : 0;
     // Columns that are less than `places_` apart never meet. Others meet in some blocks only, since a hot cell that
     // another had shut out in every block would serialise in L2.
     const unsigned turn = (column & -places_) * (0x9E3779B1 + 0x3C6EF372 * blockIdx.x) >> 19;
@@ -93,13 +104,15 @@ class cell_cache {
         place = places_ + ((scattered + copy) & (places_ / tuning::places_per_hot_place - 1));
         has_place = claim(place, name, is_hot);
       }
-      if (!has_place && amount != 0) table_.update(rule, row, column, amount);
+      if (!has_place) table_.update(rule, row, column, amount);
     }
     if (has_place) apply(rule, row, column, place, amount);
     return has_place;
   }
 
  private:
+  static constexpr unsigned copy_lanes = warp_size / tuning::hot_copies;
+
   // Lows, highs and owners each have an array, which spreads them over all the banks; unless 64-bit atomics need pairs.
   static constexpr bool has_pairs = column_cells::template uses<cell_op::raise_64>;
 

@@ -5,7 +5,7 @@
 // with a bit for each row that is in use.
 #pragma once
 
-#include <gridfold/arch/global_atomic.cuh>
+#include <gridfold/arch/memory.cuh>
 #include <gridfold/by_key/cells.cuh>
 #include <gridfold/by_key/tuning.cuh>
 #include <gridfold/workspace/layout.cuh>
@@ -37,6 +37,7 @@ class cell_table {
   using elements = keyed_elements<R>;
   using column_cells = state_cells<typename elements::element>;
   static constexpr unsigned width = elements::width, page_keys = warp_size;
+  static constexpr int leaves = sum_over_leaves<counts_once, R>();
   static constexpr int64_t max_keys = max_key_cells / state_cells<R>::rows;
 
   GRIDFOLD_HOST_DEVICE static constexpr size_t slots_for(size_t keys, size_t gap = 1) {
@@ -64,13 +65,13 @@ class cell_table {
   GRIDFOLD_DEVICE void update(cell_rule rule, int row, unsigned column, word amount) const {
     word* target = &cell(row, column);
     if (rule.op == cell_op::add_exactly) {
-      const word before = global_atomic(*target).fetch_add(amount);
+      const word before = atomicAdd(target, amount);
       const int carry = carry_of(before, amount);
-      if (before == 0) mark(row, column);
+      if (GRIDFOLD_UNLIKELY(before == 0)) mark(row, column);
       if (GRIDFOLD_UNLIKELY(carry != 0 || before + amount == 0)) follow_up(rule.flags_row, row, column, carry);
     }
     if (amount == 0) return;
-    if (rule.op == cell_op::flag) flag(row, column, amount);
+    if (rule.op == cell_op::flag && set_bits(*target, amount)) mark(row, column);
     if (rule.op == cell_op::add_32 || rule.op == cell_op::add_64) atomicAdd(target, amount);
     if (rule.op == cell_op::raise_32 || rule.op == cell_op::raise_64) atomicMax(target, amount);
     if (rule.op == cell_op::bit_or) atomicOr(target, amount);
@@ -78,11 +79,13 @@ class cell_table {
   }
 
   // For a cell of an exact sum that has overflowed, or come to zero. Both are common with some inputs. A warp does not
-  // wait for a lane that enters a loop of atomics, and the two may stay apart, so only a second overflow goes to one.
+  // wait for a lane that makes a call or enters a loop of atomics, and the two may stay apart, so only a second overflow
+  // does that.
   GRIDFOLD_DEVICE void follow_up(int flags_row, int row, unsigned column, int carry) const {
-    if (carry == 0) return flag(flags_row, column, seen_other);
-    carry = carry_from(row, column, carry);
-    if (GRIDFOLD_UNLIKELY(carry != 0)) carry_on(*this, flags_row, row + 1, column, carry);
+    if (set_bits(cell(flags_row, column), seen_other) || carry != 0)
+      set_bits(marks_of(column / (page_keys * width)), mark_of(flags_row) | mark_of(carry != 0 ? row + 1 : flags_row));
+    if (carry != 0) carry = carry_into(row + 1, column, carry);
+    if (GRIDFOLD_UNLIKELY(carry != 0)) carry_on(*this, row + 2, column, carry);
   }
 
   // The rest is for when every update is visible. The rows of a page that may not be zero: bit r % 64 stands for row r.
@@ -97,7 +100,7 @@ class cell_table {
 
   // The key's state. It leaves the cells at zero, after it has requested those of an element.
   [[nodiscard]] GRIDFOLD_DEVICE state_t<R> take(unsigned key, word marks) const {
-    const auto is_marked = [&](int row) { return !has_marks || (marks >> row % 64 & 1) != 0; };
+    const auto is_marked = [&](int row) { return !has_marks || (marks & mark_of(row)) != 0; };
     state_t<R> state;
     GRIDFOLD_NO_UNROLL
     for (unsigned k = 0; k < width; ++k) {
@@ -119,28 +122,32 @@ class cell_table {
     return layout_.clean(size_t{size()} * gap_ + page);
   }
 
-  // For whoever has found the cell at zero.
+  GRIDFOLD_DEVICE static word mark_of(int row) { return word{1} << static_cast<unsigned>(row) % 64; }
+
+  // False if they were seen to be set. Bits are only set until the barrier, so an earlier value is safe to go by, and
+  // spares L2 the atomics of many threads on one word.
+  GRIDFOLD_DEVICE static bool set_bits(word& target, word bits) {
+    if ((load_recent(&target) & bits) == bits) return false;
+    atomicOr(&target, bits);
+    return true;
+  }
+
   GRIDFOLD_DEVICE void mark(int row, unsigned column) const {
-    atomicOr(&marks_of(column / (page_keys * width)), word{1} << row % 64);
+    set_bits(marks_of(column / (page_keys * width)), mark_of(row));
   }
 
-  GRIDFOLD_DEVICE void flag(int row, unsigned column, word flags) const {
-    if (atomicOr(&cell(row, column), flags) == 0) mark(row, column);
-  }
-
-  // Adds a row's carry to the next row, and gives what that carries out: or 2, if it has come to zero.
-  [[nodiscard]] GRIDFOLD_DEVICE int carry_from(int row, unsigned column, int carry) const {
+  // Gives what that carries out.
+  [[nodiscard]] GRIDFOLD_DEVICE int carry_into(int row, unsigned column, int carry) const {
     const word amount = static_cast<word>(int64_t{carry}) << 32;
-    const word before = global_atomic(cell(row + 1, column)).fetch_add(amount);
-    if (before == 0) mark(row + 1, column);
-    const int next = carry_of(before, amount);
-    return next == 0 && before + amount == 0 ? 2 : next;
+    return carry_of(atomicAdd(&cell(row, column), amount), amount);
   }
 
-  GRIDFOLD_COLD static void carry_on(cell_table table, int flags_row, int row, unsigned column, int carry) {
-    table.flag(flags_row, column, seen_other);
+  GRIDFOLD_COLD static void carry_on(cell_table table, int row, unsigned column, int carry) {
     GRIDFOLD_NO_UNROLL
-    for (; carry % 2 != 0; ++row) carry = table.carry_from(row, column, carry);
+    for (; carry != 0; ++row) {
+      table.mark(row, column);
+      carry = table.carry_into(row, column, carry);
+    }
   }
 
   workspace_layout layout_;

@@ -162,8 +162,8 @@ struct exact_cells {
 // An exact sum is its integer, with its words spread over signed cells that lie 32 bits apart. So an item
 // changes one cell, or two for a double, and a cell that overflows carries into the next. The last row has the flags.
 //
-// Finite items that are not zero leave no flag. Whoever finds that an addition has left a cell at zero sets seen_other,
-// so that items that cancel still give +0.
+// Finite items that are not zero leave no flag. Whoever finds that an addition has left a cell at zero sets seen_other, so
+// that items that cancel still give +0.
 template <class Item, class Result>
 struct cells<exact_reducer<Item, Result>> : exact_cells<exact_integer<wide_t<Item>>::size> {
   using real = wide_t<Item>;
@@ -186,7 +186,7 @@ struct cells<exact_reducer<Item, Result>> : exact_cells<exact_integer<wide_t<Ite
     if constexpr (sizeof(real) == 4) {
       emit(rule, row, shifted);
     } else {
-      emit(rule, row, static_cast<uint32_t>(shifted));
+      if (static_cast<uint32_t>(shifted) != 0) emit(rule, row, static_cast<uint32_t>(shifted));
       emit(rule, row + 1, static_cast<uint64_t>(signed_value >> (32 - scale % 32)));
     }
   }
@@ -236,7 +236,8 @@ struct cells<unwrapped_sum_reducer<Item, Real>> : exact_cells<unwrapped_sum_redu
     constexpr int top = word_count<Item> - 1;
     GRIDFOLD_UNROLL
     for (int k = 0; k <= top; ++k) {
-      emit(cells::rule_of(row, k), row + k, (k == top ? uint64_t{item[k + 1]} << 32 : 0) | item[k]);
+      const uint64_t amount = (k == top ? uint64_t{item[k + 1]} << 32 : 0) | item[k];
+      if (amount != 0) emit(cells::rule_of(row, k), row + k, amount);
     }
   }
 

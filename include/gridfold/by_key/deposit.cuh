@@ -16,6 +16,7 @@ struct pair_depositor : reducer_defaults {
   using state = unsigned;
   using elements = keyed_elements<R>;
   static constexpr unsigned no_key = ~0U;
+  static constexpr int most_batch_items = tuning::max_unrolled_states / cell_table<R>::leaves;
 
   const cell_cache<R>& cache;
 
@@ -113,7 +114,7 @@ struct pair_depositor : reducer_defaults {
     GRIDFOLD_UNROLL
     for (unsigned k = 0; k < swapped; ++k) {
       const unsigned member = k % team, number = swaps ? k - member + rank : k;
-      if (keys[member] == no_key || number >= width) continue;
+      if (keys[member] == no_key || (width % team != 0 && number >= width)) continue;
       outcome |= deposit(keys[member] * width + number, detail::bit_cast<element>(own[k]), positions[member],
                          (hot_lanes >> source(member) & 1) != 0);
     }
@@ -127,12 +128,12 @@ struct pair_depositor : reducer_defaults {
 // Every thread of the block. It leaves the cache clear, and ends with a barrier.
 //
 // A block's pairs are consecutive, so that few blocks meet a change of the hot keys. It takes them in turns, and after
-// each it empties a cache that has turned cells away.
+// each it empties a cache that has turned away cells of most threads.
 template <depositing How, class R, class Items>
 GRIDFOLD_DEVICE void deposit_pairs(const Items& pairs, const cell_cache<R>& cache) {
   const pair_depositor<R, How> depositor{{}, cache};
   const auto end_turn = [&](unsigned turned_away, bool is_last) {
-    if (!block_scope::sync_any(turned_away != 0) && !is_last) return;
+    if (block_scope::sync_count(turned_away != 0) <= block_scope::size() / 2 && !is_last) return;
     if constexpr (How == depositing::own_places) {
       cache.flush_own();
     } else {

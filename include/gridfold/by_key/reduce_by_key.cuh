@@ -25,28 +25,32 @@ GRIDFOLD_DEVICE void finish_keys(const cell_table<R>& table, const Finish& finis
   // Warps take turns across the blocks, so that a few keys do not all wait for one SM.
   const unsigned workers = block_scope::size() / lanes * resident_blocks();
   const unsigned pages = divide_up(table.key_count(), page_keys);
-  const auto each_key = [&](unsigned page, const auto& f) {
-    const unsigned keys = min_of(table.key_count() - page * page_keys, page_keys);
-    GRIDFOLD_NO_UNROLL
-    for (unsigned k = lane; k < keys; k += lanes) f(page * page_keys + k);
-  };
   GRIDFOLD_NO_UNROLL
   for (unsigned first = block_scope::rank() / lanes * resident_blocks() + resident_block(); first < pages;
        first += lanes * workers) {
-    const word own_marks = first + lane * workers < pages ? table.take_marks(first + lane * workers) : 0;
-    const unsigned count = min_of(divide_up(pages - first, workers), lanes);
-    unsigned marked = lanes == 1 ? (own_marks != 0 ? 1 : 0) : __ballot_sync(all_lanes, own_marks != 0);
-    if (unsigned blank = ~marked & all_lanes >> (warp_size - count); blank != 0) {
-      const auto result = finish(state_cells<R>::join([](int) { return word{0}; }));
-      GRIDFOLD_NO_UNROLL
-      for (; blank != 0; blank &= blank - 1)
-        each_key(first + (__ffs(static_cast<int>(blank)) - 1) * workers, [&](unsigned key) { take(key, result); });
-    }
+    const unsigned own_page = first + lane * workers;
+    const word own_marks = own_page < pages ? table.take_marks(own_page) : 0;
+    const auto votes = [&](bool vote) { return lanes == 1 ? unsigned{vote} : __ballot_sync(all_lanes, vote); };
+    const unsigned marked = votes(own_marks != 0), present = votes(own_page < pages);
     GRIDFOLD_NO_UNROLL
-    for (; marked != 0; marked &= marked - 1) {
-      const unsigned member = __ffs(static_cast<int>(marked)) - 1;
-      const word marks = lanes == 1 ? own_marks : shuffle(all_lanes, own_marks, member);
-      each_key(first + member * workers, [&](unsigned key) { take(key, finish(table.take(key, marks))); });
+    for (unsigned within = lane; within < page_keys; within += lanes) {
+      // The last page of all may be too short for this key.
+      const unsigned own_key = first * page_keys + within, last = bit_width(present) - 1;
+      const bool lacks_last = uint64_t{own_key} + uint64_t{last} * workers * page_keys >= table.key_count();
+      const unsigned held = lacks_last ? present >> 1 : present;
+      if (const unsigned blank = held & ~marked; blank != 0) {
+        const auto result = finish(state_cells<R>::join([](int) { return word{0}; }));
+        GRIDFOLD_UNROLL_BY_4
+        for (unsigned member = 0; member <= last; ++member) {
+          if ((blank >> member & 1) != 0) take(own_key + member * workers * page_keys, result);
+        }
+      }
+      GRIDFOLD_NO_UNROLL
+      for (unsigned left = marked; left != 0; left &= left - 1) {
+        const unsigned member = __ffs(static_cast<int>(left)) - 1, key = own_key + member * workers * page_keys;
+        const word marks = lanes == 1 ? own_marks : shuffle(all_lanes, own_marks, member);
+        if ((held >> member & 1) != 0) take(key, finish(table.take(key, marks)));
+      }
     }
   }
 }

@@ -67,9 +67,10 @@ __global__ void __launch_bounds__(max_block_threads)
   job.run(workspace);
 }
 
-// `checked` is what the caller's own look at the arguments found.
+// `checked` is what the caller's own look at the arguments found. The job is a copy, so that its plan() may keep what
+// the kernel needs.
 template <class Job>
-GRIDFOLD_DEVICE fault launch_child(const Job& job, workspace_ref workspace, const launch_request& request,
+GRIDFOLD_DEVICE fault launch_child(Job job, workspace_ref workspace, const launch_request& request,
                                    bool private_pointer, const fault& checked) {
   // A child cannot raise its limit of 48 KB of shared memory, and needs some of that for the block's totals.
   constexpr size_t warps =

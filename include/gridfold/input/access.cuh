@@ -113,12 +113,13 @@ struct wide_run {
   }
   GRIDFOLD_DEVICE static bool fits(const T* address) { return skew_at(address) == 0; }
 
-  GRIDFOLD_DEVICE static item_run<T, Run> load(const T* address) {
+  template <class Hint = no_hint>
+  GRIDFOLD_DEVICE static item_run<T, Run> load(const T* address, [[maybe_unused]] Hint hint = {}) {
     if constexpr (sizeof(unit) == 16) {
       item_run<T, Run> run;
       GRIDFOLD_UNROLL
       for (int k = 0; k < count; ++k) {
-        detail::load_vector(reinterpret_cast<const unit*>(address) + k, &run.words[4 * k]);
+        detail::load_vector(reinterpret_cast<const unit*>(address) + k, &run.words[4 * k], hint);
       }
       return run;
     } else {
@@ -153,14 +154,14 @@ GRIDFOLD_DEVICE pack<uint32_t, N> without_skew(pack<uint32_t, N> words, unsigned
 
 // The runs at address_of(k), where exists(k). If they MaySkew, and do not start on an access's edge, they are cut from
 // the narrower accesses around them. So the array must go on for a run's length on both sides.
-template <int Run, int Batch, bool MaySkew, class AddressOf, class Exists>
-GRIDFOLD_DEVICE auto load_inner_runs(const AddressOf& address_of, const Exists& exists) {
+template <int Run, int Batch, bool MaySkew, class AddressOf, class Exists, class Hint>
+GRIDFOLD_DEVICE auto load_inner_runs(const AddressOf& address_of, const Exists& exists, Hint hint) {
   using T = cuda::std::decay_t<decltype(*address_of(0))>;
   pack<item_run<T, Run>, Batch> runs{};
   if (!MaySkew || wide_run<T, Run>::fits(address_of(0))) {
     GRIDFOLD_UNROLL
     for (int k = 0; k < Batch; ++k) {
-      if (exists(k)) runs[k] = wide_run<T, Run>::load(address_of(k));
+      if (exists(k)) runs[k] = wide_run<T, Run>::load(address_of(k), hint);
     }
   } else if (exists(0)) { // a missing run is read from the first one's place: a branch would wait for earlier loads
     constexpr size_t unit = min_of<size_t>(common_alignment(sizeof(T) * Run), 8);

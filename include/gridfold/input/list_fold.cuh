@@ -68,6 +68,7 @@ GRIDFOLD_DEVICE list_place approach(const Lanes& lanes, const listed_counts<Inte
   }
   const int batch = step * tuning::counts_in_flight;
   skip_by(batch, [&](int array) { return detail::sum_of_list(lanes, list, array, array + batch); });
+  skip_by(step, [&](int array) { return sum_of_counts(lanes, list.count_at(array + static_cast<int>(lanes.rank()))); });
   return at;
 }
 
@@ -154,7 +155,9 @@ template <class Group, class Lanes, class Range, class R>
 GRIDFOLD_DEVICE state_t<R> fold_listed(const Group& group, const readers<Lanes>& all, const Range& whole,
                                        const R& reducer, int64_t total) {
   running_total<R> running(select(total == 0, detail::empty_state(reducer), reducer.identity()));
-  detail::each_piece(group, all, R::commutative ? sharing::teams : sharing::warps, whole, total,
+  // Few arrays leave a scope little to start, and DRAM serves its long batches best.
+  const bool are_few = int64_t{detail::first_list(whole.count).arrays} * all.scope_size <= tuning::max_scope_arrays * all.size;
+  detail::each_piece(group, all, !R::commutative ? sharing::warps : are_few ? sharing::scopes : sharing::teams, whole, total,
                      [&](const readers<Lanes>& sharers, const auto& piece, int64_t begin, int64_t count) {
                        state_t<R> own = detail::fold_range<unsigned>(sharers, piece, reducer, begin, count, begin);
                        if constexpr (!R::commutative)

@@ -109,7 +109,7 @@ GRIDFOLD_DEVICE state_t<R> fold_in_order(const readers<Lanes>& group, const Read
 template <class Lanes, class Index, class Range, class R>
 GRIDFOLD_DEVICE state_t<R> absorb_range(const readers<Lanes, Index>& group, const Range& range, const R& reducer,
                                         const state_t<R>& state, int64_t begin, Index count, int64_t origin) {
-  const chunk_reader<Range> reader(range, begin, count);
+  const chunk_reader<Range, within_batch<chunk_format<Range>, R::most_batch_items>> reader(range, begin, count);
   return detail::fold_any_order(group, reader, detail::spread_batch(group, reader.plan.chunks, reader.batch), reducer,
                                 state, origin);
 }

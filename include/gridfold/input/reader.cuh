@@ -62,6 +62,12 @@ template <class Range>
 struct chunk_format<Range, reading::by_runs>
     : run_format<Range, common_run(run_source_of<Range>::wide_items, run_source_of<Range>::item_bytes)> {};
 
+// The same format, with batches of up to Items items, or of one chunk.
+template <class Format, int Items>
+struct within_batch : Format {
+  static constexpr int batch = clamp(Items / Format::items, 1, Format::batch);
+};
+
 template <class Range, class Count>
 GRIDFOLD_HOST_DEVICE chunk_plan plan_for([[maybe_unused]] const Range& range, [[maybe_unused]] int64_t begin,
                                          Count count) {
@@ -112,7 +118,7 @@ struct chunk_reader {
         GRIDFOLD_UNROLL
         for (int vector = 0; vector < loaded::size / 4; ++vector) {
           if (vector < format::vectors || skew != 0)
-            detail::load_vector(start + size_t{16} * vector, &chunks[k][4 * vector]);
+            detail::load_vector(start + size_t{16} * vector, &chunks[k][4 * vector], detail::hint_of(range.source));
         }
       }
     } else {

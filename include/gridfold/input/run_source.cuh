@@ -111,8 +111,9 @@ struct run_source<Source, cuda::std::enable_if_t<is_one_of<Source, constant_sour
   }
 };
 
-template <class T>
-struct run_source<pointer_source<T>> {
+template <class Source>
+struct run_source<Source, cuda::std::enable_if_t<is_pointer_source<Source>>> {
+  using T = typename Source::raw;
   static constexpr int wide_items = chunking<T>::applies ? chunking<T>::items : 0;
   static constexpr size_t item_bytes = sizeof(T);
   static constexpr int alignments = chunking<T>::may_skew ? 2 : 1;
@@ -120,13 +121,13 @@ struct run_source<pointer_source<T>> {
   using run = item_run<T, Run>;
 
   template <int Run, int Batch, class Runs>
-  GRIDFOLD_DEVICE static pack<run<Run>, Batch> load(const pointer_source<T>& source, const Runs& at) {
+  GRIDFOLD_DEVICE static pack<run<Run>, Batch> load(const Source& source, const Runs& at) {
     if constexpr (Runs::where == placed::anywhere) {
       const T* origin = source.first + at.origin;
       return detail::load_runs<Run, Batch>(origin, wide_run<T, Run>::fits(origin), at.stride, at.exists);
     } else {
       return detail::load_inner_runs<Run, Batch, Runs::where == placed::skewed>(
-          [&](int k) { return at.address_in(source.first, k); }, at.exists);
+          [&](int k) { return at.address_in(source.first, k); }, at.exists, detail::hint_of(source));
     }
   }
 };

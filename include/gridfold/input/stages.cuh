@@ -230,6 +230,11 @@ struct zip_stage {
   }
 };
 
+template <class Stage>
+inline constexpr bool has_callable = !cuda::std::is_same_v<Stage, no_stage>;
+template <class... Stages>
+inline constexpr bool has_callable<zip_stage<Stages...>> = (has_callable<Stages> || ...);
+
 // Whether F gives a value for each item that Stage lets through. Host code cannot ask a __device__ lambda.
 template <class F, class Stage, class Raw>
 GRIDFOLD_HOST_DEVICE constexpr bool takes_items() {

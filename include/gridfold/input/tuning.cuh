@@ -15,6 +15,9 @@ inline constexpr size_t max_run_bytes = 128;
 // many of them that it takes a third more registers.
 inline constexpr int max_untested_items = 16;
 
+// A launcher streams a range of this size, which no longer fits L2.
+inline constexpr size_t min_streamed_bytes = size_t{64} << 20;
+
 // The counts of a list that a lane requests at once. They have usually left the caches.
 inline constexpr int counts_in_flight = 8;
 
@@ -26,6 +29,9 @@ inline constexpr int min_list_part_log2 = 8;
 // one array at a time, and in all if teams take several.
 inline constexpr int64_t array_lead_items = 32;
 inline constexpr int64_t team_lead_items = 64;
+
+// Scopes take whole pieces of a list that has up to this many arrays for each.
+inline constexpr int64_t max_scope_arrays = 2;
 
 // An array of a list is cut at multiples of this many items, so that the pieces have no edge items between them.
 inline constexpr int64_t piece_alignment = 128;

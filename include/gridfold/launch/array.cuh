@@ -5,6 +5,7 @@
 #include <gridfold/group/exchange/collection.cuh>
 #include <gridfold/group/exchange/grid.cuh>
 #include <gridfold/group/exchange/single_pass.cuh>
+#include <gridfold/input/streaming.cuh>
 #include <gridfold/launch/job.cuh>
 
 namespace gridfold {
@@ -22,6 +23,7 @@ inline constexpr int large_array_threads = 512;
 inline constexpr int large_array_threads_per_sm = 1024;
 inline constexpr int max_short_array_blocks = 1056;
 inline constexpr int max_short_wide_blocks = 132;
+inline constexpr int max_short_list = 4096;
 
 // A thread holds about two states, its own and an item's. The largest blocks that leave it the registers for them.
 GRIDFOLD_HOST_DEVICE constexpr int most_array_threads(size_t state_words) {
@@ -117,8 +119,10 @@ struct array_job {
                                   launch_shape& shape) const {
     using reader = chunk_reader<Range>;
     if (request.threads <= int{max_block_threads}) request.threads = min_of(request.threads, limits.max_threads);
-    if (is_listed<Range> && request.threads == 0 && request.work_items < 0)
-      request.threads = limits.max_threads; // each block reads the whole list
+    if constexpr (is_listed<Range>) { // each block reads the whole list
+      if (request.threads == 0 && detail::first_list(items.count).arrays > tuning::max_short_list)
+        request.threads = limits.max_threads;
+    }
     GRIDFOLD_DETAIL_TRY(detail::plan_array<Method>(request, limits, detail::known_count(items), reader::items,
                                                    reader::batch, shape, is_wide));
     if constexpr (Method == reduce_method::grid_sync) {
@@ -133,7 +137,9 @@ struct array_job {
     const workspace_layout layout(workspace);
     const reducer bound = detail::reducer_for<Range>(detail::op_into<Out>(op));
     const plain_grid grid;
-    const auto input = detail::input_of(grid, items);
+    const int64_t count = input_traits<Range>::count(grid, items);
+    const auto& streamed = detail::streamed(items, count);
+    const group_input<plain_grid, cuda::std::decay_t<decltype(streamed)>> input{grid, streamed, count};
     [[maybe_unused]] const auto outcome = input.template outcome<Op>();
     if constexpr (Method == reduce_method::grid_sync) {
       const auto total = detail::grid_fold<ordering::relaxed>(bound, input.fold(bound), workspace);

@@ -66,6 +66,8 @@ struct reducer_defaults {
   static constexpr bool has_own_folds = false;
   // absorb_run(state, items) takes the place of absorbing a pack of items one by one.
   static constexpr bool takes_runs = false;
+  // The code of lift() is so long that a loop over a range should not take more items than this at once.
+  static constexpr int most_batch_items = 1024;
   // See estimate.cuh.
   static constexpr bool has_estimate = false;
   // States order as the unsigned keys of radix_key.cuh do.

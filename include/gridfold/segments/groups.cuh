@@ -11,7 +11,7 @@ struct block_number_buffer;
 // Each has
 //
 //   threads()              how many there are in all
-//   blocks_served(slots)   how many of its blocks have that many slots each
+//   blocks_served(slots)   in a caller's kernel: how many of its blocks have that many slots each
 //   place(lanes, splits)   this worker's place. `splits` tells whether any segment may be split
 //   carries<R>(n, columns) where its first n blocks leave their carries
 //   before_join(splits)    called by every thread after the walk
@@ -38,9 +38,6 @@ struct launched_segment_grid : segment_block {
   unsigned blocks; // the first of the grid
 
   [[nodiscard]] GRIDFOLD_DEVICE int64_t threads() const { return int64_t{blocks} * blockDim.x; }
-  [[nodiscard]] GRIDFOLD_DEVICE unsigned blocks_served(size_t slots) const {
-    return static_cast<unsigned>(layout.blocks_served(blocks, slots));
-  }
   GRIDFOLD_DEVICE worker_place place(const warp_worker&, bool splits) const {
     unsigned block = blockIdx.x;
     if (splits && blocks > 1) {

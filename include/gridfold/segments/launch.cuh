@@ -202,7 +202,7 @@ status launch_segmented_reduce(const Items& items, const Described& segments, co
                                const detail::workspace_use& workspace, const launch_options& options = {}) {
   using Segments = detail::segments_in<Described>;
   if constexpr (detail::is_matrix<Items>) {
-    return detail::launch_matrix_job<Items, Segments>(items, segments, op, out, workspace, options);
+    return detail::launch_matrix_job<false, Segments>(items, segments, op, out, workspace, options);
   } else if constexpr (detail::check_host_range<Items>() && detail::check_segment_form<Segments>()) {
     detail::segment_job<Items, Segments, Op, Out> job{items, segments, op, out};
     const detail::launch_request& request = request_of(options);

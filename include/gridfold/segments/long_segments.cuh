@@ -85,7 +85,7 @@ GRIDFOLD_DEVICE void fold_split_parts(const Range& range, const Segments& segmen
         detail::fragment_total(range, results.reducer, parts[k].segment, parts[k].items, parts[k].origin);
     if (threadIdx.x == 0) carries.note(0, k == 0 ? portion::head : portion::tail, parts[k].items.length, total);
   }
-  carries.join(warp_worker{}, place, results, grid.carries<R>());
+  carries.join(warp_worker{}, place, results, grid.carries<R>(grid.blocks, 1));
 }
 
 // Every thread of a one-dimensional grid with whole warps: first the split blocks, and then one for each segment.

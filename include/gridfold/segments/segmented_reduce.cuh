@@ -40,6 +40,14 @@ GRIDFOLD_DEVICE void fold_segments(const Lanes& lanes, Group group, const Range&
   if (splits && carries.join(lanes, place, results, group.template carries<R>(place.blocks, 1))) group.after_join();
 }
 
+// Every lane of a warp that has all the segments to itself.
+template <class Range, class Segments, class Results>
+GRIDFOLD_DEVICE void fold_by_warp(const Range& range, int64_t items, const Segments& segments, const Results& results) {
+  const auto path = detail::merge_path_of(segments, items);
+  detail::walk_share(tile_worker{}, range, items, segments, {{path.front(), path.back()}}, results,
+                     [](portion, int64_t, const auto&) {});
+}
+
 template <class Items, class Op, class Out>
 GRIDFOLD_DEVICE auto results_for(const Op& op, const Out& out) {
   return segment_results<reducer_for_t<Items, op_into_t<Out, Op>>, outcome_for_t<Items, Op>, Out>{
@@ -126,8 +134,7 @@ GRIDFOLD_DEVICE void fold_shared_segments(const Range& range, int64_t items, con
   } else if constexpr (group_traits<Group>::has_whole_blocks) {
     fold_by(segment_block{});
   } else {
-    const auto path = detail::merge_path_of(segments, items);
-    detail::walk_share(tile_worker{}, range, items, segments, {{path.front(), path.back()}}, results, [](const auto&...) {});
+    detail::fold_by_warp(range, items, segments, results);
   }
 }
 

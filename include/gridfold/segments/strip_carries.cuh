@@ -9,133 +9,132 @@ namespace gridfold::detail {
 
 struct strip_carries_buffer;
 
-template <class R, int Run>
+// With fixed lengths, a worker has a head or a tail, but never both.
+template <class T, class R, bool IsFixed>
 class strip_carries {
   using state = state_t<R>;
-  static constexpr unsigned capacity =
-      max_of<unsigned>(tuning::strip_carry_bytes / sizeof(state), 2 * max_block_warps * Run);
+  static constexpr int run = strip_shape_for<T, R>().run;
+  static constexpr unsigned capacity = strip_shape_for<T, R>().carries;
 
   struct head {
     int64_t strip, segment, length;
   };
   struct table {
-    state states[capacity]; // each worker's head, and then each one's tail
+    state states[capacity]; // each worker's tail, and then each one's head
+    state open[strip_shape_for<T, R>().most_lanes * run];
     head heads[max_block_warps];
     stretch_link links[max_block_warps];
     unsigned firsts;
   };
 
  public:
-  // The widest line for which this many workers have room.
-  GRIDFOLD_HOST_DEVICE static unsigned most_lanes(unsigned workers) {
-    return min_of(capacity / (2 * Run) >> bit_width(workers - 1), warp_size);
-  }
-
   GRIDFOLD_DEVICE strip_carries(const worker_place& place, int lanes_log2)
-      : place_(place), width_log2_(lanes_log2 + bit_width(Run) - 1) {}
+      : place_(place), width_log2_(lanes_log2 + bit_width(run) - 1) {}
 
-  // Every lane of a worker, before its walk. One without work has no share.
+  [[nodiscard]] GRIDFOLD_DEVICE unsigned width() const { return 1U << width_log2_; }
+
+  // Every lane of a worker, before its walk. `length` is what comes before the worker of the segment that it ends.
   template <class Lanes>
-  GRIDFOLD_DEVICE void start(const Lanes& lanes, const R& reducer, int64_t strip, const worker_share& share) const {
+  GRIDFOLD_DEVICE void start(const Lanes& lanes, [[maybe_unused]] const R& reducer, stretch_link link, int64_t strip = 0,
+                             int64_t segment = 0, int64_t length = 0) const {
     if (lanes.rank() == 0) {
-      shared().links[place_.own] = stretch_link::of(share);
-      shared().heads[place_.own] = {strip, share.stretch.from.segment, share.stretch.from.offset};
+      shared().links[place_.own] = link;
+      shared().heads[place_.own] = {strip, segment, length};
     }
-    GRIDFOLD_NO_UNROLL // with bad offsets, the walk may note neither
-    for (unsigned slot = lanes.rank(); slot < width(); slot += lanes.size()) {
-      at(portion::head, place_.own, slot) = at(portion::tail, place_.own, slot) = reducer.identity();
+    if constexpr (!IsFixed) { // with bad offsets, the walk may note neither
+      GRIDFOLD_NO_UNROLL
+      for (unsigned slot = lanes.rank(); slot < width(); slot += lanes.size())
+        at(portion::head, place_.own, slot) = at(portion::tail, place_.own, slot) = reducer.identity();
+      __syncwarp(lanes.mask());
     }
-    __syncwarp(lanes.mask());
   }
 
   // The lanes of one line.
-  GRIDFOLD_DEVICE void note(portion which, int lane, int64_t length, const pack<state, Run>& totals) const {
+  GRIDFOLD_DEVICE void note(portion which, int lane, [[maybe_unused]] int64_t length,
+                            const pack<state, run>& totals) const {
     GRIDFOLD_UNROLL
-    for (int j = 0; j < Run; ++j) at(which, place_.own, lane * Run + j) = totals[j];
-    if (all_of(which == portion::head, lane == 0)) shared().heads[place_.own].length += length;
+    for (int j = 0; j < run; ++j) at(which, place_.own, lane * run + j) = totals[j];
+    if (!IsFixed && all_of(which == portion::head, lane == 0)) shared().heads[place_.own].length += length;
   }
 
-  // Every thread of the block, after the walk. It is a barrier, and tells whether the block had anything to join.
+  // Every thread of the block, after the walk. It starts and ends with a barrier.
   template <class Lanes, class Reader, class Results, class Grid>
-  GRIDFOLD_DEVICE bool join(const Lanes& lanes, const Reader& reader, const Results& results,
+  GRIDFOLD_DEVICE void join(const Lanes& lanes, const Reader& reader, const Results& results,
                             [[maybe_unused]] const Grid& grid) const {
     constexpr bool in_grid = !cuda::std::is_same_v<Grid, no_grid>;
+    block_scope::sync(); // the carries are written
     const stretch_link* links = shared().links;
-    const stretch_link own = place_.works() ? links[place_.own] : stretch_link{};
-    if (!block_scope::sync_any(own.ends || own.goes_on)) return false;
-    const unsigned last = place_.working - 1;
+    const unsigned last = place_.working - 1, threads = place_.working * lanes.size();
+    const unsigned rank = place_.works() ? block_scope::rank() : top_bit<unsigned>;
+    unsigned firsts = 0; // the workers that do not lie within one segment
+    GRIDFOLD_NO_UNROLL
+    for (unsigned start = 0; start <= last; start += place_.works() ? lanes.size() : 1) {
+      const unsigned worker = start + lanes.rank();
+      firsts |= (place_.works() ? lanes.votes(worker <= last && !links[worker].passes) : !links[start].passes) << start;
+    }
 
-    // A worker's total is its head, or with `last + 1` the block's carry. Gives it to whoever is next.
+    // Total number `worker` is that one's head, or with `last + 1` the block's carry. Gives it to whoever is next.
     const auto hand_on = [&](unsigned worker, unsigned slot, const state& total, [[maybe_unused]] bool is_whole) {
       if (worker <= last) {
         const head ended = shared().heads[worker];
-        const column_run run = reader.run_of(ended.strip, slot / Run);
-        const auto j = static_cast<int>(slot % Run);
-        if (j < run.count) results.deliver(ended.segment, run.first + j * run.step, ended.length, total);
+        const column_run columns = reader.run_of(ended.strip, slot / run);
+        const auto j = static_cast<int>(slot % run);
+        if (j < columns.count) results.deliver(ended.segment, columns.first + j * columns.step, ended.length, total);
       } else if constexpr (in_grid) {
         grid.of_column(slot).leave(place_.block, total, !is_whole);
       }
     };
-    const auto total_of = [&](unsigned worker, unsigned slot) -> state& {
-      return worker <= last ? at(portion::head, worker, slot) : at(portion::tail, last, slot);
-    };
 
     // The total that needs the blocks before this one, if any does.
-    [[maybe_unused]] unsigned open = ~0U;
+    unsigned open = ~0U;
     if constexpr (in_grid) {
-      unsigned first = 0;
-      GRIDFOLD_NO_UNROLL
-      while (first <= last && links[first].passes) ++first;
-      if (first <= last ? links[first].ends : grid.ends_group(place_.block)) open = first;
+      const unsigned first = firsts != 0 ? __ffs(static_cast<int>(firsts)) - 1 : last + 1;
+      if (firsts != 0 ? links[first].ends : grid.ends_group(place_.block)) open = first;
     }
 
     GRIDFOLD_NO_UNROLL
-    for (unsigned k = block_scope::rank(); k >> width_log2_ <= last + (in_grid ? 1 : 0); k += block_scope::size()) {
-      const unsigned worker = k >> width_log2_, slot = k & (width() - 1);
-      if (!(worker <= last ? links[worker].ends : links[last].goes_on)) continue;
-      state total = total_of(worker, slot);
-      bool is_whole = worker > last && !links[last].passes;
-      GRIDFOLD_NO_UNROLL
-      for (unsigned before = min_of(worker, last); before > 0 && !is_whole; --before) {
-        total = results.reducer.combine(at(portion::tail, before - 1, slot), total);
-        is_whole = !links[before - 1].passes;
-      }
+    for (unsigned k = rank; k < (last + (in_grid ? 2 : 1)) << width_log2_; k += threads) {
+      const unsigned worker = k >> width_log2_, slot = k & (width() - 1), own = min_of(worker, last);
+      if (!(worker <= last ? links[own].ends : links[own].goes_on)) continue;
+      state total = at(worker <= last ? portion::head : portion::tail, own, slot);
+      const unsigned earlier = worker <= last ? firsts & ((1U << own) - 1) : firsts;
+      [[maybe_unused]] constexpr int step = summarizes<R> ? 1 : 4;
+      GRIDFOLD_UNROLL_BY_STEP
+      for (int before = static_cast<int>(own) - 1; before >= max_of(bit_width(earlier) - 1, 0); --before)
+        total = results.reducer.combine(at(portion::tail, before, slot), total);
       if (worker == open) {
-        total_of(worker, slot) = total;
+        shared().open[slot] = total;
       } else {
-        hand_on(worker, slot, total, is_whole);
+        hand_on(worker, slot, total, earlier != 0);
       }
     }
 
     if constexpr (in_grid) {
       if (open != ~0U) {
-        state* const totals = &total_of(open, 0);
-        state* const spare = &at(open <= last ? portion::tail : portion::head, 0, 0);
         const bool is_whole = grid.gather(place_.block, open <= last, [&](const auto& carries, int end) {
-          return look_back(lanes, results.reducer, carries, end, totals, spare);
+          return look_back(lanes, results.reducer, carries, end);
         });
         GRIDFOLD_NO_UNROLL
         for (unsigned slot = block_scope::rank(); slot < width(); slot += block_scope::size())
-          hand_on(open, slot, totals[slot], is_whole);
+          hand_on(open, slot, shared().open[slot], is_whole);
       }
     }
     block_scope::sync(); // the next call may write the carries
-    return true;
   }
 
  private:
   GRIDFOLD_DEVICE static table& shared() { return *block_scope::scratch<strip_carries_buffer, table>(); }
-  [[nodiscard]] GRIDFOLD_DEVICE unsigned width() const { return 1U << width_log2_; }
   [[nodiscard]] GRIDFOLD_DEVICE state& at(portion which, unsigned worker, unsigned slot) const {
-    return shared().states[((which == portion::tail ? place_.working : 0) + worker) * width() + slot];
+    return shared().states[((!IsFixed && which == portion::head ? place_.working : 0) + worker) * width() + slot];
   }
 
-  // Every thread of the block. As look_back in carries.cuh, for each column. The first worker finds how many carries
+  // Every thread of the block. As look_back in carries.cuh, for each column of the open total. The first worker finds how many carries
   // there are to take. Each of several threads then takes a stretch of a column's, and leaves its total in `spare`.
   template <class Lanes, class Carries>
-  GRIDFOLD_DEVICE bool look_back(const Lanes& lanes, const R& reducer, const Carries& carries, int end, state* totals,
-                                 state* spare) const {
-    constexpr int batch = clamp(tuning::strip_carry_words / word_count<state>, 1, 8);
+  GRIDFOLD_DEVICE bool look_back(const Lanes& lanes, const R& reducer, const Carries& carries, int end) const {
+    state* const totals = shared().open;
+    state* const spare = shared().states;
+    constexpr int batch = clamp(tuning::carry_words_in_flight / word_count<state>, 1, 8);
     const auto size = static_cast<int>(lanes.size());
     const int takers = clamp<int>(block_scope::size() >> width_log2_, 1, place_.working);
     unsigned firsts = 0;

@@ -1,10 +1,10 @@
-// A matrix is cut into strips of columns, each as wide as some lanes of a warp can read together. A lane keeps the
-// states of a run of columns, and reads down them.
+// Reads the strips of a matrix, and hands on their results.
 #pragma once
 
 #include <gridfold/input/input.cuh>
 #include <gridfold/segments/results.cuh>
 #include <gridfold/segments/share.cuh>
+#include <gridfold/segments/strip_division.cuh>
 
 namespace gridfold::detail {
 
@@ -12,31 +12,9 @@ namespace gridfold::detail {
 template <class Matrix>
 using column_items = range<pointer_source<present_t<typename Matrix::staged>>, int64_t, no_stage>;
 
-// The columns of a lane's run, and the rows that it requests at once.
 template <class T, class R>
-struct run_shape {
-  static constexpr int most_by_state = tuning::max_run_state_words / word_count<state_t<R>>;
-  static constexpr int most = min_of<int>(16 % sizeof(T) == 0 ? 16 / sizeof(T) : 1, most_by_state);
-  static constexpr int columns = most >= 8 ? 8 : most >= 4 ? 4 : most >= 2 ? 2 : 1;
-  static constexpr int rows = clamp<int>(
-      tuning::bytes_in_flight / max_of(columns * sizeof(T), summarizes<R> ? 1 : sizeof(state_t<R>) / 2), 1, 16);
-};
-
-// A *line* of 2^lanes_log2 lanes reads across a strip, of which the first `runs` have columns.
-struct strip_plan {
-  int lanes_log2, runs;
-  int64_t strips;
-};
-
-// The strips are equal, and start on the edges of sectors if the rows do.
-GRIDFOLD_HOST_DEVICE strip_plan plan_strips(int64_t columns, int run_columns, unsigned most_lanes) {
-  const auto runs = static_cast<uint64_t>(columns + run_columns - 1) / run_columns;
-  const int lanes_log2 = min_of(bit_width(max_of<uint64_t>(runs, 1) - 1), bit_width(most_lanes) - 1);
-  const auto strips = static_cast<int64_t>((runs + (1U << lanes_log2) - 1) >> lanes_log2);
-  if (strips <= 1) return {lanes_log2, static_cast<int>(runs), strips};
-  if (strips > warp_size) return {lanes_log2, 1 << lanes_log2, strips};
-  const unsigned each = divide_up(static_cast<unsigned>(runs), static_cast<unsigned>(strips));
-  return {lanes_log2, min_of<int>(each + each % 2, 1 << lanes_log2), strips};
+GRIDFOLD_HOST_DEVICE constexpr strip_shape strip_shape_for(size_t state_words = word_count<state_t<R>>) {
+  return strip_shape::of(sizeof(T), state_words, summarizes<R>);
 }
 
 // A lane's columns: `count` of them from `first`, `step` apart.
@@ -99,7 +77,7 @@ class strip_reader {
   static constexpr bool is_plain = cuda::std::is_same_v<typename Matrix::stage_type, value_stage>;
 
  public:
-  static constexpr int run = run_shape<T, R>::columns, batch = run_shape<T, R>::rows;
+  static constexpr int run = strip_shape_for<T, R>().run, batch = strip_shape_for<T, R>().batch;
   using states = pack<state_t<R>, run>;
 
   GRIDFOLD_DEVICE strip_reader(const Matrix& matrix, const R& reducer, const strip_plan& plan)
@@ -121,9 +99,9 @@ class strip_reader {
   }
 
   // This lane's states for some rows of a segment, where it is on line `line` of 2^lines_log2. The lines take turns at
-  // the rows, or a stretch each if the operator keeps order.
+  // the rows, or a stretch each if the operator keeps order. In the first case they take every `turns`th batch.
   [[nodiscard]] GRIDFOLD_DEVICE states fold(const column_run& own, segment_part part, extent rows, int line,
-                                            int lines_log2) const {
+                                            int lines_log2, unsigned turns = 1) const {
     const int step = R::commutative ? 1 << lines_log2 : 1;
     const int64_t skipped = R::commutative ? line : rows.length * line >> lines_log2;
     int64_t left = (R::commutative ? rows.length : rows.length * (line + 1) >> lines_log2) - skipped;
@@ -131,76 +109,97 @@ class strip_reader {
     const int64_t origin = part.origin - rows.begin;
     auto running = make_pack<run>([&](int) { return running_total<R>(reducer_.identity()); });
     if (own.count == 0) left = 0;
-    GRIDFOLD_NO_UNROLL
-    while (left > 0) {
-      const row_batch at{own, part.segment, row, origin + row, step};
-      const auto near = static_cast<int>(min_of<int64_t>(left, batch * step));
-      auto recent = make_pack<run>([&](int j) { return running[j].recent; });
-      if (batch > 4 && near > (batch - 1) * step) {
-        recent = absorb_rows(recent, at, [](int) { return true; });
-      } else {
-        recent = absorb_rows(recent, at, [&](int k) { return k == 0 || k * step < near; });
-      }
-      left -= batch * step, row += batch * step;
+    const T* next = matrix_.first + own.first + (Matrix::gathers ? 0 : row * matrix_.pitch);
+    const auto take_batch = [&](const auto& exists) {
+      const row_batch at{own, next, part.segment, row, origin + row, static_cast<int>(opaque(step))};
+      const auto near = static_cast<int>(min_of<int64_t>(left, batch * at.step));
+      const states recent = absorb_rows(make_pack<run>([&](int j) { return running[j].recent; }), at,
+                                        [&](int k) { return k == 0 || exists(k * at.step, near); });
+      const unsigned advance = batch * at.step * turns;
+      left -= advance, row += advance;
+      if constexpr (!Matrix::gathers) next += advance * matrix_.pitch;
       GRIDFOLD_UNROLL
       for (int j = 0; j < run; ++j) {
         running[j].recent = recent[j];
         if (left > 0) running[j].settle();
       }
+    };
+    const auto is_near = [](int distance, int near) { return distance < near; };
+    if constexpr (summarizes<R>) { // a summary of whole batches takes half the instructions
+      GRIDFOLD_NO_UNROLL
+      while (left > (batch - 1) * step) take_batch([](int, int) { return true; });
+      if (left > 0) take_batch(is_near);
+    } else {
+      GRIDFOLD_NO_UNROLL
+      while (left > 0) take_batch(is_near);
     }
     return make_pack<run>([&](int j) { return running[j].total(); });
+  }
+
+  // Every lane of a worker. The first line of each team gets its totals.
+  [[nodiscard]] GRIDFOLD_DEVICE states join_lines(states totals, int lanes_log2, int team_log2) const {
+    GRIDFOLD_NO_UNROLL
+    for (int log2 = lanes_log2; log2 < team_log2; ++log2) {
+      const states later = shuffle_down(all_lanes, totals, 1U << log2);
+      totals = make_pack<run>([&](int j) { return reducer_.combine(totals[j], later[j]); });
+    }
+    return totals;
   }
 
  private:
   // Its row k is `row + k * step` of the matrix, and `position + k * step` of the segment.
   struct row_batch {
     column_run own;
+    const T* first; // the lane's first column: in the first row, or if it gathers, in row 0 of memory
     int64_t segment, row, position;
     int step;
   };
 
+  // Gives a callable f(k) for the address of the lane's first column in row k, to be called for each k in turn.
   template <class Exists>
-  [[nodiscard]] GRIDFOLD_DEVICE pack<const T*, batch> addresses(const row_batch& at,
-                                                                [[maybe_unused]] const Exists& exists) const {
-    const T* column = matrix_.first + at.own.first;
+  [[nodiscard]] GRIDFOLD_DEVICE auto addresses(const row_batch& at, [[maybe_unused]] const Exists& exists) const {
+    const int64_t pitch = matrix_.pitch;
     if constexpr (Matrix::gathers) {
       const auto indices = make_pack<batch>(
           [&](int k) { return matrix_.chosen.indices(at.row + (exists(k) ? k * at.step : 0)); });
-      const auto is_outside = [&](auto index) {
-        return static_cast<uint64_t>(index) >= static_cast<uint64_t>(matrix_.chosen.stored);
-      };
       int bad = -1;
       GRIDFOLD_UNROLL
       for (int k = batch - 1; k >= 0; --k) {
-        if (is_outside(indices[k])) bad = k;
+        if (static_cast<uint64_t>(indices[k]) >= static_cast<uint64_t>(matrix_.chosen.stored)) bad = k;
       }
       if (GRIDFOLD_UNLIKELY(bad >= 0)) {
         const int64_t place = at.row + bad * at.step;
         detail::fail_in_loop("gridfold: gather has the index %lld at position %lld, which is outside the %lld rows\n",
                              matrix_.chosen.indices(place), place, matrix_.chosen.stored);
       }
-      return make_pack<batch>([&](int k) { return column + static_cast<int64_t>(indices[k]) * matrix_.pitch; });
+      return [=](int k) { return at.first + static_cast<int64_t>(indices[k]) * pitch; };
     } else {
-      const T* next = column + (at.row - at.step) * matrix_.pitch;
-      return make_pack<batch>([&](int) { return next += at.step * matrix_.pitch; });
+      const char* next = reinterpret_cast<const char*>(at.first);
+      return [=, jump = int64_t{0}](int k) mutable {
+        if (k == 0) jump = opaque(at.step) * pitch * int64_t{sizeof(T)}; // or all would be made before a branch
+        return reinterpret_cast<const T*>(k == 0 ? next : next = detail::offset_by(next, jump));
+      };
     }
   }
 
   // All the loads come before the first stage, which may write.
   template <class Exists>
   [[nodiscard]] GRIDFOLD_DEVICE states absorb_rows(states totals, const row_batch& at, const Exists& exists) const {
-    const pack<const T*, batch> from = addresses(at, exists);
+    auto address_of = addresses(at, exists);
     pack<item_run<T, run>, batch> loaded{};
     if (is_wide_) {
       GRIDFOLD_UNROLL
       for (int k = 0; k < batch; ++k) {
-        if (exists(k)) loaded[k] = wide_run<T, run>::load(from[k]);
+        const T* from = address_of(k);
+        if (exists(k)) loaded[k] = wide_run<T, run>::load(from);
       }
     } else {
+      // Past its last column a lane reads that again, which needs no branch.
+      const unsigned last = opaque(at.own.count - 1);
       GRIDFOLD_UNROLL
       for (int k = 0; k < batch; ++k) {
-        if (exists(k)) // past its last column a lane reads its first again, which needs no branch
-          loaded[k] = detail::make_run<T, run>([&](int j) { return from[k][j < at.own.count ? j * at.own.step : 0]; });
+        const T* from = address_of(k);
+        if (exists(k)) loaded[k] = detail::make_run<T, run>([&](unsigned j) { return from[min_of(j, last) * runs_]; });
       }
     }
 

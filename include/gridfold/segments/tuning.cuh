@@ -85,22 +85,29 @@ inline constexpr int64_t max_long_segments = 1 << 16;
 inline constexpr int64_t min_split_chunks = 4096;
 inline constexpr int split_threads = 1 << 16;
 
-// Matrices, timed on an H200. A lane keeps up to this many words of states. A line takes up to this many batches of a
+// Matrices, timed on an H200. A lane keeps up to this many words of states, or more if they summarize their rows. A line takes up to this many batches of a
 // segment's rows before its team gets another line.
-inline constexpr int max_run_state_words = 8;
+inline constexpr size_t max_run_state_words = 8;
+inline constexpr size_t max_summary_run_words = 12;
 inline constexpr int line_batches = 2;
 
 // A worker's share of a strip is about 2^this grains, so that long shares split few segments.
 inline constexpr int grains_in_share_log2 = 3;
 
-// The shared memory for a block's carries, and the words of other blocks' that a thread requests at once.
-inline constexpr size_t strip_carry_bytes = 16384;
-inline constexpr int strip_carry_words = 8;
+// The shared memory for a block's carries, the most that one of them takes, and how much of other blocks' a thread
+// requests at once.
+inline constexpr size_t strip_carry_words = 4096;
+inline constexpr size_t max_line_state_words = 512;
+inline constexpr int carry_words_in_flight = 16;
 
-// The launcher's blocks. A line takes up to `max_unjoined_ratio` batches if that keeps each segment in one block.
-inline constexpr int strip_threads = 512;
+// A line takes up to this many batches if that keeps a fixed-length segment within one block.
+inline constexpr int max_unjoined_batches = 4;
+
+// The launcher's blocks. A lane with more words than max_run_state_words, compensation included, would spill at 64
+// registers, so an SM then has fewer threads.
+inline constexpr int max_strip_warps = 16;
 inline constexpr int min_strip_warps = 4;
-inline constexpr int max_unjoined_ratio = 4;
+inline constexpr int roomy_strip_threads = 768;
 
 // A plan has a tile for each few steps, up to several tiles for each warp of a full GPU. Then it grows far more slowly.
 inline constexpr int64_t min_tile_steps = 32;
