@@ -47,7 +47,7 @@ struct channel {
 
 // Every kind of launch once, in a random order, so that each meets what any other has left in the workspace.
 void enqueue(launcher& launch, uint64_t seed, [[maybe_unused]] const channel& on) {
-  std::array<int, 18> order{};
+  std::array<int, 20> order{};
   std::iota(order.begin(), order.end(), 0);
   std::mt19937_64 random(seed);
   std::shuffle(order.begin(), order.end(), random);
@@ -55,6 +55,7 @@ void enqueue(launcher& launch, uint64_t seed, [[maybe_unused]] const channel& on
     if (kind < 4) launch.segments(static_cast<form>(kind));
     if (kind == 4) launch.planned();
     if (kind == 5) launch.columns();
+    if (kind == 19) launch.matrix_segments(static_cast<form>(random() % 4));
     if (kind == 6) launch.by_key();
     if (kind == 7) launch.reduce<gf::reduce_method::single_pass>();
     if (kind == 8) launch.reduce<gf::reduce_method::grid_sync>();
@@ -64,6 +65,7 @@ void enqueue(launcher& launch, uint64_t seed, [[maybe_unused]] const channel& on
     if (kind == 11) launch.persistent(block_verbs);
     if (kind == 12) launch.clustered(ordinary);
     if (kind == 17) launch.persistent(selection_verbs);
+    if (kind == 18) launch.persistent(matrix_verbs);
 #endif
 #ifdef GRIDFOLD_SOAK_HAS_NCCL
     if (kind == 13) launch.over_ranks(on.ranks.get());

@@ -20,7 +20,9 @@ int main() {
     const support::device_array<float> device_features(features), means(features.size());
     const neighbours::graph graph{nodes, edges, device_offsets.data(), device_sources.data()};
     const gridfold::workspace ws;
-    const auto launch = [&] { neighbours::mean_features(graph, device_features.data(), width, means.data(), ws).check(); };
+    const auto launch = [&] {
+      neighbours::mean_features(graph, device_features.data(), width, means.data(), ws).check();
+    };
     launch();
 
     const std::vector<float> found = means.read();
@@ -28,7 +30,8 @@ int main() {
       const int degree = std::max(offsets[node + 1] - offsets[node], 1);
       for (int column = 0; column < width; ++column) {
         double sum = 0;
-        for (int edge = offsets[node]; edge < offsets[node + 1]; ++edge) sum += features[sources[edge] * width + column];
+        for (int edge = offsets[node]; edge < offsets[node + 1]; ++edge)
+          sum += features[sources[edge] * width + column];
         support::expect_near(found[node * width + column], sum / degree, 1e-6, "a mean");
       }
     }

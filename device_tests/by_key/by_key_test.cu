@@ -227,7 +227,8 @@ TEST_F(ByKey, CellsCarryForAnyCount) {
   check_overflows(0x1.fffffffffffffp15, 28, 1);
 }
 
-// The carry out of row 1 finds row 2 full. The total rounds to 2^127 of row 0's units, which are 2^-167, or its negative.
+// The carry out of row 1 finds row 2 full. The total rounds to 2^127 of row 0's units, which are 2^-167, or its
+// negative.
 __global__ void overflow_twice(float* sums, gf::workspace_ref ws) {
   using R = gf::detail::keyed_reducer_t<gf::sum, float>;
   const gf::detail::cell_table<R> table(gf::detail::workspace_layout(ws), 2);

@@ -179,6 +179,9 @@ void launchers(one* x, const int* offsets, gf::workspace_ref ws) {
   const gf::segment_plan plan(gf::spans(user::iterator{}, user::iterator{}, 9), 100);
   gf::launch_segmented_reduce(gf::items(x, 100).with_segment().map(user::second{}), plan.ref(), op, x, ws).check();
   gf::launch_column_reduce(gf::matrix(x, 10, 10), op, x, ws).check();
+  gf::launch_segmented_reduce(gf::matrix(x, 10, 10).gather(user::iterator{}, 9).with_segment().map(user::second{}),
+                              plan, op, x, ws)
+      .check();
   gf::launch_reduce_by_key(gf::zip(gf::items(user::iterator{}, 9), gf::generate(9, user::to_quaternion{})), 9,
                            gf::sum{}, user::sink{}, ws)
       .check();

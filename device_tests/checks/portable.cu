@@ -39,6 +39,7 @@ __global__ void verbs(float* x, const __nv_bfloat16* narrow, const int* offsets,
   gf::reduce_by_key(grid, gf::items(offsets, 9).enumerate(), 9, gf::maximum{}, x, ws);
   const auto own_segments = gf::items(narrow, 100).with_segment().map([](std::int64_t, __nv_bfloat16 v) { return v; });
   gf::segmented_reduce(warp, own_segments, gf::sorted_keys(offsets, 9), gf::sum{}, x, gf::relaxed);
+  gf::segmented_reduce(warp, gf::matrix(narrow, 10, 10).gather(offsets, 9), gf::fixed_length(3), gf::sum{}, x);
 #ifdef __CUDACC_RDC__
   gf::launch_child_reduce(gf::items(narrow, 100), gf::sum{}, x, ws).check();
   gf::launch_child_reduce(positive, gf::maximum{}, x, ws, gf::concurrent).check();
@@ -103,6 +104,7 @@ void launchers(float* x, const __nv_bfloat16* narrow, const int* offsets) {
   const gf::segment_plan plan(gf::sorted_keys(offsets, gf::device_count(offsets)), 100);
   gf::launch_segmented_reduce(gf::items(narrow, 100), plan.ref(), gf::sum{}, x, ws).check();
   gf::launch_column_reduce(gf::matrix(narrow, 10, 10), gf::sum{}, x, ws).check();
+  gf::launch_segmented_reduce(gf::matrix(narrow, 10, 10).gather(offsets, 9), plan, gf::sum{}, x, ws).check();
   gf::launch_reduce_by_key(gf::generate(9, key_and_value{}), 9, gf::sum{}, x, ws).check();
   gf::check_segments(gf::offsets(offsets, 9), 100, ws).check();
 }

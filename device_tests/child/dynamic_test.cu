@@ -368,6 +368,25 @@ TEST_F(Child, Segments) {
   check_spans<sum_case<float>>(launch);
 }
 
+TEST_F(Child, SegmentsOfAMatrix) {
+  constexpr int columns = 70;
+  const std::vector<int> starts{0, 3, 3, 5000, 5017};
+  std::vector<float> items(std::size_t{columns} * starts.back()), expected(std::size_t{columns} * 4);
+  for (int s = 0; s < 4; ++s) {
+    for (int k = starts[s] * columns; k < starts[s + 1] * columns; ++k)
+      expected[s * columns + k % columns] += items[k] = static_cast<float>(k % 11);
+  }
+  const guarded in(items);
+  const guarded offsets(starts);
+  const guarded<float> out(expected.size());
+  const gf::workspace ws;
+  auto matrix = gf::matrix(in.data(), starts.back(), columns);
+  auto segments = gf::offsets(offsets.data(), 4);
+  on_grid(ask_for_segments<sum_case<float>, decltype(matrix), decltype(segments)>, 1, 1)(matrix, segments, out.data(),
+                                                                                         ws);
+  EXPECT_EQ(out.read(), expected);
+}
+
 // Sums the rows, and then, once it has seen all their sums, the sums in pairs.
 __global__ void rows_then_pairs(const int* in, gf::segment_plan_ref rows, int count, int* sums, int* pairs, int* seen,
                                 gf::workspace_ref ws) {

@@ -188,31 +188,36 @@ __global__ void kernel(float* x, int n, [[maybe_unused]] gf::workspace_ref ws) {
 gf::status launch(float* x, gf::workspace_ref ws) {
 #if MISTAKE == 23 // one argument for each
   return gf::launch_persistent(kernel, {}, x, ws);
-#elif MISTAKE == 24 // proclaim_return_type
+#elif MISTAKE == 24  // proclaim_return_type
   return gf::launch_reduce(gf::items(x, 1).map([] __device__(float v) { return v; }), gf::sum{}, x, ws);
-#elif MISTAKE == 25 // takes a range
+#elif MISTAKE == 25  // takes a range
   return gf::launch_reduce(x, gf::sum{}, x, ws);
-#elif MISTAKE == 26 // must be a pointer to gridfold::result_t
+#elif MISTAKE == 26  // must be a pointer to gridfold::result_t
   return gf::launch_reduce(gf::items(x, 1), gf::arg_max{}, x, ws);
-#elif MISTAKE == 27 // data() or begin()
+#elif MISTAKE == 27  // data() or begin()
   return gf::launch_reduce(gf::items(cuda::std::array<float, 4>{}, 4), gf::sum{}, x, ws);
-#elif MISTAKE == 71 // of up to 32 bits
-  return gf::keyed_workspace_bytes<gf::arg_max, double>(1), gf::status{};
-#elif MISTAKE == 72 // an integer key and a value
+#elif MISTAKE == 71  // of plain values
+  return gf::keyed_workspace_bytes<gf::arg_max, gf::indexed<double> >(1), gf::status{};
+#elif MISTAKE == 171 // f(segment, column, result)
+  return gf::launch_segmented_reduce(
+      gf::matrix(x, 4, 4), gf::fixed_length(2), gf::sum{}, [] __device__(int, float) {}, ws);
+#elif MISTAKE == 172 // gather takes integers
+  return gf::matrix(x, 4, 4).enumerate().gather(static_cast<const int*>(nullptr), 0), gf::status{};
+#elif MISTAKE == 72  // an integer key and a value
   return gf::launch_reduce_by_key(gf::zip(gf::items(x, 1), gf::items(x, 1)), 1, gf::sum{}, x, ws);
-#elif MISTAKE == 83 // Give it a name
+#elif MISTAKE == 83  // Give it a name
   return gf::launch_persistent(kernel, {}, x, 1, gf::workspace{}.ref());
-#elif MISTAKE == 84 // Give it a name
+#elif MISTAKE == 84  // Give it a name
   return ws = gf::workspace{}, gf::status{};
-#elif MISTAKE == 85 // Give it a name
+#elif MISTAKE == 85  // Give it a name
   return gf::check_segments(gf::segment_plan(gf::fixed_length(1), 1).ref(), 1, ws);
-#elif MISTAKE == 88 // Give it a name
+#elif MISTAKE == 88  // Give it a name
   return gf::check_segments(gf::segment_plan_ref(gf::segment_plan(gf::fixed_length(1), 1)), 1, ws);
-#elif MISTAKE == 86 // accumulated in a narrower type
+#elif MISTAKE == 86  // accumulated in a narrower type
   return gf::launch_reduce(gf::items(static_cast<gf::partial_t<gf::sum, int>*>(nullptr), 0), gf::sum{}, x, ws);
-#elif MISTAKE == 87 // by value or by const reference
+#elif MISTAKE == 87  // by value or by const reference
   return gf::launch_reduce(gf::items(x, 1).map([] __device__(float& v) -> float { return v; }), gf::sum{}, x, ws);
-#elif MISTAKE == 29 // gridfold::offsets
+#elif MISTAKE == 29  // gridfold::offsets
   return gf::check_segments(x, 1, ws);
 #else
   return gf::launch_persistent(kernel, {}, x, 1, ws);

@@ -44,7 +44,8 @@ std::vector<std::vector<int>> cuts() {
   for (std::size_t k = 0; k < many.size(); ++k)
     many[k] = static_cast<int>(support::hash(k) % (k % 50 == 7 ? 9000 : 40));
   std::vector<int> tiny(is_short_run() ? 600 : 70000); // enough for every way of skipping through a list
-  for (std::size_t k = 0; k < tiny.size(); ++k) tiny[k] = k == 555 ? 20000 : k / 1000 % 9 == 3 ? 0 : static_cast<int>(k % 3);
+  for (std::size_t k = 0; k < tiny.size(); ++k)
+    tiny[k] = k == 555 ? 20000 : k / 1000 % 9 == 3 ? 0 : static_cast<int>(k % 3);
   return {{}, {0, 0}, {1}, {5, 0, 129, 70001, 3, 128, 0}, many, tiny};
 }
 
@@ -104,9 +105,11 @@ __global__ void __launch_bounds__(256) store_and_rank(Range items, int* stored, 
 }
 
 template <class Range>
-__global__ void __launch_bounds__(256) across_and_spans(Range items, int* doubled, const int* spans, int* sums, gf::workspace_ref ws) {
+__global__ void __launch_bounds__(256)
+    across_and_spans(Range items, int* doubled, const int* spans, int* sums, gf::workspace_ref ws) {
   gf::reduce_across(cg::this_grid(), items, gf::sum{}, doubled, ws);
-  if (blockIdx.x == 0) gf::segmented_reduce(cg::this_thread_block(), items, gf::spans(spans, spans + 40, 40), gf::sum{}, sums);
+  if (blockIdx.x == 0)
+    gf::segmented_reduce(cg::this_thread_block(), items, gf::spans(spans, spans + 40, 40), gf::sum{}, sums);
 }
 
 struct keyed_by_position {

@@ -242,5 +242,34 @@ TEST_F(Matrix, MapAndEnumerate) {
   }
 }
 
+struct gathered_term {
+  const int* x;
+  __host__ __device__ long long operator()(short weight, int index) const { return weight * x[index]; }
+};
+
+// It is long enough for the launcher to stream it, and its arrays are aligned differently.
+TEST_F(Zip, ALongMappedRangeGathers) {
+  if (is_short_run()) GTEST_SKIP() << "needs full speed";
+  constexpr int count = 12000001;
+  std::vector<int> indices(count), x(1000);
+  std::vector<short> weights(count + 1);
+  for (int k = 0; k < 1000; ++k) x[k] = 7 * k;
+  long long expected = 0;
+  for (int i = 0; i < count; ++i) {
+    indices[i] = static_cast<int>(support::hash(i) % 1000), weights[i + 1] = static_cast<short>(i % 5);
+    expected += gathered_term{x.data()}(weights[i + 1], indices[i]);
+  }
+  const guarded device_indices(indices), device_x(x);
+  const guarded device_weights(weights);
+  const guarded<long long> out(2);
+  const gf::workspace ws;
+  for (const int skipped : {0, 1}) {
+    const auto terms = gf::zip(gf::items(device_weights.data() + 1 + skipped, count - skipped),
+                               gf::items(device_indices.data() + skipped, count - skipped));
+    ASSERT_OK(gf::launch_reduce(terms.map(gathered_term{device_x.data()}), gf::sum{}, out.data() + skipped, ws));
+  }
+  EXPECT_EQ(out.read(), std::vector<long long>(2, expected)); // the first weight is 0
+}
+
 } // namespace
 } // namespace test

@@ -63,6 +63,16 @@ static_assert(std::is_same_v<best, gf::partial_t<gf::arg_max, best>>);
 static_assert(std::is_same_v<best, gf::result_t<decltype(gf::partial(gf::partial(gf::arg_max{}))), float>>);
 static_assert(std::is_same_v<gf::result_t<gf::arg_max, best>, gf::indexed<float>>);
 
+// A search of the list for each item would take minutes.
+TEST(Partial, OfAMillionArraysOnTheHost) {
+  const std::vector<int> items{1, 2, 3};
+  const std::vector<const int*> pointers(1000000, items.data());
+  std::vector<short> counts(pointers.size());
+  for (std::size_t k = 0; k < counts.size(); ++k) counts[k] = static_cast<short>(k % 4);
+  const auto all = gf::partial(gf::sum{}, gf::concat(pointers.data(), counts.data(), 1000000));
+  EXPECT_EQ(gf::finish(gf::sum{}, all), 250000 * (1 + 3 + 6));
+}
+
 TEST(Partial, ZeroedIsEmpty) {
   EXPECT_EQ(gf::finish(gf::arg_max{}, best{}).index, -1);
   EXPECT_EQ(gf::finish(gf::product{}, gf::partial_t<gf::product, int>{}), 1);

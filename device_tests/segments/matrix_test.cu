@@ -39,7 +39,8 @@ void check_matrices(const Run& run, const std::vector<int>& widths = {1, 3, 8, 2
       for (int64_t s = 0; s < count; ++s)
         segments.starts[s] = static_cast<int64_t>(support::hash(s) % (segments.items - segments.lengths[s] + 1));
     }
-    SCOPED_TRACE(testing::Message() << count << " segments of " << segments.items << " x " << columns << ", seed " << seed);
+    SCOPED_TRACE(testing::Message() << count << " segments of " << segments.items << " x " << columns << ", seed "
+                                    << seed);
     const guarded offsets(segments.offsets<int>()), keys(segments.keys());
     const guarded starts(segments.starts), lengths(segments.lengths);
     const auto items = inputs_for<Case>(segments.items * pitch, seed).back();
@@ -52,8 +53,9 @@ void check_matrices(const Run& run, const std::vector<int>& widths = {1, 3, 8, 2
     if constexpr (Form == form::keys) run(matrix, gf::sorted_keys(keys.data(), count), out.data(), seed);
     if constexpr (Form == form::fixed) run(matrix, gf::fixed_length(length), out.data(), seed);
     if constexpr (Form == form::planned_offsets || Form == form::planned_spans) {
-      const auto plan = Form == form::planned_spans ? gf::segment_plan(spans, segments.items)
-                                                    : gf::segment_plan(gf::offsets(offsets.data(), count), segments.items);
+      const auto plan = Form == form::planned_spans
+                            ? gf::segment_plan(spans, segments.items)
+                            : gf::segment_plan(gf::offsets(offsets.data(), count), segments.items);
       run(matrix, plan.ref(), out.data(), seed);
       support::finish();
     }
@@ -61,7 +63,8 @@ void check_matrices(const Run& run, const std::vector<int>& widths = {1, 3, 8, 2
     for (int64_t s = 0; s < count; ++s) {
       for (int column = 0; column < columns; ++column) {
         maybe_items<item> own;
-        for (int64_t k = 0; k < segments.lengths[s]; ++k) own.emplace_back(items[(segments.starts[s] + k) * pitch + column]);
+        for (int64_t k = 0; k < segments.lengths[s]; ++k)
+          own.emplace_back(items[(segments.starts[s] + k) * pitch + column]);
         ASSERT_TRUE(Case::check(results[s * columns + column], own)) << "in segment " << s << ", column " << column;
       }
     }
@@ -140,7 +143,9 @@ struct by_place {
 struct add_wide {
   long long* sums;
   int columns;
-  __device__ void operator()(int64_t segment, int64_t column, long long sum) const { sums[segment * columns + column] += sum; }
+  __device__ void operator()(int64_t segment, int64_t column, long long sum) const {
+    sums[segment * columns + column] += sum;
+  }
 };
 
 TEST_F(MatrixSegments, GatheredRowsAreMappedOnceAndAWiderOutWidens) {
@@ -155,7 +160,8 @@ TEST_F(MatrixSegments, GatheredRowsAreMappedOnceAndAWiderOutWidens) {
     for (int64_t s = 0; s < segments.count(); ++s) {
       for (int64_t row = segments.starts[s]; row < segments.starts[s] + segments.lengths[s]; ++row) {
         indices[row] = static_cast<short>(support::hash(row) % stored);
-        for (int c = 0; c < columns; ++c) expected[s * columns + c] += table[indices[row] * columns + c] + 3 * s + 5 * row + 7LL * c;
+        for (int c = 0; c < columns; ++c)
+          expected[s * columns + c] += table[indices[row] * columns + c] + 3 * s + 5 * row + 7LL * c;
       }
     }
     const guarded in(table), offsets(segments.offsets<int>());

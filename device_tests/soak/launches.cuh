@@ -124,6 +124,16 @@ class launcher {
 
   void planned() { segmented(verb::launch_planned_reduce, j_.planned, j_.plan); }
 
+  void matrix_segments(form given_as) {
+    matrix_rows rows(in_form(j_.parts, given_as, d_), 8 * max_items, d_);
+    const segmentation& parts = rows.parts;
+    rows.c = begin(verb::launch_matrix_segments, parts.segments * rows.columns, static_cast<int>(given_as),
+                   parts.segments, parts.items, rows.columns);
+    with_segments(parts, [&](const auto& described) {
+      gf::launch_segmented_reduce(rows.matrix(j_.items), described, gf::sum{}, rows, j_.ws, any_options()).check();
+    });
+  }
+
   void columns() {
     const int width = d_.from_one_to(1 << d_.below(14)), pitch = width + d_.below(4);
     const int rows = d_.skewed(max_items / pitch, 4), ordered = d_.below(2);

@@ -43,6 +43,46 @@ __device__ void warp_segmented_call(const Warp& warp, const job& j, dice d) {
   segmented_call(warp, j, segmentation::fixed(items, length), gf::fixed_length(length));
 }
 
+// The rows of `parts`, of which each has its number plus the column's. They all gather the first items.
+struct matrix_rows {
+  struct zeros {
+    using value_type = int;
+    using difference_type = int64_t;
+    __host__ __device__ zeros operator+(int64_t) const { return {}; }
+    __host__ __device__ int operator*() const { return 0; }
+  };
+  struct add_row {
+    __host__ __device__ int operator()(int64_t row, int64_t, int item) const { return static_cast<int>(row) + item; }
+  };
+
+  segmentation parts;
+  int columns;
+  call c{};
+
+  __host__ __device__ matrix_rows(const segmentation& given, int most_items, dice& d)
+      : parts(given), columns(1 + d.skewed(most_items / (given.items + given.segments + most_items / 600 + 1), 3)) {}
+
+  [[nodiscard]] __host__ __device__ auto matrix(const int* items) const {
+    return gf::matrix(items, 1, columns).gather(zeros{}, parts.items).enumerate().map(add_row{});
+  }
+  __device__ void operator()(int64_t s, int64_t column, int total) const {
+    const int start = parts.start_of(s), end = parts.start_of(s + 1);
+    const auto of_rows = static_cast<int>(total - (end - start) * column);
+    c.deliver(column >= 0 && column < columns && is_sum_between(of_rows, start, end), s);
+  }
+};
+
+__device__ inline void matrix_call(const job& j, dice d) {
+  const auto grid = cg::this_grid();
+  matrix_rows rows(j.parts, 64 * size_of(grid), d);
+  const segmentation& parts = rows.parts;
+  rows.c = j.begin(grid, verb::matrix_segments, parts.segments * rows.columns, static_cast<int>(form::offsets),
+                   parts.segments, parts.items, rows.columns);
+  const auto segments = gf::offsets(parts.offsets, parts.segments);
+  if (d.heads()) return gf::segmented_reduce(grid, rows.matrix(j.items), segments, gf::sum{}, rows, j.ws);
+  gf::segmented_reduce(grid, rows.matrix(j.items), segments, gf::sum{}, rows, j.ws, gf::relaxed);
+}
+
 // Item i has the key i % keys.
 struct as_pair {
   int keys;

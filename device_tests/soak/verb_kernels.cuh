@@ -23,6 +23,7 @@ __device__ void reduce_or_write(const Group& group, const job& j, dice d) {
 __global__ void __launch_bounds__(1024) grid_verbs(job j, int planned_blocks);
 __global__ void __launch_bounds__(1024) block_verbs(job j, int planned_blocks);
 __global__ void __launch_bounds__(1024) selection_verbs(job j, int planned_blocks);
+__global__ void __launch_bounds__(1024) matrix_verbs(job j, int planned_blocks);
 __global__ void __launch_bounds__(1024) ordinary(job j);
 
 } // namespace soak

@@ -28,6 +28,10 @@ struct digests {
     first[k] = Op::digest(result);
   }
   template <class Result>
+  __device__ void operator()(int64_t segment, int64_t column, const Result& result) const {
+    (*this)(segment* rows::matrix::columns + column, result);
+  }
+  template <class Result>
   __device__ void operator()(const Result& result) const {
     (*this)(0, result);
   }
@@ -243,7 +247,6 @@ struct launch_reduce_by_key : by_key<launcher> {
 
 struct launch_column_reduce : launcher {
   using input = rows::matrix;
-  static place place_of(int position, int) { return {position % 3, position / 3}; }
   template <class Input, class Op, class Out>
   static gf::status run(const Input& in, const Op& op, Out out) {
     return gf::launch_column_reduce(in, op, out, out.ws);
@@ -326,7 +329,9 @@ outcome run_cell([[maybe_unused]] const Launch& launch) {
   std::vector<rows::entries> results;
   for (int k = 0; k < vectors * count; ++k) {
     const int number = 1 + (k * 37 + 11) % 101;
-    const auto [result, index] = Call::place_of(k % count, k / count);
+    constexpr int columns = chosen::input::columns; // each has results of its own
+    const auto [row_result, index] = Call::place_of(k % count / columns, k / count);
+    const int result = row_result * columns + k % columns;
     items.push_back(Call::element(k, op::item(number)));
     results.resize(std::max<std::size_t>(results.size(), result + 1));
     if (chosen::input::has(k % count)) results[result].push_back({number, index});

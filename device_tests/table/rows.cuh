@@ -80,6 +80,7 @@ struct data {
 template <int Each, int Spare = 0>
 struct input {
   using is_input = void;
+  static constexpr int columns = 1;
   static int count(unsigned threads) { return static_cast<int>(threads) * Each - Spare; }
   __host__ __device__ static bool has(int) { return true; }
 };
@@ -149,9 +150,10 @@ struct items_of_matrix : input<3> {
 };
 
 struct matrix : input<3> {
+  static constexpr int columns = 3;
   template <class Group, class T>
   __host__ __device__ static auto make(const Group&, data<T> in) {
-    return gf::matrix(in.first, in.count / 3, 3);
+    return gf::matrix(in.first, in.count / columns, columns);
   }
 };
 

@@ -1,7 +1,7 @@
 // Segments of a matrix's rows: bags, a graph's neighbours, GroupNorm's statistics and the merge of split attention.
-#include "peers/feature_rows.cuh"
 #include "arena.cuh"
 #include "contest.cuh"
+#include "peers/feature_rows.cuh"
 
 #include <neighbour_means.cuh>
 #include <support/more_lengths.hpp>
@@ -13,8 +13,8 @@ using peers::bf16;
 using support::format;
 
 template <class T>
-__global__ void __launch_bounds__(1024) bags_by_grid(const T* x, int rows, int width, const int* offsets, int segments, float* out,
-                             gf::workspace_ref ws) {
+__global__ void __launch_bounds__(1024)
+    bags_by_grid(const T* x, int rows, int width, const int* offsets, int segments, float* out, gf::workspace_ref ws) {
   gf::segmented_reduce(cg::this_grid(), gf::matrix(x, rows, width), gf::offsets(offsets, segments), gf::sum{}, out, ws);
 }
 
@@ -23,7 +23,8 @@ struct segment_of_row {
   int segments;
   __device__ int operator()(std::size_t row) const {
     int low = 0;
-    for (int high = segments; high - low > 1;) (static_cast<std::size_t>(offsets[(low + high) / 2]) <= row ? low : high) = (low + high) / 2;
+    for (int high = segments; high - low > 1;)
+      (static_cast<std::size_t>(offsets[(low + high) / 2]) <= row ? low : high) = (low + high) / 2;
     return low;
   }
 };
@@ -68,11 +69,13 @@ class bags {
  private:
   template <class Segments>
   support::timing launch(const Segments& segments) {
-    return ways_("the launcher", [&] {
-             gf::launch_segmented_reduce(gf::matrix(data_.data(), rows_, width_), segments, gf::sum{}, ways_.out(),
-                                         data_.workspace, ways_.options())
-                 .check();
-           }).time;
+    return ways_("the launcher",
+                 [&] {
+                   gf::launch_segmented_reduce(gf::matrix(data_.data(), rows_, width_), segments, gf::sum{},
+                                               ways_.out(), data_.workspace, ways_.options())
+                       .check();
+                 })
+        .time;
   }
 
   [[nodiscard]] entry flat() const {
@@ -110,7 +113,8 @@ void search_bags(report& out, const arena<T>& data, const char* type, int shapes
     found.push_back(bags<T>(data, support::offsets_for((1 << 26) / width, length_of), width).launched());
     const char* laws[] = {"uniform", "equal", "power law"};
     found.back().note = format("width %d, %s %d", width, laws[law], scale);
-    if (getenv("ALL")) printf("%s: %.1f %.2f\n", found.back().note.c_str(), found.back().ours.microseconds, found.back().ratio()); //TMP
+    if (getenv("ALL"))
+      printf("%s: %.1f %.2f\n", found.back().note.c_str(), found.back().ours.microseconds, found.back().ratio()); // TMP
   }
   out.add_spread(format("%s, ", type), found);
 }
@@ -123,7 +127,8 @@ struct random_below {
 void graph_row(report& out, const arena<float>& data, int width, bool has_hubs) {
   constexpr int edges = 4000000;
   const std::vector<int> starts = support::offsets_for(edges, [&](std::int64_t node) {
-    return has_hubs ? std::min<std::int64_t>(3 * support::power_law_length(node), 20000) : support::uniform_length(node, 32);
+    return has_hubs ? std::min<std::int64_t>(3 * support::power_law_length(node), 20000)
+                    : support::uniform_length(node, 32);
   });
   const auto nodes = static_cast<int>(starts.size() - 1);
   const support::device_array<int> offsets(starts), sources(edges);
@@ -147,16 +152,20 @@ void graph_row(report& out, const arena<float>& data, int width, bool has_hubs) 
           {by_thread, by_warp});
 }
 
-// Each group's mean and variance, from those of its channels.
-__global__ void join_channels(const gf::moments_result<float>* channels, int per_group, float2* out) {
-  const unsigned group = blockIdx.x * blockDim.x + threadIdx.x;
-  const auto* own = channels + group * per_group;
-  float mean = 0, variance = 0;
-  for (int c = 0; c < per_group; ++c) mean += own[c].mean;
-  mean /= static_cast<float>(per_group);
-  for (int c = 0; c < per_group; ++c) variance += own[c].variance() + (own[c].mean - mean) * (own[c].mean - mean);
-  out[group] = {mean, variance / static_cast<float>(per_group)};
-}
+// A group's mean and variance follow from its channels' means and mean squares.
+struct mean_and_square {
+  __host__ __device__ double2 operator()(const gf::moments_result<float>& channel) const {
+    return {channel.mean, channel.variance() + double{channel.mean} * channel.mean};
+  }
+};
+struct store_group {
+  float2* out;
+  double share;
+  __device__ void operator()(std::int64_t group, double2 sums) const {
+    const double mean = sums.x * share;
+    out[group] = {static_cast<float>(mean), static_cast<float>(sums.y * share - mean * mean)};
+  }
+};
 
 void group_norm_row(report& out, const arena<bf16>& data) {
   constexpr int samples = 16, pixels = 4096, channels = 320, groups = samples * peers::norm_groups;
@@ -164,10 +173,14 @@ void group_norm_row(report& out, const arena<bf16>& data) {
   const support::device_array<gf::moments_result<float>> by_channel(std::size_t{samples} * channels);
   const support::device_array<float2> statistics(groups);
   const auto ours = [&](int call) {
-    gf::launch_segmented_reduce(gf::matrix(data.input(call, items), samples * pixels, channels), gf::fixed_length(pixels),
-                                gf::moments{}, by_channel.data(), data.workspace, data.options())
+    gf::launch_segmented_reduce(gf::matrix(data.input(call, items), samples * pixels, channels),
+                                gf::fixed_length(pixels), gf::moments{}, by_channel.data(), data.workspace,
+                                data.options())
         .check();
-    join_channels<<<samples, peers::norm_groups, 0, data.stream>>>(by_channel.data(), per_group, statistics.data());
+    gf::launch_segmented_reduce(gf::items(by_channel.data(), by_channel.size()).map(mean_and_square{}),
+                                gf::fixed_length(per_group), gf::sum{}, store_group{statistics.data(), 1.0 / per_group},
+                                data.workspace, data.options())
+        .check();
   };
   ours(0);
   const std::vector<float2> found = statistics.read();
@@ -183,7 +196,8 @@ void group_norm_row(report& out, const arena<bf16>& data) {
       const std::vector<float2> sums = statistics.read();
       for (int group = 0; group < groups; ++group) {
         const double offset = sums[group].x / (pixels * per_group);
-        support::expect_near(found[group].y, sums[group].y / (pixels * per_group) - offset * offset, 1e-4, "a variance");
+        support::expect_near(found[group].y, sums[group].y / (pixels * per_group) - offset * offset, 1e-4,
+                             "a variance");
       }
       by_hand.push_back({"by hand", data.time(items, theirs)});
     }
@@ -197,9 +211,10 @@ __global__ void merge_by_block(peers::split_attention job) {
   const float* lse = job.lse + blockIdx.x * job.splits;
   const auto stats = gf::all_reduce(block, gf::items(lse, job.splits), gf::softmax_stats{});
   const auto parts = gf::matrix(job.parts + blockIdx.x * job.splits * peers::head_size, job.splits, peers::head_size);
-  const auto weighted =
-      parts.enumerate().map([=](std::int64_t split, std::int64_t, float v) { return stats.probability(lse[split]) * v; });
-  gf::segmented_reduce(block, weighted, gf::fixed_length(job.splits), gf::sum{}, job.out + blockIdx.x * peers::head_size);
+  const auto weighted = parts.enumerate().map(
+      [=](std::int64_t split, std::int64_t, float v) { return stats.probability(lse[split]) * v; });
+  gf::segmented_reduce(block, weighted, gf::fixed_length(job.splits), gf::sum{},
+                       job.out + blockIdx.x * peers::head_size);
 }
 
 // The same in one pass, which scales the sum whenever the peak rises.
@@ -228,11 +243,10 @@ void attention_rows(report& out, const arena<float>& data, int heads, int splits
                                    kernel("by hand", peers::merge_splits<16>, heads, 512)};
   const std::string name = format("split attention, %d x %d", heads, splits);
   out.add(name + ", a block each", kernel("blocks", merge_by_block, heads, std::min(8 * splits, 512)).time, by_hand);
-  const auto scored = gf::matrix(job.parts, std::int64_t{heads} * splits, peers::head_size)
-                          .enumerate()
-                          .map([=] __host__ __device__(std::int64_t row, std::int64_t, float v) {
-                            return float2{job.lse[row], v};
-                          });
+  const auto scored =
+      gf::matrix(job.parts, std::int64_t{heads} * splits, peers::head_size)
+          .enumerate()
+          .map([=] __host__ __device__(std::int64_t row, std::int64_t, float v) { return float2{job.lse[row], v}; });
   const entry launched = ways("the launcher", [&] {
     gf::launch_segmented_reduce(scored, gf::fixed_length(splits), gf::commutative(gf::reducer(softmax_weighted{})),
                                 ways.out(), data.workspace, ways.options())
@@ -245,14 +259,16 @@ void feature_rows(report& out) {
   const arena<float> floats;
   const arena<bf16> halves;
   std::vector<int> offsets{0};
-  for (int s = 0; s < 65536; ++s) offsets.push_back(offsets.back() + static_cast<int>(support::uniform_length(s, 33)) - 1);
+  for (int s = 0; s < 65536; ++s)
+    offsets.push_back(offsets.back() + static_cast<int>(support::uniform_length(s, 33)) - 1);
   bags<float>(floats, offsets, 64).add_forms(out, "65536 bags of 0 to 32 x 64");
   for (const int width : {32, 128}) {
     graph_row(out, floats, width, false);
     graph_row(out, floats, width, true);
   }
   group_norm_row(out, halves);
-  for (const auto& [heads, splits] : {std::pair{32, 64}, {256, 16}, {8192, 8}}) attention_rows(out, floats, heads, splits);
+  for (const auto& [heads, splits] : {std::pair{32, 64}, {256, 16}, {8192, 8}})
+    attention_rows(out, floats, heads, splits);
   search_bags(out, floats, "floats", 40);
   search_bags(out, halves, "bfloat16", 20);
 }

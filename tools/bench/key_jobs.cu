@@ -1,4 +1,5 @@
-// Jobs by key that are far from uniform floats: padding, few items, vectors, a histogram, particles and doubles' arg_max.
+// Jobs by key that are far from uniform floats: padding, few items, vectors, a histogram, particles and doubles'
+// arg_max.
 #include "arena.cuh"
 #include "contest.cuh"
 
@@ -30,7 +31,8 @@ struct double_at {
 };
 
 __global__ void by_atomics(const int* keys, const float* values, int count, float* out) {
-  for (unsigned i = blockIdx.x * blockDim.x + threadIdx.x; i < static_cast<unsigned>(count); i += gridDim.x * blockDim.x)
+  for (unsigned i = blockIdx.x * blockDim.x + threadIdx.x; i < static_cast<unsigned>(count);
+       i += gridDim.x * blockDim.x)
     atomicAdd(out + keys[i], values[i]);
 }
 
@@ -48,7 +50,8 @@ class key_jobs {
     constexpr int count = 10000;
     const support::timing ours = checked_sums({key_count}, count);
     out.add(format("10^4 items into %d keys", key_count), ours,
-            {{"float atomics and a memset", support::time_in_graph(data_.stream, 4, [&](int) { atomics(key_count, count); })}});
+            {{"float atomics and a memset",
+              support::time_in_graph(data_.stream, 4, [&](int) { atomics(key_count, count); })}});
   }
 
   void vectors(report& out) const {
@@ -57,7 +60,8 @@ class key_jobs {
     for (int key_count = 1 << 11; key_count <= 1 << 16; key_count *= 2) {
       const support::timing scalar = checked_sums({key_count}, item_count);
       const std::vector<float> expected = sums_.read(0, key_count);
-      const support::timing ours = time(values.data(), item_count, key_count, gf::sum{}, reinterpret_cast<float4*>(sums_.data()));
+      const support::timing ours =
+          time(values.data(), item_count, key_count, gf::sum{}, reinterpret_cast<float4*>(sums_.data()));
       const std::vector<float> found = sums_.read(0, std::size_t{4} * key_count);
       for (int key = 0; key < key_count; ++key) support::expect_near(found[4 * key + 1], -expected[key], 0, "a sum");
       out.add(format("float4, %s keys", size_name(key_count).c_str()), ours,
@@ -75,15 +79,16 @@ class key_jobs {
     const support::timing alone = time(values.data(), item_count, key_count, gf::maximum{}, peaks.data());
     const gf::indexed<double> last = best.at(key_count - 1);
     support::expect(last.value == peaks.at(key_count - 1) && values.at(last.index) == last.value, "arg_max is wrong");
-    out.add(format("arg_max of doubles, %s keys", size_name(key_count).c_str()), ours, {{"their maximum alone", alone}});
+    out.add(format("arg_max of doubles, %s keys", size_name(key_count).c_str()), ours,
+            {{"their maximum alone", alone}});
   }
 
  private:
   template <class T, class Op, class Result>
   support::timing time(const T* values, int count, int key_count, Op op, Result* results) const {
     const auto launch = [&](int) {
-      gf::launch_reduce_by_key(gf::zip(gf::items(keys_.data(), count), gf::items(values, count)), key_count, op, results,
-                               workspace_, data_.options())
+      gf::launch_reduce_by_key(gf::zip(gf::items(keys_.data(), count), gf::items(values, count)), key_count, op,
+                               results, workspace_, data_.options())
           .check();
     };
     return support::time_in_graph(data_.stream, count == item_count ? 1 : 4, launch, 5);
@@ -136,7 +141,9 @@ void histogram_row(report& out) {
   const auto ones = gf::items(image.data(), pixels).map([] __host__ __device__(std::uint8_t grey) {
     return cuda::std::make_tuple(int{grey}, 1);
   });
-  const auto launch = [&] { gf::launch_reduce_by_key(ones, 256, gf::sum{}, ways.out(), workspace, ways.options()).check(); };
+  const auto launch = [&] {
+    gf::launch_reduce_by_key(ones, 256, gf::sum{}, ways.out(), workspace, ways.options()).check();
+  };
   out.add("a histogram of 256 bins, 4K image", ways("by key", launch).time, {cub});
 }
 

@@ -1,5 +1,5 @@
-// Looks for slow inputs of reduce_by_key: seeded key counts, skews, runs, strides, padding and value types. Each is timed
-// beside sorting, and beside atomics.
+// Looks for slow inputs of reduce_by_key: seeded key counts, skews, runs, strides, padding and value types. Each is
+// timed beside sorting, and beside atomics.
 #include "arena.cuh"
 #include "contest.cuh"
 
@@ -24,15 +24,17 @@ struct key_law {
   }
 
   [[nodiscard]] std::string name() const {
-    return format("%d %s keys, stride %d, runs of %d, padded rows of %d", live, is_skewed ? "skewed" : "uniform", stride,
-                  run, padded);
+    return format("%d %s keys, stride %d, runs of %d, padded rows of %d", live, is_skewed ? "skewed" : "uniform",
+                  stride, run, padded);
   }
 };
 
 key_law draw_law(std::uint64_t seed) {
   std::uint64_t draws = 0;
   const auto one_in = [&](int count) { return support::hash(draws++, seed) % count == 0; };
-  const auto up_to = [&](int most) { return static_cast<int>(std::pow(most, std::abs(support::uniform(draws++, seed)))); };
+  const auto up_to = [&](int most) {
+    return static_cast<int>(std::pow(most, std::abs(support::uniform(draws++, seed))));
+  };
   key_law law;
   law.live = 1 + up_to(most_keys - 1);
   if (one_in(3)) law.stride = 1 << std::ilogb(up_to(most_keys / law.live));
@@ -90,7 +92,8 @@ __global__ void by_atomics(const int* keys, const T* values, int key_count, T* o
   for (unsigned i = blockIdx.x * blockDim.x + threadIdx.x; i < item_count; i += gridDim.x * blockDim.x)
     add_to<InShared>(sums + keys[i], values[i]);
   __syncthreads();
-  for (int k = static_cast<int>(threadIdx.x); k < held; k += static_cast<int>(blockDim.x)) add_to<false>(out + k, sums[k]);
+  for (int k = static_cast<int>(threadIdx.x); k < held; k += static_cast<int>(blockDim.x))
+    add_to<false>(out + k, sums[k]);
 }
 
 class key_search {
@@ -132,7 +135,9 @@ class key_search {
     };
     by_atomics_.push_back({{}, {}, time, {"atomics", support::time_on(stream_, atomics, 1)}, name});
     support::expect(std::memcmp(ours.read().data(), theirs.read().data(), bytes) == 0, name + ": the sums differ");
-    if (getenv("ALL")) printf("%s: %.0f sort %.2f atomics %.2f\n", name.c_str(), time.microseconds, by_sorting_.back().ratio(), by_atomics_.back().ratio()); //TMP
+    if (getenv("ALL"))
+      printf("%s: %.0f sort %.2f atomics %.2f\n", name.c_str(), time.microseconds, by_sorting_.back().ratio(),
+             by_atomics_.back().ratio()); // TMP
   }
 
   void add_rows(report& out) const {

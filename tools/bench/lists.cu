@@ -70,7 +70,8 @@ class list_bench {
     beside_one_array("exact sum, ", 1,
                      [&](const auto& items, const auto&, auto& ways) { sum_of(items, gf::exact_sum{}, ways); });
     beside_one_array("by 16 keys, ", 16, [&](const auto& items, const auto& keys, auto& ways) {
-      gf::launch_reduce_by_key(gf::zip(keys, items), 16, gf::sum{}, ways.out(), data_.workspace, ways.options()).check();
+      gf::launch_reduce_by_key(gf::zip(keys, items), 16, gf::sum{}, ways.out(), data_.workspace, ways.options())
+          .check();
     });
     beside_one_array("segments of 1000, ", item_count / 1000 + 1, [&](const auto& items, const auto&, auto& ways) {
       gf::launch_segmented_reduce(items, gf::fixed_length(1000), gf::sum{}, ways.out(), data_.workspace, ways.options())
@@ -78,7 +79,8 @@ class list_bench {
     });
     beside_one_array("store, ", 1 << 20, [&](const auto& items, const auto&, auto& ways) {
       flatten<<<support::gpu().multiProcessorCount, 1024, 0, ways.stream()>>>(items, copy_.data());
-      support::check(cudaMemcpyAsync(ways.out(), copy_.data() + item_count / 3, 4 << 20, cudaMemcpyDefault, ways.stream()));
+      support::check(
+          cudaMemcpyAsync(ways.out(), copy_.data() + item_count / 3, 4 << 20, cudaMemcpyDefault, ways.stream()));
     });
   }
 

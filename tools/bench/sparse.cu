@@ -36,7 +36,8 @@ struct streamed_product {
   product p;
   __host__ __device__ double operator()(std::int64_t k) const {
     const cuda::access_property::streaming once;
-    return *cuda::associate_access_property(p.values + k, once) * p.x[*cuda::associate_access_property(p.indices + k, once)];
+    return *cuda::associate_access_property(p.values + k, once) *
+           p.x[*cuda::associate_access_property(p.indices + k, once)];
   }
 };
 
@@ -211,7 +212,8 @@ void product_rows(report& out, const std::string& name, const support::csr_matri
   const entry preprocessed = library("cuSPARSE ALG1, preprocessed", CUSPARSE_SPMV_CSR_ALG1);
   out.add(name + ", plan", planned, {preprocessed});
   if (p.entries > 10000000)
-    out.add(name + ", plan, streamed", ways.launched<streamed_product>(plan.ref()), {{"cuSPARSE ALG1", preprocessed.time}});
+    out.add(name + ", plan, streamed", ways.launched<streamed_product>(plan.ref()),
+            {{"cuSPARSE ALG1", preprocessed.time}});
   out.add(name + ", no plan", ways.launched(rows), {library("cuSPARSE ALG2", CUSPARSE_SPMV_CSR_ALG2)});
 #else
   out.skip(name + " against cuSPARSE", "this toolkit does not have it");

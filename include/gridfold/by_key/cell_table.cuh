@@ -79,8 +79,8 @@ class cell_table {
   }
 
   // For a cell of an exact sum that has overflowed, or come to zero. Both are common with some inputs. A warp does not
-  // wait for a lane that makes a call or enters a loop of atomics, and the two may stay apart, so only a second overflow
-  // does that.
+  // wait for a lane that makes a call or enters a loop of atomics, and the two may stay apart, so only a second
+  // overflow does that.
   GRIDFOLD_DEVICE void follow_up(int flags_row, int row, unsigned column, int carry) const {
     if (set_bits(cell(flags_row, column), seen_other) || carry != 0)
       set_bits(marks_of(column / (page_keys * width)), mark_of(flags_row) | mark_of(carry != 0 ? row + 1 : flags_row));

@@ -162,8 +162,8 @@ struct exact_cells {
 // An exact sum is its integer, with its words spread over signed cells that lie 32 bits apart. So an item
 // changes one cell, or two for a double, and a cell that overflows carries into the next. The last row has the flags.
 //
-// Finite items that are not zero leave no flag. Whoever finds that an addition has left a cell at zero sets seen_other, so
-// that items that cancel still give +0.
+// Finite items that are not zero leave no flag. Whoever finds that an addition has left a cell at zero sets seen_other,
+// so that items that cancel still give +0.
 template <class Item, class Result>
 struct cells<exact_reducer<Item, Result>> : exact_cells<exact_integer<wide_t<Item>>::size> {
   using real = wide_t<Item>;

@@ -132,8 +132,8 @@ GRIDFOLD_DEVICE void reduce_by_key([[maybe_unused]] const Group& grid, [[maybe_u
 
     constexpr unsigned places = detail::tuning::kernel_cache_cells;
     const auto cache = detail::cleared_cache<R>(
-        detail::block_scope::scratch<detail::cell_cache_buffer, char, detail::cache_bytes(places)>(),
-        places, layout, key_count);
+        detail::block_scope::scratch<detail::cell_cache_buffer, char, detail::cache_bytes(places)>(), places, layout,
+        key_count);
     detail::grid_barrier(layout); // an earlier relaxed call may still have had carries in the slots
     detail::fold_by_key(items, op, out, cache);
     detail::grid_barrier(layout);

@@ -24,7 +24,7 @@ struct group_defaults {
   static constexpr bool has_whole_blocks = false;
   static constexpr bool spans_blocks = false; // it has block_rank() and num_blocks()
   static constexpr bool is_grid = false;
-  static constexpr bool is_launched = false; // by the library, which has checked the arguments that it could see
+  static constexpr bool is_launched = false;    // by the library, which has checked the arguments that it could see
   static constexpr bool counts_in_scope = true; // its scope counts an input together, and then reads it
 
   // Whether these readers, which a group of the same type gave, are this group's.

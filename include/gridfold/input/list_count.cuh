@@ -1,5 +1,5 @@
-// Counts a range over a list of arrays. The warps of a scope share a long list, and keep the sums of its parts in shared
-// memory, so that each can then find its place without reading the rest.
+// Counts a range over a list of arrays. The warps of a scope share a long list, and keep the sums of its parts in
+// shared memory, so that each can then find its place without reading the rest.
 #pragma once
 
 #include <gridfold/group/traits.cuh>
@@ -26,8 +26,8 @@ template <class Group>
 GRIDFOLD_DEVICE list_parts parts_of_list([[maybe_unused]] const Group& group, [[maybe_unused]] int arrays) {
   using traits = group_traits<Group>;
   if constexpr (traits::counts_in_scope) {
-    constexpr int most = tuning::max_list_parts * (traits::tile_warps > 0 ? traits::tile_warps : max_block_warps) /
-                         int{max_block_warps};
+    constexpr int most =
+        tuning::max_list_parts * (traits::tile_warps > 0 ? traits::tile_warps : max_block_warps) / int{max_block_warps};
     if (arrays > 1 << tuning::min_list_part_log2) {
       return {traits::scope(group).template scratch<list_parts_buffer, int64_t, most>(),
               max_of(bit_width((arrays - 1) / most), +tuning::min_list_part_log2)};

@@ -15,7 +15,9 @@ struct list_cursor {
 template <class Integer>
 GRIDFOLD_HOST_DEVICE_COLD list_cursor moved_to(list_cursor at, int64_t position, const Integer* counts,
                                                list_parts parts) {
-  const auto starts_part = [&](int array) { return parts.sums != nullptr && (array & ((1 << parts.size_log2) - 1)) == 0; };
+  const auto starts_part = [&](int array) {
+    return parts.sums != nullptr && (array & ((1 << parts.size_log2) - 1)) == 0;
+  };
   GRIDFOLD_NO_UNROLL
   while (position < at.begin) {
     if (starts_part(at.array) && position < at.begin - parts.sums[(at.array >> parts.size_log2) - 1]) {
@@ -73,7 +75,8 @@ GRIDFOLD_HOST_DEVICE decltype(auto) by_position(const Input& input, [[maybe_unus
                                                 [[maybe_unused]] list_cursor& cursor) {
   if constexpr (is_listed<Input>) {
     const auto source = detail::map_sources(input.source, through_cursor{parts, &cursor});
-    return range<cuda::std::remove_const_t<decltype(source)>, int64_t, typename Input::stage_type>{source, 0, input.stage};
+    return range<cuda::std::remove_const_t<decltype(source)>, int64_t, typename Input::stage_type>{source, 0,
+                                                                                                   input.stage};
   } else {
     return input; // NOLINT(bugprone-return-const-ref-from-parameter): callers pass what they have named
   }

@@ -1,7 +1,7 @@
 // Reads a range over a list of arrays piece by piece, so that each piece has its wide loads.
 //
-// The arrays are laid end to end, each behind a *lead* that stands for the time of starting it. Every warp or scope takes
-// an equal share of that line, so neither one huge array nor many tiny ones fall to a single one.
+// The arrays are laid end to end, each behind a *lead* that stands for the time of starting it. Every warp or scope
+// takes an equal share of that line, so neither one huge array nor many tiny ones fall to a single one.
 #pragma once
 
 #include <gridfold/group/team_rounds.cuh>
@@ -103,8 +103,8 @@ struct within_array {
   }
 };
 
-// Calls take(sharers, piece, begin, count) for each piece of the range that falls to this thread's sharers. A range that
-// is not listed is one piece for all the readers. The group has counted the range.
+// Calls take(sharers, piece, begin, count) for each piece of the range that falls to this thread's sharers. A range
+// that is not listed is one piece for all the readers. The group has counted the range.
 template <class Group, class Lanes, class Range, class Take>
 GRIDFOLD_DEVICE void each_piece([[maybe_unused]] const Group& group, const readers<Lanes>& all,
                                 [[maybe_unused]] sharing how, const Range& whole, int64_t total, const Take& take) {
@@ -143,7 +143,8 @@ GRIDFOLD_DEVICE void each_piece([[maybe_unused]] const Group& group, const reade
         const int64_t items = shuffle(lanes.mask(), own_count, team.member);
         const int sharers = team.log2 < 5 ? 1 << team.log2 : size, sharer = team.log2 < 5 ? rank & (sharers - 1) : rank;
         if (team.works)
-          take(readers<Lanes>{sharer, sharers, sharer, sharers, lanes}, piece{arrays, total, whole.stage}, begin, items);
+          take(readers<Lanes>{sharer, sharers, sharer, sharers, lanes}, piece{arrays, total, whole.stage}, begin,
+               items);
       };
       detail::each_team_round(lanes, own_count > 0, own_count, how == sharing::teams ? 0 : 5, lane_items, take_round);
     }
@@ -155,13 +156,12 @@ template <class Group, class Lanes, class Range, class R>
 GRIDFOLD_DEVICE state_t<R> fold_listed(const Group& group, const readers<Lanes>& all, const Range& whole,
                                        const R& reducer, int64_t total) {
   running_total<R> running(select(total == 0, detail::empty_state(reducer), reducer.identity()));
-  // Few arrays leave a scope little to start, and DRAM serves its long batches best.
-  const bool are_few = int64_t{detail::first_list(whole.count).arrays} * all.scope_size <= tuning::max_scope_arrays * all.size;
-  detail::each_piece(group, all, !R::commutative ? sharing::warps : are_few ? sharing::scopes : sharing::teams, whole, total,
+  detail::each_piece(group, all, R::commutative ? sharing::teams : sharing::warps, whole, total,
                      [&](const readers<Lanes>& sharers, const auto& piece, int64_t begin, int64_t count) {
                        state_t<R> own = detail::fold_range<unsigned>(sharers, piece, reducer, begin, count, begin);
                        if constexpr (!R::commutative)
-                         own = select(sharers.rank == 0, detail::warp_fold(sharers.lanes, reducer, own), reducer.identity());
+                         own = select(sharers.rank == 0, detail::warp_fold(sharers.lanes, reducer, own),
+                                      reducer.identity());
                        running.settle();
                        running.recent = reducer.combine(running.recent, own);
                      });

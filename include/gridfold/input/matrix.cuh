@@ -108,8 +108,9 @@ struct matrix_view {
   template <class Iterator>
   [[nodiscard]] GRIDFOLD_HOST_DEVICE auto gather(Iterator indices, int64_t count) const {
     using source = decltype(gridfold::items(indices, 0).source);
-    static_assert(!gathers && cuda::std::is_same_v<Stage, value_stage> && cuda::std::is_integral_v<typename source::raw>,
-                  "gridfold: gather takes integers, and comes once, before map, enumerate and with_segment");
+    static_assert(
+        !gathers && cuda::std::is_same_v<Stage, value_stage> && cuda::std::is_integral_v<typename source::raw>,
+        "gridfold: gather takes integers, and comes once, before map, enumerate and with_segment");
     return matrix_view<T, Stage, gathered_rows<source>>{
         first, count, columns, pitch, {gridfold::items(indices, 0).source, rows}, stage};
   }

@@ -25,13 +25,10 @@ inline constexpr int counts_in_flight = 8;
 inline constexpr int max_list_parts = 256;
 inline constexpr int min_list_part_log2 = 8;
 
-// Starting an array of a list takes about as long as reading this many items: with each thread if a scope or a warp takes
-// one array at a time, and in all if teams take several.
+// Starting an array of a list takes about as long as reading this many items: with each thread if a scope or a warp
+// takes one array at a time, and in all if teams take several.
 inline constexpr int64_t array_lead_items = 32;
 inline constexpr int64_t team_lead_items = 64;
-
-// Scopes take whole pieces of a list that has up to this many arrays for each.
-inline constexpr int64_t max_scope_arrays = 2;
 
 // An array of a list is cut at multiples of this many items, so that the pieces have no edge items between them.
 inline constexpr int64_t piece_alignment = 128;

@@ -23,7 +23,6 @@ inline constexpr int large_array_threads = 512;
 inline constexpr int large_array_threads_per_sm = 1024;
 inline constexpr int max_short_array_blocks = 1056;
 inline constexpr int max_short_wide_blocks = 132;
-inline constexpr int max_short_list = 4096;
 
 // A thread holds about two states, its own and an item's. The largest blocks that leave it the registers for them.
 GRIDFOLD_HOST_DEVICE constexpr int most_array_threads(size_t state_words) {
@@ -119,10 +118,8 @@ struct array_job {
                                   launch_shape& shape) const {
     using reader = chunk_reader<Range>;
     if (request.threads <= int{max_block_threads}) request.threads = min_of(request.threads, limits.max_threads);
-    if constexpr (is_listed<Range>) { // each block reads the whole list
-      if (request.threads == 0 && detail::first_list(items.count).arrays > tuning::max_short_list)
-        request.threads = limits.max_threads;
-    }
+    if (is_listed<Range> && request.threads == 0 && request.work_items < 0)
+      request.threads = limits.max_threads; // each block reads the whole list
     GRIDFOLD_DETAIL_TRY(detail::plan_array<Method>(request, limits, detail::known_count(items), reader::items,
                                                    reader::batch, shape, is_wide));
     if constexpr (Method == reduce_method::grid_sync) {

@@ -90,14 +90,13 @@ GRIDFOLD_DEVICE void store(const Group& group, const Input& input, U* destinatio
           detail::require_apart_or_same(array.first, array.span(items.count), destination, items.count);
         });
       }
-      detail::each_piece(
-          group, items.readers(), detail::sharing::teams, input, items.count,
-          [&](const auto& sharers, const auto& piece, int64_t begin, int64_t count) {
-            detail::each_slab<detail::walk_index<Group>>(
-                sharers, begin, count, [&](const auto& walkers, int64_t first, auto slab_items) {
-                  detail::store_items(walkers, piece, first, slab_items, destination);
-                });
-          });
+      detail::each_piece(group, items.readers(), detail::sharing::teams, input, items.count,
+                         [&](const auto& sharers, const auto& piece, int64_t begin, int64_t count) {
+                           detail::each_slab<detail::walk_index<Group>>(
+                               sharers, begin, count, [&](const auto& walkers, int64_t first, auto slab_items) {
+                                 detail::store_items(walkers, piece, first, slab_items, destination);
+                               });
+                         });
     } else {
       items.each_run([&](int, const auto& run, int64_t position) {
         U* const to = destination + position;

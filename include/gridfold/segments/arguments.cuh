@@ -58,7 +58,8 @@ GRIDFOLD_HOST_DEVICE int64_t expected_steps(const Segments& segments, [[maybe_un
 }
 
 GRIDFOLD_HOST_DEVICE fault out_overlaps_items() {
-  return fault(cudaErrorInvalidValue, "`out` overlaps the items, so results would overwrite items that are yet to be read");
+  return fault(cudaErrorInvalidValue,
+               "`out` overlaps the items, so results would overwrite items that are yet to be read");
 }
 
 } // namespace gridfold::detail

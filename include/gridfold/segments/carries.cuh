@@ -82,6 +82,11 @@ class grid_carries {
     return own;
   }
 
+  // The number of the carry in view that holds this block's part. It is negative if that is before them all.
+  [[nodiscard]] GRIDFOLD_DEVICE int number_of(unsigned block) const {
+    return static_cast<int>(stride_ == 1 ? block - first_ : block / group);
+  }
+
   // Looks back over the block's group alone, or over all the blocks before it. look(carries, end) is like look_back.
   template <class Look>
   [[nodiscard]] GRIDFOLD_DEVICE bool gather(unsigned block, bool all, const Look& look) const {
@@ -106,7 +111,9 @@ class grid_carries {
   }
 
  private:
-  [[nodiscard]] GRIDFOLD_DEVICE unsigned slot(unsigned k) const { return 2 * ((first_ + k * stride_) * columns_ + column_); }
+  [[nodiscard]] GRIDFOLD_DEVICE unsigned slot(unsigned k) const {
+    return 2 * ((first_ + k * stride_) * columns_ + column_);
+  }
 
   marked_slots slots_;
   unsigned columns_, column_ = 0;

@@ -58,15 +58,16 @@ struct matrix_job {
     GRIDFOLD_DETAIL_TRY(check_workspace_header(workspace));
     const strip_shape types = strip_shape_for<typename Matrix::raw, reducer>(slots / 2);
     int warps = tuning::max_strip_warps;
-    if (most_line_lanes(types, warps, is_fixed<Segments>) < types.most_lanes || limits.max_threads < int{max_block_threads})
+    if (most_line_lanes(types, warps, is_fixed<Segments>) < types.most_lanes ||
+        limits.max_threads < int{max_block_threads})
       warps /= 2;
     if (request.threads > 0) warps = divide_up<int>(request.threads, warp_size);
     const strip_plan strips = plan_strips(matrix.columns, types.run, most_line_lanes(types, warps, is_fixed<Segments>));
     const auto divide = [&](int64_t blocks) {
       const size_t served = workspace_layout(workspace).blocks_served(blocks, slots * types.run << strips.lanes_log2);
-      return detail::divide_strips(strips, types.batch, segments, count(), matrix.rows,
-                                   {static_cast<unsigned>(min_of<size_t>(served, max_cooperative_blocks)),
-                                    static_cast<unsigned>(warps), 5});
+      return detail::divide_strips(
+          strips, types.batch, segments, count(), matrix.rows,
+          {static_cast<unsigned>(min_of<size_t>(served, max_cooperative_blocks)), static_cast<unsigned>(warps), 5});
     };
 
     // First for a full card, and then for the blocks that this needs.
@@ -133,7 +134,8 @@ template <class Matrix, class Op, class Out>
 status launch_column_reduce(const Matrix& matrix, const Op& op, Out out, const detail::workspace_use& workspace,
                             const launch_options& options = {}) {
   if constexpr (detail::is_matrix<Matrix>) {
-    return detail::launch_matrix_job<true>(matrix, fixed_length(detail::max_of<int64_t>(matrix.rows, 1)), op, out, workspace, options);
+    return detail::launch_matrix_job<true>(matrix, fixed_length(detail::max_of<int64_t>(matrix.rows, 1)), op, out,
+                                           workspace, options);
   } else {
     static_assert(detail::always_false<Matrix>,
                   "gridfold: launch_column_reduce takes gridfold::matrix(pointer, rows, columns)");

@@ -38,7 +38,8 @@ GRIDFOLD_DEVICE void walk_strip(const Lanes& lanes, const Reader& reader, int64_
       const segment_part part = batch.part_of(static_cast<int>(team.member));
       const int line = (static_cast<int>(lanes.rank()) & ((1 << team.log2) - 1)) >> lanes_log2;
       const auto totals = reader.join_lines(
-          reader.fold(run, part, {own.begin, team.works ? own.length : 0}, line, team.log2 - lanes_log2), lanes_log2, team.log2);
+          reader.fold(run, part, {own.begin, team.works ? own.length : 0}, line, team.log2 - lanes_log2), lanes_log2,
+          team.log2);
       if (!all_of(team.works, line == 0)) return;
       if (GRIDFOLD_LIKELY(!batch.at_edges)) {
         results.deliver(part.segment, run, own.length, totals);
@@ -96,12 +97,15 @@ GRIDFOLD_DEVICE void walk_tasks(const Lanes& lanes, const Reader& reader, const 
     const int64_t segment = work.strips == 1 ? task : static_cast<uint64_t>(task) / static_cast<uint64_t>(work.strips);
     const int64_t strip = task - segment * work.strips, start = segment * segments.length;
     const int64_t length = task < work.tasks ? min_of(segments.length, rows - start) : 0;
-    const int64_t each = takes_turns ? Reader::batch << lines_log2 : shares > 1 ? divide_up<int64_t>(length, shares) : length;
+    const int64_t each = takes_turns  ? Reader::batch << lines_log2
+                         : shares > 1 ? divide_up<int64_t>(length, shares)
+                                      : length;
     const int64_t skipped = min_of(share * each, length);
     const column_run run = reader.run_of(strip, lane);
     const auto totals = reader.join_lines(
-        reader.fold(run, {segment, skipped}, {start + skipped, takes_turns ? length - skipped : min_of(each, length - skipped)},
-                    line, lines_log2, takes_turns ? shares : 1),
+        reader.fold(run, {segment, skipped},
+                    {start + skipped, takes_turns ? length - skipped : min_of(each, length - skipped)}, line,
+                    lines_log2, takes_turns ? shares : 1),
         work.lanes_log2, work.team_log2);
     if (shares > 1) {
       const bool ends = share == shares - 1;
@@ -136,14 +140,16 @@ GRIDFOLD_DEVICE void fold_strips(const Lanes& lanes, Group group, const strip_di
   if (place.works()) detail::walk_tasks(lanes, reader, work, place, matrix.rows, segments, path, results, carries);
   group.before_join(work.crosses);
   if (work.shares == 1) return;
-  carries.join(lanes, reader, results, group.template carries<R>(work.crosses ? work.served : 1, carries.width()));
+  carries.join(lanes, reader, results, group.template carries<R>(work.crosses ? work.served : 1, carries.width()),
+               work.shares);
   if (work.crosses) group.after_join();
 }
 
 template <class Segments>
 GRIDFOLD_HOST_DEVICE strip_division divide_strips(const strip_plan& plan, [[maybe_unused]] int batch,
-                                                  [[maybe_unused]] const Segments& segments, [[maybe_unused]] int64_t count,
-                                                  [[maybe_unused]] int64_t rows, strip_workers workers) {
+                                                  [[maybe_unused]] const Segments& segments,
+                                                  [[maybe_unused]] int64_t count, [[maybe_unused]] int64_t rows,
+                                                  strip_workers workers) {
   if constexpr (is_fixed<Segments>) {
     return divide_fixed(plan, batch, count, min_of(segments.length, rows), workers);
   } else {

@@ -35,8 +35,8 @@ class strip_carries {
 
   // Every lane of a worker, before its walk. `length` is what comes before the worker of the segment that it ends.
   template <class Lanes>
-  GRIDFOLD_DEVICE void start(const Lanes& lanes, [[maybe_unused]] const R& reducer, stretch_link link, int64_t strip = 0,
-                             int64_t segment = 0, int64_t length = 0) const {
+  GRIDFOLD_DEVICE void start(const Lanes& lanes, [[maybe_unused]] const R& reducer, stretch_link link,
+                             int64_t strip = 0, int64_t segment = 0, int64_t length = 0) const {
     if (lanes.rank() == 0) {
       shared().links[place_.own] = link;
       shared().heads[place_.own] = {strip, segment, length};
@@ -57,10 +57,11 @@ class strip_carries {
     if (!IsFixed && all_of(which == portion::head, lane == 0)) shared().heads[place_.own].length += length;
   }
 
-  // Every thread of the block, after the walk. It starts and ends with a barrier.
+  // Every thread of the block, after the walk. It starts and ends with a barrier. With fixed lengths, each task has
+  // `shares` workers.
   template <class Lanes, class Reader, class Results, class Grid>
   GRIDFOLD_DEVICE void join(const Lanes& lanes, const Reader& reader, const Results& results,
-                            [[maybe_unused]] const Grid& grid) const {
+                            [[maybe_unused]] const Grid& grid, [[maybe_unused]] unsigned shares) const {
     constexpr bool in_grid = !cuda::std::is_same_v<Grid, no_grid>;
     block_scope::sync(); // the carries are written
     const stretch_link* links = shared().links;
@@ -111,8 +112,9 @@ class strip_carries {
 
     if constexpr (in_grid) {
       if (open != ~0U) {
+        const unsigned first_block = IsFixed ? place_.block * place_.working / shares * shares / place_.working : 0;
         const bool is_whole = grid.gather(place_.block, open <= last, [&](const auto& carries, int end) {
-          return look_back(lanes, results.reducer, carries, end);
+          return look_back(lanes, results.reducer, carries, end, carries.number_of(first_block));
         });
         GRIDFOLD_NO_UNROLL
         for (unsigned slot = block_scope::rank(); slot < width(); slot += block_scope::size())
@@ -128,10 +130,12 @@ class strip_carries {
     return shared().states[((!IsFixed && which == portion::head ? place_.working : 0) + worker) * width() + slot];
   }
 
-  // Every thread of the block. As look_back in carries.cuh, for each column of the open total. The first worker finds how many carries
-  // there are to take. Each of several threads then takes a stretch of a column's, and leaves its total in `spare`.
+  // Every thread of the block. As look_back in carries.cuh, for each column of the open total. The first worker finds
+  // how many carries there are to take, unless fixed lengths tell that. Each of several threads then takes a stretch of
+  // a column's, and leaves its total in `spare`.
   template <class Lanes, class Carries>
-  GRIDFOLD_DEVICE bool look_back(const Lanes& lanes, const R& reducer, const Carries& carries, int end) const {
+  GRIDFOLD_DEVICE bool look_back(const Lanes& lanes, const R& reducer, const Carries& carries, int end,
+                                 [[maybe_unused]] int known_first) const {
     state* const totals = shared().open;
     state* const spare = shared().states;
     constexpr int batch = clamp(tuning::carry_words_in_flight / word_count<state>, 1, 8);
@@ -140,13 +144,17 @@ class strip_carries {
     unsigned firsts = 0;
     GRIDFOLD_NO_UNROLL
     for (; end > 0 && firsts == 0; end -= size) {
-      if (place_.own == 0) {
+      if (!IsFixed && place_.own == 0) {
         decltype(carries.peek(0)) seen{};
         firsts = detail::await_firsts(lanes, carries, end - size + static_cast<int>(lanes.rank()), seen);
         if (lanes.rank() == 0) shared().firsts = firsts;
       }
       block_scope::sync(); // the bits are written, and the spare states are free
-      firsts = shared().firsts;
+      if constexpr (IsFixed) {
+        if (known_first >= max_of(end - size, 0)) firsts = 1U << (known_first - (end - size));
+      } else {
+        firsts = shared().firsts;
+      }
       const int first = max_of(end - size + max_of(bit_width(firsts) - 1, 0), 0);
       const int each = divide_up(end - first, takers);
       GRIDFOLD_NO_UNROLL

@@ -4,9 +4,9 @@
 // states of a run of columns, and reads down them.
 #pragma once
 
-#include <gridfold/segments/tuning.cuh>
-#include <gridfold/input/tuning.cuh>
 #include <gridfold/core/bits.cuh>
+#include <gridfold/input/tuning.cuh>
+#include <gridfold/segments/tuning.cuh>
 
 namespace gridfold::detail {
 
@@ -25,7 +25,8 @@ struct strip_shape {
 
   GRIDFOLD_HOST_DEVICE static constexpr strip_shape of(size_t item_bytes, size_t state_words, bool summarizes) {
     const size_t words = summarizes ? tuning::max_summary_run_words : tuning::max_run_state_words;
-    const int run = power_of_two_within(min_of<size_t>(16 % item_bytes == 0 ? 16 / item_bytes : 1, words / state_words), 8);
+    const int run =
+        power_of_two_within(min_of<size_t>(16 % item_bytes == 0 ? 16 / item_bytes : 1, words / state_words), 8);
     const size_t row_bytes = max_of(run * item_bytes, summarizes ? 1 : 2 * state_words);
     const size_t carries = max_of<size_t>(tuning::strip_carry_words / state_words, size_t{2} * max_block_warps * run);
     return {run, power_of_two_within(tuning::bytes_in_flight / row_bytes, 16), static_cast<unsigned>(carries),
@@ -95,7 +96,8 @@ GRIDFOLD_HOST_DEVICE strip_division divide_fixed(const strip_plan& plan, int bat
   }
   int team_log2 = workers.lanes_log2;
   GRIDFOLD_NO_UNROLL
-  while (shares == 1 && team_log2 > plan.lanes_log2 && tasks << team_log2 > workers.served * workers.working * warp_size &&
+  while (shares == 1 && team_log2 > plan.lanes_log2 &&
+         tasks << team_log2 > workers.served * workers.working * warp_size &&
          length <= int64_t{tuning::line_batches} * batch << (team_log2 - 1 - plan.lanes_log2)) {
     --team_log2;
   }

@@ -84,7 +84,8 @@ class strip_reader {
       : matrix_(matrix),
         reducer_(reducer),
         runs_(plan.runs),
-        is_wide_(run > 1 && all_of(wide_run<T, run>::fits(matrix.first), ((matrix.pitch | matrix.columns) & (run - 1)) == 0)) {}
+        is_wide_(run > 1 &&
+                 all_of(wide_run<T, run>::fits(matrix.first), ((matrix.pitch | matrix.columns) & (run - 1)) == 0)) {}
 
   // A run that one load can read has adjacent columns. Otherwise adjacent lanes have.
   [[nodiscard]] GRIDFOLD_DEVICE column_run run_of(int64_t strip, int lane) const {
@@ -125,7 +126,8 @@ class strip_reader {
       }
     };
     const auto is_near = [](int distance, int near) { return distance < near; };
-    if constexpr (summarizes<R>) { // a summary of whole batches takes half the instructions
+    // Without tests, a summary takes half the instructions, and the loads of a callable overlap.
+    if constexpr (summarizes<R> || !is_plain) {
       GRIDFOLD_NO_UNROLL
       while (left > (batch - 1) * step) take_batch([](int, int) { return true; });
       if (left > 0) take_batch(is_near);
@@ -160,8 +162,8 @@ class strip_reader {
   [[nodiscard]] GRIDFOLD_DEVICE auto addresses(const row_batch& at, [[maybe_unused]] const Exists& exists) const {
     const int64_t pitch = matrix_.pitch;
     if constexpr (Matrix::gathers) {
-      const auto indices = make_pack<batch>(
-          [&](int k) { return matrix_.chosen.indices(at.row + (exists(k) ? k * at.step : 0)); });
+      const auto indices =
+          make_pack<batch>([&](int k) { return matrix_.chosen.indices(at.row + (exists(k) ? k * at.step : 0)); });
       int bad = -1;
       GRIDFOLD_UNROLL
       for (int k = batch - 1; k >= 0; --k) {

@@ -48,8 +48,7 @@ GRIDFOLD_DEVICE void fold_batch(const Lanes& lanes, const Range& range, const se
     }
   }
   detail::fold_by_teams(
-      lanes, range, results.reducer, batch.own, present, count,
-      [&](int member) { return batch.part_of(member); },
+      lanes, range, results.reducer, batch.own, present, count, [&](int member) { return batch.part_of(member); },
       [&](Index position) { read_from(position, tuning::read_ahead_bytes); },
       [&](int64_t segment, int member, Index length, const state_t<R>& total) {
         if (GRIDFOLD_LIKELY(!batch.at_edges)) {

@@ -85,8 +85,8 @@ inline constexpr int64_t max_long_segments = 1 << 16;
 inline constexpr int64_t min_split_chunks = 4096;
 inline constexpr int split_threads = 1 << 16;
 
-// Matrices, timed on an H200. A lane keeps up to this many words of states, or more if they summarize their rows. A line takes up to this many batches of a
-// segment's rows before its team gets another line.
+// Matrices, timed on an H200. A lane keeps up to this many words of states, or more if they summarize their rows. A
+// line takes up to this many batches of a segment's rows before its team gets another line.
 inline constexpr size_t max_run_state_words = 8;
 inline constexpr size_t max_summary_run_words = 12;
 inline constexpr int line_batches = 2;

@@ -51,7 +51,8 @@ static __global__ void group_sums_nhwc(const bf16* x, int pixels, int channels, 
   float2 sums[8] = {};
   for (int k = 0; k < 8; ++k) origin[k] = x[(thread % packs * 8 + k) / per_group * per_group];
 #pragma unroll 4
-  for (int pixel = static_cast<int>(blockIdx.x) % parts * lines + thread / packs; pixel < pixels; pixel += parts * lines) {
+  for (int pixel = static_cast<int>(blockIdx.x) % parts * lines + thread / packs; pixel < pixels;
+       pixel += parts * lines) {
     const floats values = widen(load_pack(x + std::int64_t{pixel} * channels, thread % packs));
     for (int k = 0; k < 8; ++k) {
       const float offset = values.at[k] - origin[k];
@@ -98,7 +99,9 @@ __global__ void merge_splits(split_attention job) {
   for (int distance = 16; distance > 0; distance /= 2) peak = fmaxf(peak, __shfl_xor_sync(all_lanes, peak, distance));
   for (int s = lane; s < job.splits; s += 32) total += __expf(__ldg(lse + s) - peak);
   float4 sum{};
-  const auto add = [&](float w, float4 v) { sum = {sum.x + w * v.x, sum.y + w * v.y, sum.z + w * v.z, sum.w + w * v.w}; };
+  const auto add = [&](float w, float4 v) {
+    sum = {sum.x + w * v.x, sum.y + w * v.y, sum.z + w * v.z, sum.w + w * v.w};
+  };
 #pragma unroll 4
   for (int s = warp; s < job.splits; s += Warps) add(__expf(__ldg(lse + s) - peak), __ldg(parts + s * 32));
   if constexpr (Warps > 1) {
