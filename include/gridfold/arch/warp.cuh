@@ -117,22 +117,22 @@ GRIDFOLD_DEVICE T move_words(const T& value, const MoveWord& move_word) {
 
 template <class T>
 GRIDFOLD_DEVICE T shuffle(unsigned mask, const T& value, unsigned lane, int width = warp_size) {
-  return move_words(value, [=](uint32_t word) { return __shfl_sync(mask, word, static_cast<int>(lane), width); });
+  return detail::move_words(value, [=](uint32_t word) { return __shfl_sync(mask, word, static_cast<int>(lane), width); });
 }
 
 template <class T>
 GRIDFOLD_DEVICE T shuffle_xor(unsigned mask, const T& value, int distance) {
-  return move_words(value, [=](uint32_t word) { return __shfl_xor_sync(mask, word, distance); });
+  return detail::move_words(value, [=](uint32_t word) { return __shfl_xor_sync(mask, word, distance); });
 }
 
 template <class T>
 GRIDFOLD_DEVICE T shuffle_up(unsigned mask, const T& value, unsigned distance, int width = warp_size) {
-  return move_words(value, [=](uint32_t word) { return __shfl_up_sync(mask, word, distance, width); });
+  return detail::move_words(value, [=](uint32_t word) { return __shfl_up_sync(mask, word, distance, width); });
 }
 
 template <class T>
 GRIDFOLD_DEVICE T shuffle_down(unsigned mask, const T& value, unsigned distance) {
-  return move_words(value, [=](uint32_t word) { return __shfl_down_sync(mask, word, distance); });
+  return detail::move_words(value, [=](uint32_t word) { return __shfl_down_sync(mask, word, distance); });
 }
 
 inline constexpr bool has_redux = GRIDFOLD_DETAIL_ARCH >= 800;

@@ -65,10 +65,11 @@ class cell_table {
   GRIDFOLD_DEVICE void update(cell_rule rule, int row, unsigned column, word amount) const {
     word* target = &cell(row, column);
     if (rule.op == cell_op::add_exactly) {
-      const word before = atomicAdd(target, amount);
-      const int carry = carry_of(before, amount);
-      if (GRIDFOLD_UNLIKELY(before == 0)) mark(row, column);
-      if (GRIDFOLD_UNLIKELY(carry != 0 || before + amount == 0)) follow_up(rule.flags_row, row, column, carry);
+      const word before = atomicAdd(target, amount), after = before + amount;
+      const bool overflows = static_cast<int32_t>(((before ^ after) & (amount ^ after)) >> 32) < 0;
+      if (GRIDFOLD_LIKELY(all_of(before != 0, after != 0, !overflows))) return;
+      if (before == 0) mark(row, column);
+      if (overflows || after == 0) follow_up(rule.flags_row, row, column, carry_of(before, amount));
     }
     if (amount == 0) return;
     if (rule.op == cell_op::flag && set_bits(*target, amount)) mark(row, column);

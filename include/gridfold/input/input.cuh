@@ -17,7 +17,6 @@
 #pragma once
 
 #include <gridfold/group/common_memory.cuh>
-#include <gridfold/input/list_cursor.cuh>
 #include <gridfold/input/list_fold.cuh>
 #include <gridfold/input/strided.cuh>
 #include <gridfold/operators/operators.cuh>

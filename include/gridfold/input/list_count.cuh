@@ -3,21 +3,10 @@
 #pragma once
 
 #include <gridfold/group/traits.cuh>
-#include <gridfold/input/range.cuh>
+#include <gridfold/input/list_cursor.cuh>
 #include <gridfold/input/tuning.cuh>
 
 namespace gridfold::detail {
-
-template <class Input>
-inline constexpr bool is_listed = false;
-template <class Source, class Count, class Stage>
-inline constexpr bool is_listed<range<Source, Count, Stage>> = has_list<Count>;
-
-// The sums of every 2^size_log2 counts, or null if the group keeps none.
-struct list_parts {
-  int64_t* sums = nullptr;
-  int size_log2 = 0;
-};
 
 struct list_parts_buffer;
 
@@ -102,6 +91,15 @@ GRIDFOLD_DEVICE int64_t listed_count(const Group& group, const Range& range) {
     total = detail::sum_of_list(own.lanes, listed_counts<int64_t>{parts.sums, count}, 0, count);
   }
   return detail::read_count(range.count, [&](const auto&) { return total; });
+}
+
+// As by_position(), once the group has counted the input.
+template <class Group, class Input>
+GRIDFOLD_DEVICE decltype(auto) with_cursor([[maybe_unused]] const Group& group, const Input& input,
+                                           list_cursor& cursor) {
+  list_parts parts;
+  if constexpr (is_listed<Input>) parts = detail::parts_of_list(group, detail::first_list(input.count).arrays);
+  return detail::by_position(input, parts, cursor);
 }
 
 } // namespace gridfold::detail

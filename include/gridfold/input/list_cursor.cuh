@@ -1,9 +1,20 @@
 // For calls that ask for a list's items by position. A thread keeps its place in the list, and moves from there.
 #pragma once
 
-#include <gridfold/input/list_count.cuh>
+#include <gridfold/input/range.cuh>
 
 namespace gridfold::detail {
+
+template <class Input>
+inline constexpr bool is_listed = false;
+template <class Source, class Count, class Stage>
+inline constexpr bool is_listed<range<Source, Count, Stage>> = has_list<Count>;
+
+// The sums of every 2^size_log2 counts, or null if the group keeps none.
+struct list_parts {
+  int64_t* sums = nullptr;
+  int size_log2 = 0;
+};
 
 // An array of the list, and the positions that it holds.
 struct list_cursor {
@@ -80,15 +91,6 @@ GRIDFOLD_HOST_DEVICE decltype(auto) by_position(const Input& input, [[maybe_unus
   } else {
     return input; // NOLINT(bugprone-return-const-ref-from-parameter): callers pass what they have named
   }
-}
-
-// The same, once the group has counted it.
-template <class Group, class Input>
-GRIDFOLD_DEVICE decltype(auto) with_cursor([[maybe_unused]] const Group& group, const Input& input,
-                                           list_cursor& cursor) {
-  list_parts parts;
-  if constexpr (is_listed<Input>) parts = detail::parts_of_list(group, detail::first_list(input.count).arrays);
-  return detail::by_position(input, parts, cursor);
 }
 
 } // namespace gridfold::detail

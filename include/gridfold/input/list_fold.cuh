@@ -99,7 +99,7 @@ struct within_array {
   }
   template <class T, class Integer>
   GRIDFOLD_DEVICE pointer_source<T> operator()(const list_source<T, Integer>& source) const {
-    return {shuffle(mask, source.pointers[own.array] - own.origin, member)};
+    return {detail::shuffle(mask, source.pointers[own.array] - own.origin, member)};
   }
 };
 

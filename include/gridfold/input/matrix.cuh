@@ -9,7 +9,7 @@ namespace detail {
 // A matrix's raw item.
 template <class T>
 struct matrix_item {
-  int64_t segment, row, column;
+  int64_t supplied, row, column; // the first is what with_segment() gives
   T value;
 };
 
@@ -32,12 +32,12 @@ struct item_value {
     return raw.value;
   }
 };
-enum class coordinate : unsigned char { segment, row, column };
+enum class coordinate : unsigned char { supplied, row, column };
 template <coordinate Which>
 struct item_coordinate {
   template <class T>
   GRIDFOLD_HOST_DEVICE static int64_t of(const matrix_item<T>& raw) {
-    return Which == coordinate::segment ? raw.segment : Which == coordinate::row ? raw.row : raw.column;
+    return Which == coordinate::supplied ? raw.supplied : Which == coordinate::row ? raw.row : raw.column;
   }
 };
 using value_stage = field_stage<item_value>;
@@ -101,7 +101,7 @@ struct matrix_view {
 
   /// The matrix zipped after each item's 64-bit segment.
   [[nodiscard]] GRIDFOLD_HOST_DEVICE auto with_segment() const {
-    return with_stage(coordinate_stage<coordinate::segment, Stage>{stage});
+    return with_stage(coordinate_stage<coordinate::supplied, Stage>{stage});
   }
 
   /// The matrix of `count` rows, whose row k is row indices[k] of this one. An index outside this one traps.

@@ -7,6 +7,23 @@
 
 namespace gridfold::detail {
 
+// A pointer whose wide loads carry a hint.
+template <class T>
+struct hinted_source : pointer_source<T> {
+  cache_hint hint;
+};
+template <class T>
+inline constexpr bool is_pointer_source<hinted_source<T>> = true;
+
+template <class T>
+GRIDFOLD_DEVICE no_hint hint_of(const pointer_source<T>&) {
+  return {};
+}
+template <class T>
+GRIDFOLD_DEVICE cache_hint hint_of(const hinted_source<T>& source) {
+  return source.hint;
+}
+
 // Runs are anywhere, or are those of plan_runs(), with or without its skew.
 enum class placed : unsigned char { anywhere, aligned, skewed };
 

@@ -1,7 +1,6 @@
 // Sources give the raw item at a position.
 #pragma once
 
-#include <gridfold/arch/memory.cuh>
 #include <gridfold/arch/returned.cuh>
 #include <gridfold/core/record.cuh>
 #include <gridfold/input/counts.cuh>
@@ -17,21 +16,6 @@ struct pointer_source {
   GRIDFOLD_HOST_DEVICE raw operator()(int64_t i) const { return first[i]; }
   GRIDFOLD_HOST_DEVICE static int64_t span(int64_t count) { return count; }
 };
-
-// The same, whose wide loads carry a hint.
-template <class T>
-struct hinted_source : pointer_source<T> {
-  cache_hint hint;
-};
-
-template <class T>
-GRIDFOLD_DEVICE no_hint hint_of(const pointer_source<T>&) {
-  return {};
-}
-template <class T>
-GRIDFOLD_DEVICE cache_hint hint_of(const hinted_source<T>& source) {
-  return source.hint;
-}
 
 template <class Iterator>
 struct iterator_source {
@@ -77,8 +61,6 @@ template <class Source>
 inline constexpr bool is_pointer_source = false;
 template <class T>
 inline constexpr bool is_pointer_source<pointer_source<T>> = true;
-template <class T>
-inline constexpr bool is_pointer_source<hinted_source<T>> = true;
 
 // Whether the source reads one array, to whose item 0 it has the pointer `first`. Then span(count) tells how many items
 // of memory lie from there to the end of its `count`.

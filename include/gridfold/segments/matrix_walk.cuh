@@ -225,7 +225,7 @@ GRIDFOLD_DEVICE void require_valid_matrix(const Group& group, const Matrix& matr
          min_of(matrix.rows, matrix.stored_rows()), matrix.columns, matrix.pitch);
   }
   detail::require_common_items(group, matrix.first);
-  detail::require_one_range(group, with_address(static_cast<uint32_t>(matrix.rows), matrix.first), matrix.rows);
+  detail::require_one_range(group, detail::with_address(static_cast<uint32_t>(matrix.rows), matrix.first), matrix.rows);
 }
 
 } // namespace gridfold::detail

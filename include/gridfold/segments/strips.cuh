@@ -113,9 +113,9 @@ class strip_reader {
     const T* next = matrix_.first + own.first + (Matrix::gathers ? 0 : row * matrix_.pitch);
     const auto take_batch = [&](const auto& exists) {
       const row_batch at{own, next, part.segment, row, origin + row, static_cast<int>(opaque(step))};
-      const auto near = static_cast<int>(min_of<int64_t>(left, batch * at.step));
+      const auto reach = static_cast<int>(min_of<int64_t>(left, batch * at.step));
       const states recent = absorb_rows(make_pack<run>([&](int j) { return running[j].recent; }), at,
-                                        [&](int k) { return k == 0 || exists(k * at.step, near); });
+                                        [&](int k) { return k == 0 || exists(k * at.step, reach); });
       const unsigned advance = batch * at.step * turns;
       left -= advance, row += advance;
       if constexpr (!Matrix::gathers) next += advance * matrix_.pitch;
@@ -125,15 +125,15 @@ class strip_reader {
         if (left > 0) running[j].settle();
       }
     };
-    const auto is_near = [](int distance, int near) { return distance < near; };
+    const auto is_within = [](int distance, int reach) { return distance < reach; };
     // Without tests, a summary takes half the instructions, and the loads of a callable overlap.
     if constexpr (summarizes<R> || !is_plain) {
       GRIDFOLD_NO_UNROLL
       while (left > (batch - 1) * step) take_batch([](int, int) { return true; });
-      if (left > 0) take_batch(is_near);
+      if (left > 0) take_batch(is_within);
     } else {
       GRIDFOLD_NO_UNROLL
-      while (left > 0) take_batch(is_near);
+      while (left > 0) take_batch(is_within);
     }
     return make_pack<run>([&](int j) { return running[j].total(); });
   }
@@ -142,7 +142,7 @@ class strip_reader {
   [[nodiscard]] GRIDFOLD_DEVICE states join_lines(states totals, int lanes_log2, int team_log2) const {
     GRIDFOLD_NO_UNROLL
     for (int log2 = lanes_log2; log2 < team_log2; ++log2) {
-      const states later = shuffle_down(all_lanes, totals, 1U << log2);
+      const states later = detail::shuffle_down(all_lanes, totals, 1U << log2);
       totals = make_pack<run>([&](int j) { return reducer_.combine(totals[j], later[j]); });
     }
     return totals;
