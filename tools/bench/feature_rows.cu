@@ -113,8 +113,6 @@ void search_bags(report& out, const arena<T>& data, const char* type, int shapes
     found.push_back(bags<T>(data, support::offsets_for((1 << 26) / width, length_of), width).launched());
     const char* laws[] = {"uniform", "equal", "power law"};
     found.back().note = format("width %d, %s %d", width, laws[law], scale);
-    if (getenv("ALL"))
-      printf("%s: %.1f %.2f\n", found.back().note.c_str(), found.back().ours.microseconds, found.back().ratio()); // TMP
   }
   out.add_spread(format("%s, ", type), found);
 }

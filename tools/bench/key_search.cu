@@ -135,9 +135,6 @@ class key_search {
     };
     by_atomics_.push_back({{}, {}, time, {"atomics", support::time_on(stream_, atomics, 1)}, name});
     support::expect(std::memcmp(ours.read().data(), theirs.read().data(), bytes) == 0, name + ": the sums differ");
-    if (getenv("ALL"))
-      printf("%s: %.0f sort %.2f atomics %.2f\n", name.c_str(), time.microseconds, by_sorting_.back().ratio(),
-             by_atomics_.back().ratio()); // TMP
   }
 
   void add_rows(report& out) const {

@@ -117,7 +117,8 @@ GRIDFOLD_DEVICE T move_words(const T& value, const MoveWord& move_word) {
 
 template <class T>
 GRIDFOLD_DEVICE T shuffle(unsigned mask, const T& value, unsigned lane, int width = warp_size) {
-  return detail::move_words(value, [=](uint32_t word) { return __shfl_sync(mask, word, static_cast<int>(lane), width); });
+  return detail::move_words(value,
+                            [=](uint32_t word) { return __shfl_sync(mask, word, static_cast<int>(lane), width); });
 }
 
 template <class T>

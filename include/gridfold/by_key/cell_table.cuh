@@ -99,8 +99,21 @@ class cell_table {
     return marks | column_cells::unmarked_rows();
   }
 
-  // The key's state. It leaves the cells at zero, after it has requested those of an element.
+  // The key's state. It leaves the cells at zero.
   [[nodiscard]] GRIDFOLD_DEVICE state_t<R> take(unsigned key, word marks) const {
+    // Most sums of floats use only the row of 1.0, and code that knows this is far shorter.
+    if constexpr (has_marks && column_cells::rows == exact_integer<float>::size) {
+      constexpr word usual = word{1} << (126 + exact_shift) / 32;
+      if (marks == usual) return take_rows(key, usual);
+    }
+    return take_rows(key, marks);
+  }
+
+ private:
+  static constexpr bool has_marks = column_cells::template uses<cell_op::add_exactly>;
+
+  // It requests all the cells of an element before it clears the first.
+  [[nodiscard]] GRIDFOLD_DEVICE state_t<R> take_rows(unsigned key, word marks) const {
     const auto is_marked = [&](int row) { return !has_marks || (marks & mark_of(row)) != 0; };
     state_t<R> state;
     GRIDFOLD_NO_UNROLL
@@ -115,9 +128,6 @@ class cell_table {
     }
     return state;
   }
-
- private:
-  static constexpr bool has_marks = column_cells::template uses<cell_op::add_exactly>;
 
   [[nodiscard]] GRIDFOLD_DEVICE word& marks_of(unsigned page) const {
     return layout_.clean(size_t{size()} * gap_ + page);

@@ -159,6 +159,9 @@ struct exact_cells {
   }
 };
 
+// The cells of an exact sum hold its integer shifted by this much, so that numbers from 2^-16 to 2^16 share a row.
+inline constexpr unsigned exact_shift = 18;
+
 // An exact sum is its integer, with its words spread over signed cells that lie 32 bits apart. So an item
 // changes one cell, or two for a double, and a cell that overflows carries into the next. The last row has the flags.
 //
@@ -168,8 +171,6 @@ template <class Item, class Result>
 struct cells<exact_reducer<Item, Result>> : exact_cells<exact_integer<wide_t<Item>>::size> {
   using real = wide_t<Item>;
   static constexpr int rows = exact_integer<real>::size;
-  // The cells hold the integer shifted by this much, so that numbers from 2^-16 to 2^16 share a row.
-  static constexpr unsigned shift = 18;
 
   template <class Emit>
   GRIDFOLD_HOST_DEVICE static void split(const Item& item, int64_t, int row, const Emit& emit) {
@@ -180,7 +181,7 @@ struct cells<exact_reducer<Item, Result>> : exact_cells<exact_integer<wide_t<Ite
     const cell_rule rule{cell_op::add_exactly, row + rows - 1};
     const auto magnitude = static_cast<cuda::std::make_signed_t<bits_of<real>>>(number.significand);
     const int64_t signed_value = number.negative ? -magnitude : magnitude;
-    const unsigned scale = number.scale + shift;
+    const unsigned scale = number.scale + exact_shift;
     const uint64_t shifted = static_cast<uint64_t>(signed_value) << scale % 32;
     row += static_cast<int>(scale / 32);
     if constexpr (sizeof(real) == 4) {
@@ -203,7 +204,8 @@ struct cells<exact_reducer<Item, Result>> : exact_cells<exact_integer<wide_t<Ite
     const uint32_t sign = sign_mask(total.words[rows - 1]);
     GRIDFOLD_UNROLL
     for (int k = 0; k < rows; ++k)
-      total.words[k] = total.words[k] >> shift | (k + 1 < rows ? total.words[(k + 1) % rows] : sign) << (32 - shift);
+      total.words[k] = total.words[k] >> exact_shift | (k + 1 < rows ? total.words[(k + 1) % rows] : sign)
+                                                           << (32 - exact_shift);
     return total;
   }
 };

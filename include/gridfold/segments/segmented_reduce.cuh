@@ -3,6 +3,7 @@
 
 #include <gridfold/input/input.cuh>
 #include <gridfold/reduce/options.cuh>
+#include <gridfold/segments/matrix_guards.cuh>
 #include <gridfold/segments/matrix_walk.cuh>
 #include <gridfold/segments/own_items.cuh>
 #include <gridfold/segments/short_segments.cuh>
