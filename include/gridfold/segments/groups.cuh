@@ -1,6 +1,7 @@
 // The blocks and grids that share segments.
 #pragma once
 
+#include <gridfold/group/exchange/block_epoch.cuh>
 #include <gridfold/segments/carries.cuh>
 #include <gridfold/segments/spans.cuh>
 
