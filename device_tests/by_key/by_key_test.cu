@@ -109,7 +109,6 @@ TEST_F(ByKey, Float3) { check_launched<elements_case<keyed_sum_case<float>, 3, f
 TEST_F(ByKey, VectorsInAKernel) { // some of its teams lack a lane
   using sums = elements_case<keyed_sum_case<float>, 4, float4>;
   check_by_key<sums>({1, 700}, by_grid<sums>{});
-  check_launched<elements_case<keyed_sum_case<double>, 12>>({300});
   using args = elements_case<arg_case<float>, 2>;
   check_by_key<args, int, true>({400}, by_grid<args>{});
 }
@@ -289,22 +288,6 @@ TEST_F(ByKey, ItemsThatCancelInTheCacheGivePlusZero) {
                                      out.data(), ws));
   const std::vector<float> found = out.read();
   for (int key = 0; key < 4; ++key) EXPECT_TRUE(found[key] == 0 && std::signbit(found[key]) == (key == 1)) << key;
-}
-
-struct signed_zeros {
-  __host__ __device__ cuda::std::tuple<int, float4> operator()(int64_t i) const {
-    return {static_cast<int>(i % 700), {1, -0.0F, i < 700 ? 1.0F : i < 1400 ? -1.0F : -0.0F, 0x1p-40F}};
-  }
-};
-
-// They share a line of the cache, in which one is never used, one cancels, and one lies in another row.
-TEST_F(ByKey, ElementsKeepTheirOwnSignsOfZero) {
-  const gf::workspace ws;
-  const guarded<float4> out(700);
-  ASSERT_OK(gf::launch_reduce_by_key(gf::generate(2100, signed_zeros{}), 700, gf::sum{}, out.data(), ws,
-                                     gf::launch_options{}.blocks(1)));
-  for (const float4 sum : out.read())
-    ASSERT_TRUE(near(sum.x, 3.0) && near(sum.y, -0.0) && near(sum.z, 0.0) && near(sum.w, 0x3p-40));
 }
 
 // Uniform keys fill the cache, and then come runs of one key.

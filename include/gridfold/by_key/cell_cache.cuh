@@ -14,21 +14,11 @@ GRIDFOLD_HOST_DEVICE constexpr size_t cache_bytes(unsigned places) {
   return (places + places / tuning::places_per_hot_place) * (sizeof(word) + sizeof(unsigned));
 }
 
-// Where a line of one row has its first place.
-struct known_line {
-  static constexpr unsigned short nowhere = 0xffff;
-  short row = -1; // if nothing is known
-  unsigned short place = nowhere;
-};
-
 template <class R>
 class cell_cache {
   using column_cells = typename cell_table<R>::column_cells;
 
  public:
-  // Unless the cache is ample, it gives places to this many elements of an array at once: a *line*.
-  static constexpr unsigned line = cell_table<R>::width % 4 == 0 ? 4 : cell_table<R>::width == 2 ? 2 : 1;
-
   // `memory` has cache_bytes(places), and `places` is a power of two.
   GRIDFOLD_DEVICE cell_cache(void* memory, unsigned places, const cell_table<R>& table)
       : table_(table),
@@ -50,9 +40,9 @@ class cell_cache {
   // The same. It moves everything to the table, and leaves the cache clear. Each thread first finds its places that are
   // taken, so that a warp waits for few atomics if they are few.
   GRIDFOLD_DEVICE void flush() const {
-    const unsigned step = block_scope::size() * line;
+    const unsigned step = block_scope::size();
     GRIDFOLD_NO_UNROLL
-    for (unsigned first = block_scope::rank() * line; first < all_places(); first += warp_size * step) {
+    for (unsigned first = block_scope::rank(); first < all_places(); first += warp_size * step) {
       unsigned taken = 0;
       GRIDFOLD_NO_UNROLL
       for (unsigned k = 0; k < warp_size && first + k * step < all_places(); ++k)
@@ -62,13 +52,7 @@ class cell_cache {
         const unsigned place = first + (__ffs(static_cast<int>(taken)) - 1) * step;
         const unsigned number = cuda::std::exchange(owner(place), 0) - 1;
         const auto row = static_cast<int>(column_cells::rows == 1 ? 0 : number / table_.columns());
-        const cell_rule rule = column_cells::rule_of(row);
-        const unsigned used = line > 1 ? cuda::std::exchange(owner(place + 1), 0) : 1;
-        GRIDFOLD_NO_UNROLL
-        for (unsigned k = 0; k < line; ++k) {
-          if (rule.op != cell_op::add_exactly || (used >> k & 1) != 0)
-            table_.update(rule, row, number - row * table_.columns() + k, take(place + k));
-        }
+        table_.update(column_cells::rule_of(row), row, number - row * table_.columns(), take(place));
       }
     }
   }
@@ -104,55 +88,30 @@ class cell_cache {
     if (apply(rule, row, column, place, amount)) atomicOr(&owner(place), 1);
   }
 
-  // What is known of a line of `row` without claiming anything, so that the elements of an item can share one search.
-  [[nodiscard]] GRIDFOLD_DEVICE known_line look_up(int row, unsigned column, bool is_hot) const {
-    const search at = search_for(row, column, is_hot);
-    const unsigned first = owner(at.first), second = owner(at.second);
-    const bool is_settled = first == at.name || (first != 0 && !all_of(second == 0, is_hot));
-    return {static_cast<short>(is_settled ? row : -1),
-            static_cast<unsigned short>(first == at.name ? at.first : second == at.name ? at.second : known_line::nowhere)};
-  }
-
-  // For any cache. False if the cell found no place.
-  [[nodiscard]] GRIDFOLD_DEVICE bool update(cell_rule rule, int row, unsigned column, word amount, bool is_hot,
-                                            known_line known) const {
+  // For any cache. False if the cell found no place. The lanes that have a hot key spread over a few.
+  [[nodiscard]] GRIDFOLD_DEVICE bool update(cell_rule rule, int row, unsigned column, word amount, bool is_hot) const {
     if (rule.op == cell_op::flag) return table_.update(rule, row, column, amount), true; // it seldom needs an atomic
-    unsigned place = known.place;
-    bool has_place = place != known_line::nowhere;
-    if (line == 1 || GRIDFOLD_UNLIKELY(row != known.row)) {
-      const search at = search_for(row, column, is_hot);
-      place = at.first;
-      has_place = owner(place) == at.name;
+    const unsigned name = table_.number_of(row, column) + 1, copy = is_hot ? lane_id() / copy_lanes : 0;
+    // Columns that are less than `places_` apart never meet. Others meet in some blocks only, since a hot cell that
+    // another had shut out in every block would serialise in L2.
+    const unsigned turn = (column & -places_) * (0x9E3779B1 + 0x3C6EF372 * blockIdx.x) >> 19;
+    unsigned place = (column + turn + row * row_step_ + copy * (places_ / tuning::hot_copies + 8)) & (places_ - 1);
+    bool has_place = owner(place) == name;
+    if (!has_place) {
+      has_place = claim(place, name, true);
       if (!has_place) {
-        has_place = claim(place, at.name, true);
-        if (!has_place) has_place = claim(place = at.second, at.name, is_hot);
-        if (line == 1 && !has_place) table_.update(rule, row, column, amount);
+        const unsigned scattered = name * (0x85EBCA6B + 0x3C6EF372 * blockIdx.x) >> 16;
+        place = places_ + ((scattered + copy) & (places_ / tuning::places_per_hot_place - 1));
+        has_place = claim(place, name, is_hot);
       }
+      if (!has_place) table_.update(rule, row, column, amount);
     }
-    if (line > 1 && !has_place) table_.update(rule, row, column, amount);
-    if (has_place && apply(rule, row, column, place + column % line, amount) && line > 1)
-      atomicOr(&owner(place + 1), 1U << column % line);
+    if (has_place) apply(rule, row, column, place, amount);
     return has_place;
   }
 
  private:
   static constexpr unsigned copy_lanes = warp_size / tuning::hot_copies;
-
-  // A line's name, the place where it belongs, and its place among those that are kept for hot keys.
-  struct search {
-    unsigned name, first, second;
-  };
-
-  // Columns that are less than `places_` apart never meet. Others meet in some blocks only, since a hot cell that another
-  // had shut out in every block would serialise in L2. The lanes that have a hot key spread over a few places.
-  [[nodiscard]] GRIDFOLD_DEVICE search search_for(int row, unsigned column, bool is_hot) const {
-    column -= column % line;
-    const unsigned name = table_.number_of(row, column) + 1, copy = is_hot ? lane_id() / copy_lanes : 0;
-    const unsigned turn = (column & -places_) * (0x9E3779B1 + 0x3C6EF372 * blockIdx.x) >> 19;
-    const unsigned scattered = name * (0x85EBCA6B + 0x3C6EF372 * blockIdx.x) >> 16;
-    return {name, (column + turn + row * row_step_ + copy * (places_ / tuning::hot_copies + 8)) & (places_ - line),
-            places_ + ((scattered + copy) * line & (places_ / tuning::places_per_hot_place - 1))};
-  }
 
   // Lows, highs and owners each have an array, which spreads them over all the banks; unless 64-bit atomics need pairs.
   static constexpr bool has_pairs = column_cells::template uses<cell_op::raise_64>;
@@ -162,8 +121,7 @@ class cell_cache {
   [[nodiscard]] GRIDFOLD_DEVICE unsigned& high(unsigned place) const {
     return words_[has_pairs ? 2 * place + 1 : all_places() + place];
   }
-  // At a line's first place: one more than the number of its first cell, or zero. At its second: a bit for each cell that
-  // an exact sum has used.
+  // One more than the number of the place's cell, or zero.
   [[nodiscard]] GRIDFOLD_DEVICE unsigned& owner(unsigned place) const { return words_[2 * all_places() + place]; }
 
   [[nodiscard]] GRIDFOLD_DEVICE bool claim(unsigned place, unsigned name, bool may_take) const {

@@ -15,7 +15,6 @@ template <class R, depositing How>
 struct pair_depositor : reducer_defaults {
   using state = unsigned;
   using elements = keyed_elements<R>;
-  using column_cells = typename cell_table<R>::column_cells;
   static constexpr unsigned no_key = ~0U;
   static constexpr int most_batch_items = tuning::max_unrolled_states / cell_table<R>::leaves;
 
@@ -62,13 +61,14 @@ struct pair_depositor : reducer_defaults {
 
   template <class Element>
   GRIDFOLD_DEVICE state deposit(unsigned column, const Element& element, int64_t position,
-                                [[maybe_unused]] bool is_hot, [[maybe_unused]] known_line known = {}) const {
+                                [[maybe_unused]] bool is_hot) const {
+    using column_cells = typename cell_table<R>::column_cells;
     state outcome = 0;
     const auto emit = [&](cell_rule rule, int row, word amount) {
       if constexpr (How == depositing::own_places) {
         cache.update_own(rule, row, column, amount);
       } else {
-        if (!cache.update(rule, row, column, amount, is_hot, known)) outcome = 1;
+        if (!cache.update(rule, row, column, amount, is_hot)) outcome = 1;
       }
     };
     if constexpr (How == depositing::again) {
@@ -98,17 +98,6 @@ struct pair_depositor : reducer_defaults {
     constexpr unsigned swapped = min_of(divide_up(width, team), tuning::max_swapped_teams) * team;
     auto own = make_pack<swapped>(
         [&](unsigned k) { return detail::to_words(elements::place(min_of(k, width - 1)).item(value)); });
-    const auto lines = make_pack<swapped / team>([&]([[maybe_unused]] unsigned k) {
-      known_line known;
-      if constexpr (cell_cache<R>::line > 1 && How == depositing::any_places) {
-        int row = 0; // that of the line's first element, which the others usually share
-        column_cells::split(elements::place(k * team).item(value), position, [&](cell_rule, int own_row, word) { row = own_row; });
-        known = cache.look_up(row, key * width + k * team, is_hot);
-        return make_pack<team>([&](unsigned member) { return detail::shuffle(lanes, known, source(member)); });
-      } else {
-        return make_pack<team>([&](unsigned) { return known; });
-      }
-    });
     GRIDFOLD_UNROLL
     for (unsigned distance = 1; distance < team; distance *= 2) {
       const bool is_upper = (lane & distance) != 0;
@@ -127,7 +116,7 @@ struct pair_depositor : reducer_defaults {
       const unsigned member = k % team, number = swaps ? k - member + rank : k;
       if (keys[member] == no_key || (width % team != 0 && number >= width)) continue;
       outcome |= deposit(keys[member] * width + number, detail::bit_cast<element>(own[k]), positions[member],
-                         (hot_lanes >> source(member) & 1) != 0, lines[k / team][member]);
+                         (hot_lanes >> source(member) & 1) != 0);
     }
     GRIDFOLD_NO_UNROLL
     for (unsigned k = swapped; k < width && key != no_key; ++k)
