@@ -181,8 +181,10 @@ TEST_F(MatrixSegments, GatheredRowsAreMappedOnceAndAWiderOutWidens) {
 TEST_F(MatrixSegments, MomentsOfEachSample) {
   constexpr int samples = 3, pixels = 700, channels = 40;
   std::vector<__nv_bfloat16> x(std::size_t{samples} * pixels * channels);
-  for (std::size_t k = 0; k < x.size(); ++k) // each channel has two values, 2 apart, in turn
-    x[k] = static_cast<float>(k / (pixels * channels) * 50 + k % channels + k / channels % 2 * 2);
+  for (std::size_t k = 0; k < x.size(); ++k) { // each channel has two values, 2 apart, in turn
+    const std::size_t value = k / (pixels * channels) * 50 + k % channels + k / channels % 2 * 2;
+    x[k] = static_cast<float>(value);
+  }
   const guarded in(x);
   const guarded<gf::moments_result<float>> out(std::size_t{samples} * channels);
   const gf::workspace ws;

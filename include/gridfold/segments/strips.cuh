@@ -133,7 +133,7 @@ class strip_reader {
       if (left > 0) take_batch(is_within);
     } else {
       GRIDFOLD_NO_UNROLL
-      while (left > 0) take_batch(is_within);
+      while (left > 0) take_batch(is_within); // NOLINT(bugprone-infinite-loop): each batch lessens `left`
     }
     return make_pack<run>([&](int j) { return running[j].total(); });
   }
