@@ -107,12 +107,15 @@ struct matrix_view {
   /// The matrix of `count` rows, whose row k is row indices[k] of this one. An index outside this one traps.
   template <class Iterator>
   [[nodiscard]] GRIDFOLD_HOST_DEVICE auto gather(Iterator indices, int64_t count) const {
-    using source = decltype(gridfold::items(indices, 0).source);
+    return gather_from(gridfold::items(indices, 0).source, count);
+  }
+
+  template <class Source>
+  [[nodiscard]] GRIDFOLD_HOST_DEVICE auto gather_from(Source indices, int64_t count) const {
     static_assert(
-        !gathers && cuda::std::is_same_v<Stage, value_stage> && cuda::std::is_integral_v<typename source::raw>,
+        !gathers && cuda::std::is_same_v<Stage, value_stage> && cuda::std::is_integral_v<typename Source::raw>,
         "gridfold: gather takes integers, and comes once, before map, enumerate and with_segment");
-    return matrix_view<T, Stage, gathered_rows<source>>{
-        first, count, columns, pitch, {gridfold::items(indices, 0).source, rows}, stage};
+    return matrix_view<T, Stage, gathered_rows<Source>>{first, count, columns, pitch, {indices, rows}, stage};
   }
 
   [[nodiscard]] GRIDFOLD_HOST_DEVICE int64_t stored_rows() const {

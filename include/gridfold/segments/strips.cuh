@@ -159,7 +159,8 @@ class strip_reader {
 
   // Gives a callable f(k) for the address of the lane's first column in row k, to be called for each k in turn.
   template <class Exists>
-  [[nodiscard]] GRIDFOLD_DEVICE auto addresses(const row_batch& at, [[maybe_unused]] const Exists& exists) const {
+  // NOLINTNEXTLINE(modernize-use-nodiscard): nvcc 12.4 shows the host's compiler a function that returns void
+  GRIDFOLD_DEVICE auto addresses(const row_batch& at, [[maybe_unused]] const Exists& exists) const {
     const int64_t pitch = matrix_.pitch;
     if constexpr (Matrix::gathers) {
       const auto indices =
