@@ -1,7 +1,9 @@
 // Reductions launched from a kernel. This is the only header that needs relocatable device code.
 #pragma once
 
-#ifndef __CUDACC_RDC__
+#include <gridfold/core/config.cuh>
+
+#ifndef GRIDFOLD_DETAIL_RELOCATABLE
 #error \
     "gridfold/dynamic.cuh launches kernels from the device: compile with -rdc=true (in CMake, link gridfold::dynamic and set CUDA_SEPARABLE_COMPILATION ON)"
 #else

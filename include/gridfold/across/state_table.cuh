@@ -146,12 +146,12 @@ GRIDFOLD_DEVICE void fold_packets(const R& reducer, unsigned rows, packet_span s
   while (sharers > 1 && count * sharers > threads) sharers /= 2;
   // Neighbouring lanes take neighbouring packets, so a packet's sharers are `apart`.
   const unsigned apart = MostLanes / sharers, lane = block_scope::rank() % MostLanes;
-  const unsigned share = lane >> (31 - leading_zeros(apart));
+  const unsigned share = lane >> highest_bit(apart);
   if (block_scope::rank() >= threads) return;
 
   GRIDFOLD_NO_UNROLL
   for (unsigned first = block_scope::rank() / MostLanes * apart; first < count;
-       first += threads >> (31 - leading_zeros(sharers))) {
+       first += threads >> highest_bit(sharers)) {
     const unsigned own = first + (lane & (apart - 1));
     packet_t<R> totals = detail::gather<batch>(share, sharers, packets{{}, reducer}, own < count ? rows : 0,
                                                [&](unsigned row) { return row_of(row).load(span.first + own); });

@@ -37,7 +37,7 @@ GRIDFOLD_HOST_DEVICE To convert(const From& value) {
     return detail::convert<To>(widen(value));
   } else if constexpr (is_one_of<To, float, double> && is_float<From>) {
     return other_precision(value);
-  } else if constexpr (!is_one_of<To, __half, __nv_bfloat16>) {
+  } else if constexpr (!is_half<To>) {
     return static_cast<To>(value);
   } else if constexpr (cuda::std::is_same_v<From, float> || sizeof(From) < 4) {
     if constexpr (to_half) {

@@ -28,7 +28,7 @@ constexpr bool awaits_earlier_kernels(int ptx_version) {
 GRIDFOLD_DEVICE void await_earlier_kernels([[maybe_unused]] bool holds_back = false) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   cudaGridDependencySynchronize();
-#ifndef __CUDACC_RDC__
+#ifndef GRIDFOLD_DETAIL_RELOCATABLE
   if (all_of(gridDim.x > tuning::max_brief_blocks, !holds_back)) cudaTriggerProgrammaticLaunchCompletion();
 #endif
 #endif

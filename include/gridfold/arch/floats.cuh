@@ -134,9 +134,7 @@ GRIDFOLD_DEVICE uint32_t native_extrema(uint32_t a, uint32_t b) {
     return detail::bit_cast<uint32_t>(Nans == nans::win ? __hmin2_nan(left, right) : __hmin2(left, right));
   }
 }
-#endif
 
-#ifdef __CUDACC__
 // The ceiling of value * first * second, where the last two are powers of two and the result fits. It is 1 or more for
 // any value above zero, whatever the compiler's flags.
 GRIDFOLD_DEVICE uint64_t ceiling_of_product(float value, float first, float second) {

@@ -8,7 +8,7 @@ namespace gridfold::detail {
 
 // Launch bounds may ask for this many threads on an SM. Older SMs hold no more, and a caller's function that is
 // compiled apart may need the 64 registers that 1024 threads leave it.
-#if GRIDFOLD_DETAIL_ARCH >= 800 && !defined(__CUDACC_RDC__)
+#if GRIDFOLD_DETAIL_ARCH >= 800 && !defined(GRIDFOLD_DETAIL_RELOCATABLE)
 inline constexpr int max_bound_threads = 1536;
 #else
 inline constexpr int max_bound_threads = 1024;

@@ -105,7 +105,9 @@ GRIDFOLD_DEVICE bool is_any_blocks_shared(const void* pointer) {
 
 // Whether the memory ends with the calling grid.
 GRIDFOLD_DEVICE bool is_private(const void* pointer) {
-  return is_any_blocks_shared(pointer) || __isLocal(pointer) != 0 || __isGridConstant(pointer) != 0;
+  uint32_t is_parameter = 0; // __isGridConstant, which clang declares but cannot link
+  asm("{ .reg .pred p; isspacep.param p, %1; selp.u32 %0, 1, 0, p; }" : "=r"(is_parameter) : "l"(pointer));
+  return is_any_blocks_shared(pointer) || __isLocal(pointer) != 0 || is_parameter != 0;
 }
 
 #endif

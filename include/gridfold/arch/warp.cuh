@@ -55,6 +55,9 @@ GRIDFOLD_DEVICE unsigned counting_barrier(unsigned threads, bool condition) {
 #undef GRIDFOLD_DETAIL_ALIGNED
 #endif
 
+// The place of the lowest bit that is set, or -1.
+GRIDFOLD_DEVICE int lowest_bit(unsigned bits) { return __ffs(static_cast<int>(bits)) - 1; }
+
 // An aligned run of Size lanes, Size being a power of two.
 template <int Size>
 struct tile_lanes {

@@ -25,7 +25,8 @@ class cell_cache {
         words_(static_cast<unsigned*>(memory)),
         places_(places),
         row_step_(min_of(table.columns(), places / 2 + places / 16)),
-        copies_log2_(clamp(leading_zeros(max_of(table.size(), 1U) - 1) - leading_zeros(places - 1), 0, 5)) {}
+        copies_log2_(
+            clamp(leading_zeros(max_of(table.size(), 1U) - 1) - leading_zeros(places - 1), 0, warp_size_log2)) {}
 
   [[nodiscard]] GRIDFOLD_DEVICE const cell_table<R>& table() const { return table_; }
   [[nodiscard]] GRIDFOLD_DEVICE bool is_ample() const { return copies_log2_ > 0; }
@@ -49,9 +50,9 @@ class cell_cache {
         taken |= (owner(first + k * step) != 0 ? 1U : 0) << k;
       GRIDFOLD_NO_UNROLL
       for (; taken != 0; taken &= taken - 1) {
-        const unsigned place = first + (__ffs(static_cast<int>(taken)) - 1) * step;
+        const unsigned place = first + lowest_bit(taken) * step;
         const unsigned number = cuda::std::exchange(owner(place), 0) - 1;
-        const auto row = static_cast<int>(column_cells::rows == 1 ? 0 : number / table_.columns());
+        const int row = table_.row_of(number);
         table_.update(column_cells::rule_of(row), row, number - row * table_.columns(), take(place));
       }
     }
@@ -61,7 +62,7 @@ class cell_cache {
   GRIDFOLD_DEVICE void flush_own() const {
     GRIDFOLD_NO_UNROLL
     for (unsigned number = block_scope::rank(); number < table_.size(); number += block_scope::size()) {
-      const auto row = static_cast<int>(column_cells::rows == 1 ? 0 : number / table_.columns());
+      const int row = table_.row_of(number);
       const unsigned column = number - row * table_.columns(), copies = 1U << copies_log2_;
       const cell_rule rule = column_cells::rule_of(row);
       word total = 0;

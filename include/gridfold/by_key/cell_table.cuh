@@ -58,6 +58,9 @@ class cell_table {
   [[nodiscard]] GRIDFOLD_DEVICE unsigned columns() const { return key_count_ * width; }
   [[nodiscard]] GRIDFOLD_DEVICE unsigned size() const { return columns() * column_cells::rows; }
   [[nodiscard]] GRIDFOLD_DEVICE unsigned number_of(int row, unsigned column) const { return row * columns() + column; }
+  [[nodiscard]] GRIDFOLD_DEVICE int row_of(unsigned number) const {
+    return static_cast<int>(column_cells::rows == 1 ? 0 : number / columns());
+  }
   [[nodiscard]] GRIDFOLD_DEVICE word& cell(int row, unsigned column) const {
     return layout_.clean(number_of(row, column) * gap_);
   }

@@ -51,7 +51,7 @@ struct keyed_job {
     if constexpr (is_count_in_memory<typename Pairs::count_type>) require_positions_fit<R>(items.count);
     if constexpr (is_device_lambda<Out>) // the host could not see how wide a result it takes
       require_room_for_keys<R>(workspace_layout(workspace), key_count);
-    const unsigned places = tuning::warp_cache_cells << (31 - leading_zeros(blockDim.x / warp_size));
+    const unsigned places = tuning::warp_cache_cells << highest_bit(blockDim.x / warp_size);
     const auto cache = cleared_cache<R>(dynamic_shared_memory(), places, workspace_layout(workspace), key_count);
     block_scope::sync(); // the cache is clear
     detail::fold_by_key(items, op, out, cache);

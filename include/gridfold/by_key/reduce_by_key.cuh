@@ -47,7 +47,7 @@ GRIDFOLD_DEVICE void finish_keys(const cell_table<R>& table, const Finish& finis
       }
       GRIDFOLD_NO_UNROLL
       for (unsigned left = marked; left != 0; left &= left - 1) {
-        const unsigned member = __ffs(static_cast<int>(left)) - 1, key = own_key + member * workers * page_keys;
+        const unsigned member = lowest_bit(left), key = own_key + member * workers * page_keys;
         const word marks = lanes == 1 ? own_marks : shuffle(all_lanes, own_marks, member);
         if ((held >> member & 1) != 0) take(key, finish(table.take(key, marks)));
       }

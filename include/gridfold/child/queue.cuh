@@ -81,7 +81,7 @@ class generation {
       first.type = type_of(server);
       if (first.type < max_request_types) first.taken = global_atomic(counts().taken).fetch_add(alike.size() * each);
     }
-    first = shuffle(alike.mask(), first, __ffs(static_cast<int>(alike.mask())) - 1);
+    first = shuffle(alike.mask(), first, lowest_bit(alike.mask()));
     if (first.type == max_request_types) return {~0U, {}, 0, child_error::too_many_types};
 
     const two_counts before{first.taken + alike.rank() * each};

@@ -56,7 +56,7 @@ class server_step {
     const generation_counts& counts = served().counts();
     const uint32_t steps = global_atomic(served().counts().steps[lane()]).load_cached();
     const unsigned own = __ballot_sync(all_lanes, all_of(counts.servers[lane()] == kernel, steps != finished));
-    type_ = __ffs(static_cast<int>(own)) - 1;
+    type_ = lowest_bit(own);
     number_ = __shfl_sync(all_lanes, steps, type_ % warp_size);
   }
 
@@ -116,7 +116,7 @@ class server_step {
     if (all_of(lane() == 0, is_empty, pending == 0)) queue.is_awake = 0;
     if (is_empty || pending != 0) return;
     const unsigned launching = __ballot_sync(all_lanes, next != 0);
-    const word first = shuffle(all_lanes, next, max_of(__ffs(static_cast<int>(launching)) - 1, 0));
+    const word first = shuffle(all_lanes, next, max_of(lowest_bit(launching), 0));
     if (__popc(launching) < 2 && lane() == ((launching & 1) != 0 ? 1 : 0)) next = launching != 0 ? first : own_server;
     __syncwarp(); // the count is written before it is added to
     if (next != 0) launch_server(next, workspace);

@@ -88,14 +88,15 @@ GRIDFOLD_HOST_DEVICE T select(bool condition, const T& if_true, const T& if_fals
 }
 
 // value_of(k), for a k below N that is only known at run time. Indexing would send the values to local memory.
-template <int N, class ValueOf>
-GRIDFOLD_HOST_DEVICE auto pick(unsigned k, const ValueOf& value_of) {
-  auto picked = detail::to_words(value_of(0));
-  GRIDFOLD_UNROLL
-  for (int j = 1; j < N; ++j) {
-    picked = detail::select(k == static_cast<unsigned>(j), detail::to_words(value_of(j)), picked);
+template <int N, int First = 0, class ValueOf>
+GRIDFOLD_HOST_DEVICE auto pick([[maybe_unused]] unsigned k, const ValueOf& value_of) {
+  if constexpr (N == 1) {
+    return value_of(First);
+  } else {
+    constexpr int half = power_of_two_within(N - 1, N);
+    return detail::select((k & half) != 0, detail::pick<N - half, First + half>(k, value_of),
+                          detail::pick<half, First>(k, value_of));
   }
-  return detail::bit_cast<decltype(value_of(0))>(picked);
 }
 
 // The unsigned integer as wide as a 4- or 8-byte T.
@@ -120,6 +121,9 @@ GRIDFOLD_HOST_DEVICE int leading_zeros(uint32_t word) {
   return zeros;
 #endif
 }
+
+// The place of the highest bit that is set, or -1.
+GRIDFOLD_HOST_DEVICE int highest_bit(uint32_t word) { return 31 - leading_zeros(word); }
 
 // The fewest bits that hold the number.
 GRIDFOLD_HOST_DEVICE int bit_width(uint64_t number) {

@@ -1,4 +1,4 @@
-// The version, and the macros that let one source serve nvcc, NVRTC and a plain host compiler.
+// The version, and the macros that let one source serve nvcc, clang, NVRTC and a plain host compiler.
 #pragma once
 
 #if __cplusplus < 201703L && !defined(_MSVC_LANG)
@@ -16,11 +16,23 @@
 // fail to link if they pass such a type to each other.
 #define GRIDFOLD_DETAIL_VERSION v0_3
 
+// nvcc's -rdc=true, or clang's -fgpu-rdc.
+#if defined(__CUDACC_RDC__) || defined(__CLANG_RDC__)
+#define GRIDFOLD_DETAIL_RELOCATABLE
+#endif
+
+// clang would leave the larger lambdas as calls, whose captures then go through local memory.
+#if defined(__clang__) && defined(__CUDA__) && defined(__CUDA_ARCH__)
+#define GRIDFOLD_DETAIL_INLINE __forceinline__ __attribute__((flatten))
+#else
+#define GRIDFOLD_DETAIL_INLINE __forceinline__
+#endif
+
 #ifdef __CUDACC__
-#define GRIDFOLD_HOST_DEVICE __host__ __device__ __forceinline__
-#define GRIDFOLD_DEVICE __device__ __forceinline__
+#define GRIDFOLD_HOST_DEVICE __host__ __device__ GRIDFOLD_DETAIL_INLINE
+#define GRIDFOLD_DEVICE __device__ GRIDFOLD_DETAIL_INLINE
 // A rare path. Inlined, it would cost every call site registers, code and compile time.
-#ifdef __CUDACC_RDC__ // compiled apart, it could take more registers than its caller's launch bounds allow
+#ifdef GRIDFOLD_DETAIL_RELOCATABLE // compiled apart, it could take more registers than its caller's bounds allow
 #define GRIDFOLD_COLD GRIDFOLD_DEVICE
 #else
 #define GRIDFOLD_COLD __device__ __noinline__
@@ -76,6 +88,7 @@ using cuda::std::uint64_t;
 namespace detail {
 
 inline constexpr unsigned warp_size = 32;
+inline constexpr int warp_size_log2 = 5;
 inline constexpr unsigned max_block_threads = 1024;
 inline constexpr unsigned max_block_warps = max_block_threads / warp_size;
 
@@ -121,6 +134,13 @@ GRIDFOLD_HOST_DEVICE constexpr bool all_of(Conditions... conditions) {
 template <class T>
 GRIDFOLD_HOST_DEVICE constexpr T divide_up(T dividend, T divisor) {
   return dividend / divisor + (dividend % divisor != 0 ? 1 : 0);
+}
+
+// The largest power of two up to both. They are 1 or more.
+GRIDFOLD_HOST_DEVICE constexpr int power_of_two_within(size_t number, int most) {
+  int power = 1;
+  while (2 * power <= most && 2 * static_cast<size_t>(power) <= number) power *= 2;
+  return power;
 }
 
 // Where share `index` of `shares` starts, when `total` is divided evenly. It rises with `index`, and dividing doubles

@@ -26,7 +26,14 @@ GRIDFOLD_DEVICE bool is_first_to_fail() {
 template <class... Values>
 GRIDFOLD_DEVICE void print_once(const char* format, Values... values) {
   if (is_first_to_fail()) {
+#ifdef __clang__ // every caller passes a literal, which it cannot see from here
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wformat-security"
+#endif
     printf(format, static_cast<long long>(values)...);
+#ifdef __clang__
+#pragma clang diagnostic pop
+#endif
   } else {
     GRIDFOLD_NO_UNROLL
     for (int nap = 0; nap < 1000; ++nap) {

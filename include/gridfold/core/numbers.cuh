@@ -26,7 +26,10 @@ template <class T, class... Any>
 inline constexpr bool is_one_of = (cuda::std::is_same_v<T, Any> || ...);
 
 template <class T>
-inline constexpr bool is_narrow_float = is_one_of<T, __half, __nv_bfloat16, __nv_fp8_e4m3, __nv_fp8_e5m2>;
+inline constexpr bool is_half = is_one_of<T, __half, __nv_bfloat16>;
+
+template <class T>
+inline constexpr bool is_narrow_float = is_half<T> || is_one_of<T, __nv_fp8_e4m3, __nv_fp8_e5m2>;
 
 template <class T>
 inline constexpr bool is_float = is_one_of<T, float, double> || is_narrow_float<T>;
@@ -125,5 +128,13 @@ struct float_parts {
 
   [[nodiscard]] GRIDFOLD_HOST_DEVICE bool is_finite() const { return scale <= max_scale; }
 };
+
+// For an exponent that gives a normal number.
+template <class Real>
+GRIDFOLD_HOST_DEVICE Real power_of_two(int exponent) {
+  using parts = float_parts<Real>;
+  const uint32_t top_word = (exponent + parts::special_exponent / 2) << parts::fraction_bits % 32;
+  return detail::bit_cast<Real>(bits_of<Real>{top_word} << (8 * sizeof(Real) - 32));
+}
 
 } // namespace gridfold::detail

@@ -66,7 +66,7 @@ GRIDFOLD_DEVICE void require_one_range([[maybe_unused]] const Group& group, uint
   if constexpr (group_traits<Group>::within_warp && !group_traits<Group>::is_whole_warp) {
     // A match on each group's own mask would run once for each group in the warp.
     const unsigned own = active & group_traits<Group>::lanes(group).mask();
-    same = shuffle(active, summary, __ffs(static_cast<int>(own)) - 1) == summary;
+    same = shuffle(active, summary, lowest_bit(own)) == summary;
   } else {
     __match_all_sync(group_traits<Group>::is_whole_warp ? all_lanes : active, summary, &same);
   }

@@ -70,7 +70,7 @@ class totals_table {
         unsigned later = opaque(lanes.mask()) & (~1U << lane_id());
         GRIDFOLD_NO_UNROLL
         for (unsigned place = lanes.rank(); __any_sync(all_lanes, later != 0) != 0; place /= 2) {
-          const auto others = shuffle(all_lanes, totals, __ffs(static_cast<int>(later)) - 1);
+          const auto others = shuffle(all_lanes, totals, lowest_bit(later));
           if (place % 2 != 0) later = 0;
           if (later != 0)
             totals = make_pack<together>([&](int k) { return element_reducer(reducer).combine(totals[k], others[k]); });

@@ -109,8 +109,7 @@ struct group_traits<cg::thread_block_tile<Size, Parent>, cuda::std::enable_if_t<
     if (GRIDFOLD_UNLIKELY(!detail::has_barrier(group))) {
       fail(
           "gridfold: below sm_80, a tile of %lld threads needs a shared cooperative_groups::block_tile_memory. Pass "
-          "one "
-          "to this_thread_block()\n",
+          "one to this_thread_block()\n",
           Size);
     }
     return {group};

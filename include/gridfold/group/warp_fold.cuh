@@ -99,7 +99,7 @@ GRIDFOLD_DEVICE state_t<R> fold_by_tree(const Lanes& lanes, const R& reducer, st
   const unsigned mask = lanes.mask();
   const unsigned rank = lanes.rank();
   const unsigned above = mask & (~1U << lane_id());
-  unsigned source = above != 0 ? __ffs(static_cast<int>(above)) - 1 : lane_id();
+  unsigned source = above != 0 ? lowest_bit(above) : lane_id();
   GRIDFOLD_NO_UNROLL
   for (unsigned distance = 1; distance < count; distance *= 2) {
     const state_t<R> other = shuffle(mask, state, source);
@@ -112,7 +112,7 @@ GRIDFOLD_DEVICE state_t<R> fold_by_tree(const Lanes& lanes, const R& reducer, st
 // The same, with the total in every lane.
 template <class Lanes, class R>
 GRIDFOLD_DEVICE state_t<R> agree_by_tree(const Lanes& lanes, const R& reducer, const state_t<R>& state) {
-  return shuffle(lanes.mask(), detail::fold_by_tree(lanes, reducer, state), __ffs(static_cast<int>(lanes.mask())) - 1);
+  return shuffle(lanes.mask(), detail::fold_by_tree(lanes, reducer, state), lowest_bit(lanes.mask()));
 }
 
 // For a whole warp, whose first lane gets the total. The states that are present move to the lowest lanes, so that no
@@ -245,9 +245,7 @@ GRIDFOLD_DEVICE state_t<R> warp_fold(const Lanes& lanes, const R& reducer, const
         return detail::warp_fold(lanes, part, value);
       }
     };
-    return R::across(state, fold, [&](auto value) {
-      return shuffle(lanes.mask(), value, __ffs(static_cast<int>(lanes.mask())) - 1);
-    });
+    return R::across(state, fold, [&](auto value) { return shuffle(lanes.mask(), value, lowest_bit(lanes.mask())); });
   } else if constexpr (is_native_extremum<R> && in_range(width, 2, tuning::min_redux_lanes - 1)) {
     state_t<R> best = state;
     GRIDFOLD_UNROLL
@@ -300,7 +298,7 @@ GRIDFOLD_DEVICE void fold_each(const Lanes& lanes, const R& reducer, const pack<
       GRIDFOLD_UNROLL
       for (int k = first + 1; k < min_of(first + 8, N); ++k) {
         const double other = sum_to_quarters(values[k]);
-        if (own == k) quarter = other;
+        if (own == static_cast<unsigned>(k)) quarter = other;
       }
       const double total = sum_of_four_lanes(quarter);
       if (N == 1 ? lane == 0 : all_of(lane % 4 == 0, own < N)) take(N == 1 ? 0 : own, total);
@@ -314,7 +312,7 @@ GRIDFOLD_DEVICE void fold_each(const Lanes& lanes, const R& reducer, const pack<
       state_t<R> own = fold_by_redux<R>(lanes.mask(), values[first]);
       GRIDFOLD_UNROLL
       for (int k = first + 1; k < min_of(first + width, N); ++k) {
-        own = select(first + lane == k, fold_by_redux<R>(lanes.mask(), values[k]), own);
+        own = select(first + lane == static_cast<unsigned>(k), fold_by_redux<R>(lanes.mask(), values[k]), own);
       }
       if (first + lane < N) take(first + lane, own);
     }

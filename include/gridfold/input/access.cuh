@@ -65,8 +65,7 @@ struct item_run {
 template <class To, int Run, class ItemAt>
 GRIDFOLD_DEVICE item_run<To, Run> make_run(const ItemAt& item_at) {
   item_run<To, Run> run{};
-  if constexpr (cuda::std::is_same_v<decltype(item_at(0)), float> && is_one_of<To, __half, __nv_bfloat16> &&
-                Run % 2 == 0) {
+  if constexpr (cuda::std::is_same_v<decltype(item_at(0)), float> && is_half<To> && Run % 2 == 0) {
     GRIDFOLD_UNROLL
     for (int k = 0; k < Run / 2; ++k) {
       if constexpr (cuda::std::is_same_v<To, __half>) {

@@ -13,7 +13,6 @@ namespace detail {
 template <class Values, class Layout, class Kept>
 struct held {
   using item = typename Values::item;
-  using layout_type = Layout;
   template <class T>
   using values_of = slot_values<T, Layout::run, Layout::slots>;
 

@@ -70,10 +70,6 @@ struct through_cursor {
   list_parts parts;
   list_cursor* at;
 
-  template <class Source>
-  GRIDFOLD_HOST_DEVICE Source operator()(const Source& source) const {
-    return source;
-  }
   template <class T, class Integer>
   GRIDFOLD_HOST_DEVICE cursor_source<T, Integer> operator()(const list_source<T, Integer>& source) const {
     return {source, parts, at};

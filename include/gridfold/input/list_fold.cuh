@@ -93,10 +93,6 @@ struct within_array {
   list_place own;
   unsigned mask, member;
 
-  template <class Source>
-  GRIDFOLD_DEVICE Source operator()(const Source& source) const {
-    return source;
-  }
   template <class T, class Integer>
   GRIDFOLD_DEVICE pointer_source<T> operator()(const list_source<T, Integer>& source) const {
     return {detail::shuffle(mask, source.pointers[own.array] - own.origin, member)};
@@ -141,12 +137,14 @@ GRIDFOLD_DEVICE void each_piece([[maybe_unused]] const Group& group, const reade
         const source arrays = detail::map_sources(whole.source, within_array{own, lanes.mask(), team.member});
         const int64_t begin = shuffle(lanes.mask(), own_begin, team.member);
         const int64_t items = shuffle(lanes.mask(), own_count, team.member);
-        const int sharers = team.log2 < 5 ? 1 << team.log2 : size, sharer = team.log2 < 5 ? rank & (sharers - 1) : rank;
+        const int sharers = team.log2 < warp_size_log2 ? 1 << team.log2 : size,
+                  sharer = team.log2 < warp_size_log2 ? rank & (sharers - 1) : rank;
         if (team.works)
           take(readers<Lanes>{sharer, sharers, sharer, sharers, lanes}, piece{arrays, total, whole.stage}, begin,
                items);
       };
-      detail::each_team_round(lanes, own_count > 0, own_count, how == sharing::teams ? 0 : 5, lane_items, take_round);
+      detail::each_team_round(lanes, own_count > 0, own_count, how == sharing::teams ? 0 : warp_size_log2, lane_items,
+                              take_round);
     }
   }
 }

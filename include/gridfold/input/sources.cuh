@@ -98,10 +98,14 @@ GRIDFOLD_HOST_DEVICE void each_source(const zip_source_base<cuda::std::index_seq
   (detail::each_source(detail::part<K>(zip.parts), f), ...);
 }
 
-// The same zips, of f(source) for each source that is not a zip.
+// The same zips, in which each source that f takes has become f(source).
 template <class Source, class F>
-GRIDFOLD_HOST_DEVICE auto map_sources(const Source& source, const F& f) {
-  return f(source);
+GRIDFOLD_HOST_DEVICE auto map_sources(const Source& source, [[maybe_unused]] const F& f) {
+  if constexpr (cuda::std::is_invocable_v<const F&, const Source&>) {
+    return f(source);
+  } else {
+    return source;
+  }
 }
 template <size_t... K, class... Sources, class F>
 GRIDFOLD_HOST_DEVICE auto map_sources(const zip_source_base<cuda::std::index_sequence<K...>, Sources...>& zip,

@@ -9,10 +9,6 @@ namespace gridfold::detail {
 struct with_hint {
   cache_hint hint;
 
-  template <class Source>
-  GRIDFOLD_DEVICE Source operator()(const Source& source) const {
-    return source;
-  }
   template <class T>
   GRIDFOLD_DEVICE hinted_source<T> operator()(const pointer_source<T>& source) const {
     return {source, hint};

@@ -36,7 +36,7 @@ inline namespace GRIDFOLD_DETAIL_ABI {
 // A kernel that launches children and triggers its dependents hangs if an early launch follows it. Only relocatable
 // code can hold such a kernel.
 inline launch_kind ordinary_launch(const launch_request& request) {
-#ifdef __CUDACC_RDC__
+#ifdef GRIDFOLD_DETAIL_RELOCATABLE
   constexpr bool by_default = false;
 #else
   constexpr bool by_default = true;

@@ -10,9 +10,6 @@
 
 namespace gridfold::detail {
 
-template <class T>
-inline constexpr bool is_half = is_one_of<T, __half, __nv_bfloat16>;
-
 // Whether the total of the leaf R can be combined into a T.
 template <class R, class T>
 GRIDFOLD_HOST_DEVICE constexpr bool has_atomic() {

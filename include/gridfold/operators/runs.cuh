@@ -140,8 +140,7 @@ GRIDFOLD_DEVICE state_t<R> absorb(const R& reducer, state_t<R> state, const pack
     return reducer.combine(state, R::of(detail::absorb(run_sum{}, 0, items, position)));
   } else if constexpr (Computed && (is_float_sum<R> || is_double_sum<R>) && N > 1) {
     return reducer.combine(state, detail::sum_of_run(reducer, items));
-  } else if constexpr (R::kind == family::extremum && has_float_extrema && is_one_of<Item, __half, __nv_bfloat16> &&
-                       N % 2 == 0) {
+  } else if constexpr (R::kind == family::extremum && has_float_extrema && is_half<Item> && N % 2 == 0) {
     const auto pairs = detail::to_words(items);
     uint32_t best = pairs[0];
     GRIDFOLD_UNROLL

@@ -40,11 +40,12 @@ struct atomic_updates {
     unsigned below = members & ((1U << lane_id()) - 1);
     const auto above = static_cast<unsigned>(__popc(members >> lane_id()) - 1);
     const auto fold = [&](auto lanes) {
-      [[maybe_unused]] constexpr int step = decltype(lanes)::fixed_size == warp_size && is_small<R> ? 5 : 1;
+      [[maybe_unused]] constexpr int step =
+          decltype(lanes)::fixed_size == warp_size && is_small<R> ? warp_size_log2 : 1;
       GRIDFOLD_UNROLL_BY_STEP
-      for (unsigned round = 0; round < 5; ++round) {
+      for (int round = 0; round < warp_size_log2; ++round) {
         if (__any_sync(lanes.mask(), below != 0) == 0) break;
-        const state_t<R> other = shuffle(lanes.mask(), own, warp_size - 1 - leading_zeros(below));
+        const state_t<R> other = shuffle(lanes.mask(), own, highest_bit(below));
         if (below != 0) own = detail::fast_combine(reducer, other, own);
         below &= __ballot_sync(lanes.mask(), (above >> round & 1) == 0);
       }

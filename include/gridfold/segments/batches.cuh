@@ -104,7 +104,7 @@ class segment_batches<key_segments<Keys>> {
     const int64_t all = lanes.from(reach, lanes.size() - 1);
     const segment_bounds<int64_t, int64_t> own{item_ + (lanes.rank() == 0 ? 0 : before), item_ + reach};
     item_ += all;
-    step_ = int64_t{1} << (64 - __clzll(all / lanes.size()));
+    step_ = int64_t{1} << bit_width(all / lanes.size());
     return own;
   }
 

@@ -65,9 +65,9 @@ struct matrix_job {
     const strip_plan strips = plan_strips(matrix.columns, types.run, most_line_lanes(types, warps, is_fixed<Segments>));
     const auto divide = [&](int64_t blocks) {
       const size_t served = workspace_layout(workspace).blocks_served(blocks, slots * types.run << strips.lanes_log2);
-      return detail::divide_strips(
-          strips, types.batch, segments, count(), matrix.rows,
-          {static_cast<unsigned>(min_of<size_t>(served, max_cooperative_blocks)), static_cast<unsigned>(warps), 5});
+      return detail::divide_strips(strips, types.batch, segments, count(), matrix.rows,
+                                   {static_cast<unsigned>(min_of<size_t>(served, max_cooperative_blocks)),
+                                    static_cast<unsigned>(warps), warp_size_log2});
     };
 
     // First for a full card, and then for the blocks that this needs.
@@ -77,7 +77,7 @@ struct matrix_job {
     if constexpr (is_fixed<Segments>) {
       tasks = divide_up<int64_t>(tasks, warp_size >> work.team_log2);
     } else if (const int64_t steps = detail::expected_steps(segments, matrix.rows, request.work_items); steps >= 0) {
-      shares = clamp<int64_t>(steps / types.batch >> (5 - strips.lanes_log2), 1, shares);
+      shares = clamp<int64_t>(steps / types.batch >> (warp_size_log2 - strips.lanes_log2), 1, shares);
     }
     const int64_t workers = min_of(tasks * shares, int64_t{resident} * warps);
     // A small job gets small blocks, so that it spreads over the SMs.

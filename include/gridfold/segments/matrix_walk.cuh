@@ -188,7 +188,7 @@ GRIDFOLD_DEVICE void fold_by_warp(const matrix_view<T, Stage, Rows>& matrix, int
   using R = decltype(results.reducer);
   constexpr strip_shape shape = strip_shape_for<T, R>();
   strip_division work = detail::divide_strips(plan_strips(matrix.columns, shape.run, warp_size), shape.batch, segments,
-                                              detail::segment_count(segments, rows), rows, {1, 1, 5});
+                                              detail::segment_count(segments, rows), rows, {1, 1, warp_size_log2});
   work.shares = 1; // it is, and the compiler should know
   detail::walk_tasks(tile_worker{}, strip_reader<matrix_view<T, Stage, Rows>, R>(matrix, results.reducer, work), work,
                      {0, 1, 0, 1}, rows, segments, detail::merge_path_of(segments, rows), results, no_strip_carries{});

@@ -96,7 +96,7 @@ GRIDFOLD_DEVICE void fold_own_segments(const group_input<Group, Input>& items, c
     GRIDFOLD_NO_UNROLL
     for (unsigned rest = __ballot_sync(lanes.mask(), max_of(own.begin, low) < min_of(own.begin + own.length, high));
          rest != 0; rest &= rest - 1) {
-      const unsigned member = __ffs(static_cast<int>(rest)) - 1;
+      const unsigned member = lowest_bit(rest);
       const one_segment_reducer<R> one{{}, results.reducer, shuffle(lanes.mask(), own, member)};
       total = select(lane == member, detail::warp_fold(lanes, results.reducer, detail::fold_one_segment(items, one)),
                      total);

@@ -33,7 +33,7 @@ GRIDFOLD_HOST_DEVICE int even_lanes_log2(const Segments& segments, int64_t count
   }
   int log2 = 0;
   GRIDFOLD_UNROLL
-  for (int k = 0; k < 5; ++k) {
+  for (int k = 0; k < warp_size_log2; ++k) {
     if (mean > tuning::lane_batch << k || (mean > tuning::min_even_lane_items << k && count <= threads >> (k + 1)))
       log2 = k + 1;
   }
@@ -48,8 +48,8 @@ GRIDFOLD_DEVICE void fold_short_segments(const Range& range, int64_t items, cons
   const int lanes = 1 << lanes_log2;
   const int rank = static_cast<int>(lane_id()) & (lanes - 1);
   const unsigned team = lane_id() >> lanes_log2;
-  const int64_t stride = place.count() << (5 - lanes_log2);
-  int64_t first = place.index() << (5 - lanes_log2);
+  const int64_t stride = place.count() << (warp_size_log2 - lanes_log2);
+  int64_t first = place.index() << (warp_size_log2 - lanes_log2);
   // With a test of the rank in the loop, nvcc would give the first lanes a loop of their own, and split every load.
   const int64_t delivered = rank == 0 ? count : 0;
   const auto request = [&](int64_t segment) {
@@ -105,7 +105,7 @@ GRIDFOLD_DEVICE void fold_by_constant_lanes(const Range& range, const Segments& 
   if (lanes_log2 == Log2) {
     constexpr int batch = team_sizes<Range, decltype(results.reducer)>::batch;
     detail::fold_short_segments<batch, 1 << Log2>(range, range.count, segments, count, Log2, plain_place(), results);
-  } else if constexpr (Log2 < 5) {
+  } else if constexpr (Log2 < warp_size_log2) {
     detail::fold_by_constant_lanes<Log2 + 1>(range, segments, count, lanes_log2, results);
   }
 }
@@ -127,7 +127,7 @@ GRIDFOLD_DEVICE bool fold_if_all_short(const Range& range, int64_t items, const 
   if (block_scope::sync_any(any_long)) return false;
   using sizes = team_sizes<Range, decltype(results.reducer)>;
   constexpr int batch = sizes::item_bytes <= 4 && !sizes::costly ? 2 * sizes::most_fitting : sizes::most_fitting;
-  detail::fold_short_segments<batch, warp_size>(range, items, segments, count, 5, plain_place(), results);
+  detail::fold_short_segments<batch, warp_size>(range, items, segments, count, warp_size_log2, plain_place(), results);
   return true;
 }
 

@@ -89,7 +89,7 @@ class strip_carries {
     // The total that needs the blocks before this one, if any does.
     unsigned open = ~0U;
     if constexpr (in_grid) {
-      const unsigned first = firsts != 0 ? __ffs(static_cast<int>(firsts)) - 1 : last + 1;
+      const unsigned first = firsts != 0 ? lowest_bit(firsts) : last + 1;
       if (firsts != 0 ? links[first].ends : grid.ends_group(place_.block)) open = first;
     }
 

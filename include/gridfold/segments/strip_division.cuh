@@ -10,13 +10,6 @@
 
 namespace gridfold::detail {
 
-// For a number of 1 or more.
-GRIDFOLD_HOST_DEVICE constexpr int power_of_two_within(size_t number, int most) {
-  int power = 1;
-  while (2 * power <= most && 2 * static_cast<size_t>(power) <= number) power *= 2;
-  return power;
-}
-
 // What follows from the types: the columns of a lane's run, the rows that it requests at once, the states for which a
 // block's carries have room, and the lanes of the widest line.
 struct strip_shape {

@@ -11,10 +11,6 @@ namespace gridfold::detail {
 struct within_segment {
   int64_t segment;
 
-  template <class Source>
-  GRIDFOLD_HOST_DEVICE Source operator()(const Source& source) const {
-    return source;
-  }
   GRIDFOLD_HOST_DEVICE constant_source operator()(const supplied_source&) const { return {segment}; }
 };
 

@@ -43,23 +43,12 @@ struct ranking {
 
 template <class Key>
 GRIDFOLD_DEVICE Key larger_of(const Key& a, const Key& b) {
-  return select(is_below(a, b), b, a);
+  return radix_key_reducer<Key::size>::combine(a, b);
 }
 
 // Whether to raise a threshold first, when `passing` of `threads` threads have an item above it.
 GRIDFOLD_DEVICE bool too_many_pass(unsigned passing, unsigned threads, unsigned k) {
   return passing >= k && passing > min_of(k + k / 2, threads - 1);
-}
-
-// at(k), for a k that is only known at run time. Indexing would send the values to local memory.
-template <int Count, int First = 0, class At>
-GRIDFOLD_DEVICE auto pick(const At& at, [[maybe_unused]] unsigned k) {
-  if constexpr (Count == 1) {
-    return at(First);
-  } else {
-    constexpr int half = Count > 16 ? 16 : (Count > 8 ? 8 : (Count > 4 ? 4 : (Count > 2 ? 2 : 1)));
-    return select((k & half) != 0, detail::pick<Count - half, First + half>(at, k), detail::pick<half, First>(at, k));
-  }
 }
 
 // The runs of Run items that make one set of contenders. With more, 1024 threads would not have the registers.
@@ -138,16 +127,16 @@ class contenders {
   [[nodiscard]] GRIDFOLD_DEVICE key key_at(unsigned k) const {
     int64_t index = 0;
     if constexpr (R::keeps_own_index) {
-      index = detail::pick<count>([&](int j) { return indices_[j]; }, k);
+      index = detail::pick<count>(k, [&](int j) { return indices_[j]; });
     } else {
       index = position_of_(static_cast<int>(k));
     }
     if constexpr (sizeof(number) >= 4) {
-      return ranking<R>::key_of(detail::pick<count>([&](int j) { return numbers_[j]; }, k), index);
+      return ranking<R>::key_of(detail::pick<count>(k, [&](int j) { return numbers_[j]; }), index);
     } else {
       constexpr unsigned per_word = 4 / sizeof(number);
       const uint32_t word =
-          detail::pick<size_of<decltype(numbers_.words)>>([&](int j) { return numbers_.words[j]; }, k / per_word);
+          detail::pick<size_of<decltype(numbers_.words)>>(k / per_word, [&](int j) { return numbers_.words[j]; });
       return ranking<R>::key_of(widen(detail::bit_cast<number>(word >> k % per_word * (32 / per_word))), index);
     }
   }
@@ -179,7 +168,7 @@ class contenders {
         }
         return bound;
       };
-      return detail::pick<Runs>(bound_of, run);
+      return detail::pick<Runs>(run, bound_of);
     } else {
       return position_of_(run * Run + (Wanted == wanted::largest ? Run - 1 : 0));
     }

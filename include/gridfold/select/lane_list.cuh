@@ -32,11 +32,11 @@ class lane_list {
 
     GRIDFOLD_NO_UNROLL
     for (uint32_t pending = items.reaching(threshold_); __any_sync(mask, pending != 0) != 0;) {
-      const key next = select(pending != 0, items.key_at(__ffs(static_cast<int>(pending)) - 1), key{});
+      const key next = select(pending != 0, items.key_at(lowest_bit(pending)), key{});
       pending &= pending - 1;
       GRIDFOLD_NO_UNROLL
       for (unsigned lanes = __ballot_sync(mask, !is_below(next, threshold_)); lanes != 0;) {
-        const unsigned lane = warp_size - 1 - leading_zeros(lanes);
+        const unsigned lane = highest_bit(lanes);
         insert(shuffle(mask, next, lane));
         lanes ^= 1U << lane;
       }

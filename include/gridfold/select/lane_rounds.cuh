@@ -43,7 +43,7 @@ GRIDFOLD_DEVICE unsigned given_item(const Lanes& lanes, const pack<Key, N>& valu
     const unsigned firsts = __ballot_sync(all_lanes, !repeats) << (warp_size - 1 - lane_id());
     GRIDFOLD_NO_UNROLL
     for (int earlier = leading_zeros(firsts); earlier > 0; --earlier) matches &= matches - 1;
-    return __ffs(static_cast<int>(matches)) - 1;
+    return lowest_bit(matches);
   } else {
     // Each shuffle of a smaller tile costs a test of its mask, even if the caller never uses the index. So the giver
     // works out its items' places, in four bits each, and one shuffle brings them all.
@@ -57,7 +57,7 @@ GRIDFOLD_DEVICE unsigned given_item(const Lanes& lanes, const pack<Key, N>& valu
       }
     }
     const uint32_t differences = shuffle(lanes.mask(), places, giver, Lanes::fixed_size) ^ place * 0x11111111;
-    return (31 - leading_zeros((0x88888888 - differences) & 0x88888888)) / 4;
+    return highest_bit((0x88888888 - differences) & 0x88888888) / 4;
   }
 }
 

@@ -79,7 +79,7 @@ GRIDFOLD_DEVICE selection<Key> radix_select(Totals totals, key_interval<Key> key
                                             const RankOf& rank_of, const IsEnough& is_enough) {
   const auto& scope = totals.scope;
   Bins& bins = *scope.template scratch<histogram_buffer, Bins>();
-  const int digit_bits = 31 - leading_zeros(Bins::slots) - spread;
+  const int digit_bits = highest_bit(Bins::slots) - spread;
   GRIDFOLD_NO_UNROLL
   for (bool is_first = true;; is_first = false) {
     bins.clear(step_worker(scope));

@@ -62,7 +62,7 @@ class shared_list {
     unsigned surplus_size = 0;
     GRIDFOLD_NO_UNROLL
     for (uint32_t pending = items.reaching(now_.threshold); pending != 0; pending &= pending - 1) {
-      const key next = items.key_at(__ffs(static_cast<int>(pending)) - 1);
+      const key next = items.key_at(lowest_bit(pending));
       if (!is_below(now_.threshold, next)) continue;
       const unsigned place = atomicAdd(&shared().appended, 1U);
       if (GRIDFOLD_LIKELY(place < capacity)) {

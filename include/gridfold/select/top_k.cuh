@@ -146,8 +146,7 @@ GRIDFOLD_DEVICE unsigned checked_k(int64_t k, int64_t most) {
   if (GRIDFOLD_UNLIKELY(k < 1 || k > most)) {
     fail(
         "gridfold: top_k needs a k from 1 to %lld, not %lld. A tile's limit is its size, and gridfold::top_k<2048> "
-        "raises "
-        "that of other groups\n",
+        "raises that of other groups\n",
         most, k);
   }
   return static_cast<unsigned>(k);

@@ -39,8 +39,8 @@ class weight_unit {
     const int bits = 63 - bit_width(max_of<int64_t>(count - 1, int64_t{1} << 22));
     const parts top(largest);
     const int exponent = bits - (bit_width(top.significand) + static_cast<int>(top.scale) + parts::unit_exponent);
-    first_ = power_of_two(exponent / 2);
-    second_ = power_of_two(exponent - exponent / 2);
+    first_ = power_of_two<Real>(exponent / 2);
+    second_ = power_of_two<Real>(exponent - exponent / 2);
   }
 
   // It rounds up, so that no weight is lost.
@@ -49,11 +49,6 @@ class weight_unit {
   }
 
  private:
-  GRIDFOLD_DEVICE static Real power_of_two(int exponent) {
-    const bits_of<Real> biased = exponent + static_cast<int>(parts::special_exponent / 2);
-    return detail::bit_cast<Real>(biased << parts::fraction_bits);
-  }
-
   Real first_, second_; // their product may be too large for a Real
 };
 

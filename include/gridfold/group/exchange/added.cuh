@@ -43,7 +43,7 @@ GRIDFOLD_DEVICE T sum_of_few_lanes(T value) {
     T total = adder::identity();
     GRIDFOLD_NO_UNROLL
     for (unsigned rest = __ballot_sync(all_lanes, to_bits(value) != to_bits(total)); rest != 0;) {
-      const unsigned top = warp_size - 1 - leading_zeros(rest);
+      const unsigned top = highest_bit(rest);
       total += shuffle(all_lanes, value, top);
       rest ^= 1U << top;
     }

@@ -65,9 +65,6 @@ struct fixed_point_words {
   GRIDFOLD_HOST_DEVICE static double integer_in(word sum) {
     return static_cast<double>(static_cast<int64_t>(sum) >> count_bits);
   }
-  GRIDFOLD_HOST_DEVICE static double power_of_two(int exponent) {
-    return detail::bit_cast<double>(word{static_cast<uint32_t>(exponent + 1023) << 20} << 32);
-  }
 };
 
 // Each of the first 15 words is a bin for 17 of float's exponents: a significand takes 24 bits, and its shift 16. The
@@ -101,7 +98,7 @@ struct addend<float> : fixed_point_words {
     return static_cast<float>(sum_words([](unsigned index, word sum) {
       const double up = ((sum >> count_bits) & max_blocks) != 0 ? infinity<double>() : -0.0;
       const double down = (sum >> (2 * count_bits)) != 0 ? -infinity<double>() : -0.0;
-      const double finite = integer_in(sum) * power_of_two(static_cast<int>(bin_width * index) - 149);
+      const double finite = integer_in(sum) * power_of_two<double>(static_cast<int>(bin_width * index) - 149);
       return index == special || sum == 0 ? up + down : finite;
     }));
   }
@@ -150,7 +147,7 @@ struct addend<double> : fixed_point_words {
     if (GRIDFOLD_LIKELY(is_normal(quick))) return quick;
     // A zero needs its sign. And a limb may overflow where the sum does not, unless all are scaled down.
     const int headroom = exponent_of(quick) == 0 ? 0 : 16;
-    return power_of_two(headroom) * sum_words([=](unsigned index, word sum) {
+    return power_of_two<double>(headroom) * sum_words([=](unsigned index, word sum) {
              if ((index < special ? sum : sum >> count_bits) == 0) return -0.0;
              return index == words - 1 ? quiet_nan<double>() : value_of(index, sum, headroom);
            });
@@ -165,8 +162,8 @@ struct addend<double> : fixed_point_words {
   // The lowest units are subnormal, and so take two steps.
   GRIDFOLD_HOST_DEVICE static double value_of(unsigned index, word sum, int headroom) {
     const int exponent = static_cast<int>(index * limb_bits) - 1074 - headroom;
-    if (index < 32) return integer_in(sum) * power_of_two(exponent + 128) * 0x1p-128;
-    return integer_in(sum) * power_of_two(min_of(exponent, 1023));
+    if (index < 32) return integer_in(sum) * power_of_two<double>(exponent + 128) * 0x1p-128;
+    return integer_in(sum) * power_of_two<double>(min_of(exponent, 1023));
   }
 };
 

@@ -97,7 +97,7 @@ struct meetings {
       bool complete = true;
       GRIDFOLD_UNROLL
       for (int k = 0; k < Count; ++k) {
-        complete &= !all_of(seen[k] == 0, k < posts);
+        complete &= !all_of(seen[k] == 0, static_cast<unsigned>(k) < posts);
       }
       if (complete) break;
     }
@@ -105,7 +105,8 @@ struct meetings {
     bool is_clean = true;
     values = make_pack<Count>([&](int k) {
       const auto value = static_cast<uint32_t>(seen[k]);
-      is_clean &= !all_of(static_cast<uint32_t>(seen[k] >> 32) != value * scramble + own_tag, k < posts);
+      is_clean &=
+          !all_of(static_cast<uint32_t>(seen[k] >> 32) != value * scramble + own_tag, static_cast<unsigned>(k) < posts);
       if constexpr (How == clearing::by_store) {
         global_atomic(slot_of(k)).store(0);
       } else {

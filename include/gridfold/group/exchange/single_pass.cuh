@@ -119,8 +119,7 @@ class single_pass {
         fail(end == ending::dirty // a number in the message would take registers
                  ? dirty_workspace
                  : "gridfold: single_pass_reduce on this grid needs a larger workspace, aligned to 16 bytes, and can "
-                   "use "
-                   "32 GiB at most. Size it with gridfold::workspace_bytes<Op, Item>(blocks)\n");
+                   "use 32 GiB at most. Size it with gridfold::workspace_bytes<Op, Item>(blocks)\n");
       }
     } else {
       require_clean<Owner>(end != ending::dirty);
