@@ -6,7 +6,8 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
 
 # Child launches need relocatable code, so they have a build of their own. It has only the launchers, because the kernels
 # that mix every verb then outgrow static shared memory. The build with device debugging is made only on request.
-set(soak_sources soak/grid_verbs.cu soak/block_verbs.cu soak/selection_verbs.cu soak/matrix_verbs.cu soak.cu)
+set(soak_sources soak/grid_verbs.cu soak/block_verbs.cu soak/selection_verbs.cu soak/matrix_verbs.cu soak/top_k_verbs.cu
+                 soak.cu)
 gridfold_program(gridfold_soak GPU_ONLY ${soak_sources})
 gridfold_program(gridfold_soak_dynamic DYNAMIC GPU_ONLY soak.cu)
 gridfold_program(gridfold_soak_debug EXCLUDE_FROM_ALL ${soak_sources})

@@ -47,7 +47,7 @@ struct channel {
 
 // Every kind of launch once, in a random order, so that each meets what any other has left in the workspace.
 void enqueue(launcher& launch, uint64_t seed, [[maybe_unused]] const channel& on) {
-  std::array<int, 20> order{};
+  std::array<int, 22> order{};
   std::iota(order.begin(), order.end(), 0);
   std::mt19937_64 random(seed);
   std::shuffle(order.begin(), order.end(), random);
@@ -66,6 +66,8 @@ void enqueue(launcher& launch, uint64_t seed, [[maybe_unused]] const channel& on
     if (kind == 12) launch.clustered(ordinary);
     if (kind == 17) launch.persistent(selection_verbs);
     if (kind == 18) launch.persistent(matrix_verbs);
+    if (kind == 20) launch.persistent(long_top_k_verbs);
+    if (kind == 21) launch.persistent(warp_group_top_k_verbs);
 #endif
 #ifdef GRIDFOLD_SOAK_HAS_NCCL
     if (kind == 13) launch.over_ranks(on.ranks.get());

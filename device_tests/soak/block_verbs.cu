@@ -68,8 +68,7 @@ __global__ void __launch_bounds__(1024) ordinary(job j) {
     if (where > 13) reduce_or_write(cluster, j, d);
   }
 #endif
-  j.start_step(cluster_steps);
-  single_pass_call(j);
+  single_pass_call(j, j.start_step(cluster_steps));
 }
 
 } // namespace soak

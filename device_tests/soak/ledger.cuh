@@ -16,6 +16,7 @@ using std::uint64_t;
 
 enum class verb : unsigned char {
   all_reduce,
+  other_inputs,
   reduce,
   start_all_reduce,
   across,
@@ -54,10 +55,11 @@ struct verb_words {
 inline constexpr const char* segments_shape = "form, segments, items, fixed length";
 inline constexpr verb_words words[] = {
     {"all_reduce", "case, threads, items, extra arguments"},
+    {"all_reduce of each, of a matrix's items and of arrays", "case, threads, rows, columns"},
     {"reduce", "threads, items"},
     {"start_all_reduce", "case, relaxed"},
     {"reduce_across and all_reduce_across", "case, blocks, length"},
-    {"single_pass_reduce", "items"},
+    {"single_pass_reduce", "case, items, threads that stay in a block"},
     {"atomic_reduce", "threads, items, first item"},
     {"load and held items", "threads, items, first item, first place"},
     {"store", "threads, items, first item, first place"},

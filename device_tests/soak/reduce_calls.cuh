@@ -5,6 +5,10 @@
 
 namespace soak {
 
+__device__ inline cuda::std::array<int, 7> multiples_of(int number) {
+  return {number, 2 * number, 3 * number, 4 * number, 5 * number, 6 * number, 7 * number};
+}
+
 // `extra` is the workspace and gf::relaxed, or some of them.
 template <class Group, class... Extra>
 __device__ void all_reduce_call(const Group& group, const job& j, dice d, Extra... extra) {
@@ -71,13 +75,39 @@ __device__ void across_call(const Group& group, const job& j, dice d) {
   if (which == 2) gf::all_reduce_across(group, vector, gf::sum{}, out, j.ws, gf::relaxed);
 }
 
-// It must be its launch's only use of the workspace.
-__device__ inline void single_pass_call(const job& j) {
+// Each thread's own array, a pitched matrix, and a sum that stays spread over the lanes.
+template <class Group>
+__device__ void other_input_call(const Group& group, const job& j, dice d) {
+  const int rank = rank_in(group), size = size_of(group), which = d.below(3);
+  const int columns = d.from_one_to(300), pitch = columns + d.below(5);
+  const int rows = d.skewed(min(max_items, 64 * size) / pitch, 6);
+  const call c = j.begin(group, verb::other_inputs, 0, which, size, rows, columns);
+  if (which == 0) {
+    const run_of own[] = {{2 * rank, 2 * rank}, {2 * rank + 1, 2 * rank + 1}};
+    c.check(gf::all_reduce(group, gf::each(own), join_runs{}, j.ws).covers(0, 2 * size));
+  } else if (which == 1) {
+    const auto as_position = [=](int item) { return item / pitch * columns + item % pitch; };
+    const auto positions = gf::items(gf::matrix(j.items, rows, columns, pitch)).map(as_position);
+    c.check(is_sum_between(gf::all_reduce(group, positions, gf::sum{}, j.ws), 0, int64_t{rows} * columns));
+  } else {
+    const auto totals = gf::all_reduce(group, multiples_of(1), gf::sum{}, j.ws);
+    c.check(totals == multiples_of(size));
+  }
+}
+
+// It must be its launch's only use of the workspace, and its last call, since some threads return before it.
+__device__ inline void single_pass_call(const job& j, dice d) {
   const auto grid = cg::this_grid();
-  const int count = j.parts.items;
-  const call c = j.begin(grid, verb::single_pass_reduce, 1, count);
-  if (const auto all = gf::single_pass_reduce(grid, gf::items(j.items, count).map(as_run{}), in_order(), j.ws))
-    c.deliver(all->covers(0, count));
+  const int count = j.parts.items, staying = d.from_one_to(static_cast<int>(blockDim.x)), which = d.below(2);
+  const call c = j.begin(grid, verb::single_pass_reduce, 1, which, count, staying);
+  if (which == 0) {
+    if (const auto all = gf::single_pass_reduce(grid, gf::items(j.items, count).map(as_run{}), in_order(), j.ws))
+      c.deliver(all->covers(0, count));
+    return;
+  }
+  if ((threadIdx.x + 37 * blockIdx.x) % blockDim.x >= staying) return;
+  if (const auto totals = gf::single_pass_reduce(grid, multiples_of(1), gf::sum{}, j.ws))
+    c.deliver(*totals == multiples_of(staying * static_cast<int>(gridDim.x)));
 }
 
 } // namespace soak

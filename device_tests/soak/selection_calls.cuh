@@ -1,5 +1,4 @@
-// Random calls of top_k and the other selections, on permutations of 0 to count - 1: rank r must have the value count -
-// 1 - r.
+// Random calls of top_k and the other selections, on permutations of 0 to count - 1.
 #pragma once
 
 #include "job.cuh"
@@ -21,26 +20,36 @@ struct permutation {
   }
 };
 
-template <class Group, class Input>
-__device__ void check_top_k(const Group& group, const job& j, dice d, const Input& input, const permutation& values) {
-  const int k = 1 + d.skewed(level_of<Group> == level::warp ? 31 : 255, 4);
+template <int MostK = 256, class Group, class Input, class... Smallest>
+__device__ void check_top_k(const Group& group, const job& j, dice d, const Input& input, const permutation& values,
+                            Smallest... smallest) {
+  const int k = 1 + d.skewed((level_of<Group> == level::warp ? size_of(group) : MostK) - 1, 4);
   const call c =
       j.begin(group, verb::top_k, k, !gf::detail::input_traits<Input>::is_shared, values.count, k, values.stride);
-  gf::top_k(group, input, k, [&](int64_t rank, gf::indexed<float> found) {
+  const auto out = [&](int64_t rank, gf::indexed<float> found) {
     if (rank >= values.count) return c.deliver(found.index == -1, rank);
-    c.deliver(found.value == static_cast<float>(values.count - 1 - rank) && found.index >= 0 &&
-                  found.index < values.count && values(static_cast<int>(found.index)) == found.value,
+    c.deliver(found.value == static_cast<float>(sizeof...(Smallest) > 0 ? rank : values.count - 1 - rank) &&
+                  found.index >= 0 && found.index < values.count &&
+                  values(static_cast<int>(found.index)) == found.value,
               rank);
-  });
+  };
+  gf::top_k<MostK>(group, input, k, out, smallest...);
 }
 
-// On a tile of 32, a block or a cluster.
-template <class Group>
-__device__ void top_k_call(const Group& group, const job& j, dice d) {
+template <int MostK = 256, class Group, class... Smallest>
+__device__ void top_k_call(const Group& group, const job& j, dice d, Smallest... smallest) {
   const int first = d.below(max_first_item + 1), count = d.skewed(min(max_items, 64 * size_of(group)), 10);
   const auto values = permutation::random(count, d);
   const auto input = gf::items(j.items + first, count).map([=](int item) { return values(item - first); });
-  check_top_k(group, j, d, input, values);
+  check_top_k<MostK>(group, j, d, input, values, smallest...);
+}
+
+// On a tile of up to 32.
+template <class Tile>
+__device__ void own_top_k_call(const Tile& tile, const job& j, dice d) {
+  const auto values = permutation::random(2 * size_of(tile), d);
+  const float own[] = {values(2 * rank_in(tile)), values(2 * rank_in(tile) + 1)};
+  check_top_k(tile, j, d, gf::each(own), values);
 }
 
 template <class Group>

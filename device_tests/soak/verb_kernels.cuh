@@ -24,6 +24,8 @@ __global__ void __launch_bounds__(1024) grid_verbs(job j, int planned_blocks);
 __global__ void __launch_bounds__(1024) block_verbs(job j, int planned_blocks);
 __global__ void __launch_bounds__(1024) selection_verbs(job j, int planned_blocks);
 __global__ void __launch_bounds__(1024) matrix_verbs(job j, int planned_blocks);
+__global__ void __launch_bounds__(1024) long_top_k_verbs(job j, int planned_blocks);
+__global__ void __launch_bounds__(1024) warp_group_top_k_verbs(job j, int planned_blocks);
 __global__ void __launch_bounds__(1024) ordinary(job j);
 
 } // namespace soak

@@ -46,7 +46,8 @@ __device__ void writing_call(const Group& group, const job& j, dice d) {
   } else if (what == verb::store) {
     gf::store(group, gf::zip(items, gf::items(j.items, count)).filter(keep).map(add), places + first_place);
   } else {
-    gf::atomic_reduce(group, items, gf::sum{}, places + first_place);
+    gf::atomic_reduce(group, items, gf::fuse(gf::sum{}, gf::maximum{}),
+                      cuda::std::tuple{places + first_place, places + first_place + 1});
   }
   pass_barrier(group, j, c); // the places are written
 
@@ -54,6 +55,8 @@ __device__ void writing_call(const Group& group, const job& j, dice d) {
     const int found = places[place], position = place - first_place, item = first_item + position;
     if (what == verb::atomic_reduce && position == 0) {
       c.check(is_sum_between(static_cast<int>(int64_t{found} - untouched), item, item + count), place);
+    } else if (what == verb::atomic_reduce && position == 1) {
+      c.check(found == (count > 0 ? first_item + count - 1 : untouched), place);
     } else {
       const bool stored = what != verb::atomic_reduce && position >= 0 && position < count && keep(item, position);
       c.check(found == (stored ? add(item, position) : untouched), place);
