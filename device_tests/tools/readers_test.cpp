@@ -225,4 +225,13 @@ TEST(Compare, ReferenceAndReports) {
   EXPECT_NE(compare::as_chart(rows, "a < b").find("a &#60; b"), std::string::npos);
 }
 
+TEST(Chart, BarsRunFromOneToTheirRatio) {
+  const std::string svg = compare::as_bars("a heading\nx < y\t2\r\nslower\t0.5\n");
+  EXPECT_NE(svg.find("font-weight='bold'>a heading<"), std::string::npos);
+  EXPECT_NE(svg.find("x &#60; y"), std::string::npos);
+  EXPECT_NE(svg.find("M685.0 44.0L840.0 44.0"), std::string::npos);
+  EXPECT_NE(svg.find("M685.0 66.0L530.0 66.0"), std::string::npos);
+  EXPECT_THROW(compare::as_bars("no number\tfast\n"), std::runtime_error);
+}
+
 } // namespace

@@ -79,6 +79,8 @@ int main(int argc, char** argv) {
     const compare::settings chosen = compare::parse_settings({argc, argv});
     if (chosen.help) {
       std::fputs(compare::usage, stdout);
+    } else if (!chosen.bars.empty()) {
+      support::new_file(chosen.chart).write(compare::as_bars(support::read_file(chosen.bars)));
     } else {
       compare::run(chosen);
     }

@@ -27,4 +27,7 @@ std::vector<measurement> from_csv(const std::string& text);
 // Time against size, with a line for each method at its best block size.
 std::string as_chart(const std::vector<measurement>& rows, const std::string& title);
 
+// A bar for each line that has a label, a tab and a ratio. Any other line is a heading.
+std::string as_bars(const std::string& lines);
+
 } // namespace compare

@@ -24,7 +24,8 @@ FILE is a NumPy .npy array or a Matrix Market file. Without one, the data is gen
   --segments WHAT  one result per segment: a length, uniform:MAX, power-law, or rows (of a Matrix Market FILE)
   --format FORMAT  table (default), csv or json; --csv and --json are short for those
   --sweep          run over sizes up to --size (default 2^26) and over block sizes, and draw a chart
-  --chart FILE     where --sweep draws, as SVG (default gridfold-compare.svg); it must not exist yet
+  --bars FILE      measure nothing, and draw the ratios in FILE: lines of a label, a tab and a number, under headings
+  --chart FILE     where those two draw, as SVG (default gridfold-compare.svg); it must not exist yet
   --help
 )";
 
@@ -69,6 +70,8 @@ settings parse_settings(support::arguments args) {
       chosen.format = "json";
     } else if (args.flag("--sweep")) {
       chosen.sweep = true;
+    } else if (args.flag("--bars")) {
+      chosen.bars = args.text();
     } else if (args.flag("--chart")) {
       chosen.chart = args.text();
       has_chart = true;
@@ -80,7 +83,7 @@ settings parse_settings(support::arguments args) {
   }
   expect(chosen.format == "table" || chosen.format == "csv" || chosen.format == "json",
          "there is no format '" + chosen.format + "'; choose from table, csv, json");
-  expect(chosen.sweep || !has_chart, "--chart goes with --sweep");
+  expect(chosen.sweep || !chosen.bars.empty() || !has_chart, "--chart goes with --sweep or --bars");
   return chosen;
 }
 

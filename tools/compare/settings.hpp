@@ -8,7 +8,7 @@
 namespace compare {
 
 struct settings {
-  std::string file, op = "sum", format = "table", segments, chart = "gridfold-compare.svg";
+  std::string file, op = "sum", format = "table", segments, bars, chart = "gridfold-compare.svg";
   const item_type* type = nullptr;
   std::int64_t size = -1;
   int threads = 0;
