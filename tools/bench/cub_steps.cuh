@@ -1,4 +1,4 @@
-// The peers' building blocks: CUB's block reduction with a broadcast, and the fastest grid all-reduce made from it.
+// The peers' building blocks: CUB's block reduction with a broadcast, and a grid all-reduce made from it.
 #pragma once
 
 #include <cooperative_groups.h>
@@ -35,6 +35,15 @@ __device__ T from_first_thread(T value) {
 template <int Threads, cub::BlockReduceAlgorithm Algorithm = cub::BLOCK_REDUCE_WARP_REDUCTIONS, class T, class Op>
 __device__ T cub_all_reduce(T value, Op op) {
   return from_first_thread(cub_reduce<Threads, Algorithm>(value, op));
+}
+
+// For floats other than NaN. Those without a sign order as signed integers do, and the others in reverse.
+__device__ inline void atomic_maximum(float* target, float value) {
+  if (__float_as_int(value) >= 0) {
+    atomicMax(reinterpret_cast<int*>(target), __float_as_int(value));
+  } else {
+    atomicMin(reinterpret_cast<unsigned*>(target), __float_as_uint(value));
+  }
 }
 
 // A grid of up to Threads blocks is small, and needs no loop over them.

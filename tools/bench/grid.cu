@@ -6,13 +6,38 @@ namespace {
 
 constexpr int threads = 256;
 
+// The calls take turns at three totals, each in a line of its own. A float sum's bits do not repeat.
+template <class Job>
+struct grid_atomic {
+  __device__ float operator()(float x, chain_context context) const {
+    const auto grid = cg::this_grid();
+    const auto total_of = [&](int turn) {
+      return static_cast<decltype(Job::identity())*>(context.scratch) + turn % 3 * 64;
+    };
+    if (context.turn == 0) {
+      if (grid.thread_rank() == 0) *total_of(0) = Job::identity();
+      grid.sync();
+    }
+    if (grid.thread_rank() == 32) *total_of(context.turn + 1) = Job::identity();
+    const auto own = cub_reduce<threads>(Job::peer_item(x), typename Job::peer{});
+    if constexpr (std::is_same_v<Job, maximum_job>) {
+      if (threadIdx.x == 0) atomic_maximum(total_of(context.turn), own);
+    } else {
+      if (threadIdx.x == 0) atomicAdd(total_of(context.turn), own);
+    }
+    grid.sync();
+    return Job::result(*total_of(context.turn));
+  }
+};
+
 template <class Job, grid_size Size = grid_size::small>
 void grid_rows(report& out, int blocks, const std::string& what) {
   const chain_timer timer = grid_timer(blocks, threads, Job::reference);
-  const entry peer = timer(cub_grid, chain<grid_cub<Job, threads, Size>>);
-  out.add(grid_name(blocks, threads, what), timer("ours", chain<grid_ours<Job>>).time, {peer});
+  const std::vector<entry> peers{timer(cub_grid, chain<grid_cub<Job, threads, Size>>),
+                                 timer("CUB, an atomic and grid.sync()", chain<grid_atomic<Job>>)};
+  out.add(grid_name(blocks, threads, what), timer("ours", chain<grid_ours<Job>>).time, peers);
   out.add(grid_name(blocks, threads, what + ", relaxed"), timer("ours", chain<grid_ours<Job, gf::relaxed_t>>).time,
-          {peer});
+          peers);
 }
 
 struct bare_sync {

@@ -5,6 +5,11 @@
 #include <cooperative_groups/reduce.h>
 #include <cub/warp/warp_reduce.cuh>
 
+#if __has_include(<cub/warp/warp_reduce_batched.cuh>)
+#include <cub/warp/warp_reduce_batched.cuh>
+#define BENCH_HAS_BATCHED_WARP_REDUCE
+#endif
+
 namespace bench {
 namespace {
 
@@ -76,6 +81,35 @@ struct block_arg_max_cub {
   }
 };
 
+// What an expert writes for a maximum: redux.sync on an integer that orders as the float does. It ignores NaN.
+__device__ int flip_if_negative(int bits) { return bits ^ (bits >> 31 & 0x7fffffff); }
+__device__ int largest_of_warp(int key) { return cg::reduce(tile<32>(), key, cg::greater<int>{}); }
+struct warp_redux {
+  __device__ float operator()(float x, chain_context) const {
+    return __int_as_float(flip_if_negative(largest_of_warp(flip_if_negative(__float_as_int(x)))));
+  }
+};
+struct block_redux {
+  __device__ float operator()(float x, chain_context context) const {
+    __shared__ int keys[2][threads / 32];
+    const int key = largest_of_warp(flip_if_negative(__float_as_int(x)));
+    if (threadIdx.x % 32 == 0) keys[context.turn % 2][threadIdx.x / 32] = key;
+    __syncthreads();
+    return __int_as_float(flip_if_negative(largest_of_warp(keys[context.turn % 2][threadIdx.x % (threads / 32)])));
+  }
+};
+
+struct four_warps_by_hand {
+  __device__ float operator()(float x, chain_context context) const {
+    __shared__ float4 totals[2];
+    x = cg::reduce(tile<32>(), x, cg::plus<float>{});
+    if (threadIdx.x % 32 == 0) (&totals[context.turn % 2].x)[threadIdx.x / 32] = x;
+    asm volatile("barrier.sync 1, 128;" ::: "memory");
+    const float4 all = totals[context.turn % 2];
+    return (all.x + all.y) + (all.z + all.w);
+  }
+};
+
 // The sums in double. Each side pays for the conversions.
 template <bool Ours>
 struct warp_double {
@@ -98,21 +132,37 @@ struct block_double_cub {
 };
 
 // Sums x, x + 1, ..., x + 7, and weighs the results so that none can be left out.
-template <bool Ours>
+template <class Sums>
 struct warp_eight {
   __device__ float operator()(float x, chain_context) const {
     cuda::std::array<float, 8> values{};
     for (int k = 0; k < 8; ++k) values[k] = x + static_cast<float>(k);
-    if constexpr (Ours) {
-      values = gf::all_reduce(tile<32>(), values, gf::sum{});
-    } else {
-      for (float& value : values) value = cg::reduce(tile<32>(), value, cg::plus<float>{});
-    }
+    Sums{}(values);
     float weighted = 0;
     for (int k = 0; k < 8; ++k) weighted += values[k] * static_cast<float>(k + 1);
     return weighted * 0.03F;
   }
 };
+struct eight_ours {
+  __device__ void operator()(cuda::std::array<float, 8>& values) const {
+    values = gf::all_reduce(tile<32>(), values, gf::sum{});
+  }
+};
+struct eight_cg {
+  __device__ void operator()(cuda::std::array<float, 8>& values) const {
+    for (float& value : values) value = cg::reduce(tile<32>(), value, cg::plus<float>{});
+  }
+};
+#ifdef BENCH_HAS_BATCHED_WARP_REDUCE
+struct eight_batched {
+  __device__ void operator()(cuda::std::array<float, 8>& values) const {
+    using batched = cub::WarpReduceBatched<float, 8>;
+    __shared__ batched::TempStorage storage[threads / 32];
+    const float own = batched(storage[threadIdx.x / 32]).Sum(values);
+    for (int k = 0; k < 8; ++k) values[k] = __shfl_sync(~0U, own, k);
+  }
+};
+#endif
 double eight_sums_of(const float* values, int count) { return (36 * sum_of(values, count) + 168.0 * count) * 0.03; }
 
 // Each thread of a block has the items x, x + 1, ..., x + 7.
@@ -155,13 +205,17 @@ void warps(report& out) {
   const chain_timer maximum(alone(32), maximum_of);
   out.add("warp maximum, latency", maximum("ours", chain<warp_ours<gf::maximum>>).time,
           {maximum("cg::reduce", chain<tile_cg<32, cg::greater<float>>>),
-           maximum("cub::WarpReduce", chain<warp_cub<larger>>)});
+           maximum("cub::WarpReduce", chain<warp_cub<larger>>), maximum("redux.sync by hand", chain<warp_redux>)});
   const chain_timer arg_max(alone(32), arg_max_of);
   out.add("warp arg_max, latency", arg_max("ours", chain<warp_ours<gf::arg_max>>).time,
           {arg_max("cub::WarpReduce", chain<warp_arg_max_cub>)});
   const chain_timer eight(full_chip(32), eight_sums_of);
-  out.add("warp sum of 8 values, full chip", eight("ours", chain<warp_eight<true>>).time,
-          {eight("cg::reduce", chain<warp_eight<false>>)});
+  out.add("warp sum of 8 values, full chip", eight("ours", chain<warp_eight<eight_ours>>).time,
+          {
+#ifdef BENCH_HAS_BATCHED_WARP_REDUCE
+              eight("cub::WarpReduceBatched", chain<warp_eight<eight_batched>>),
+#endif
+              eight("cg::reduce", chain<warp_eight<eight_cg>>)});
   out.add("warp sum by a reducer, latency", sum("ours", chain<warp_ours<own_reducer>>).time, {plain});
   out.add("warp exact_sum, latency", sum("ours", chain<warp_ours<gf::exact_sum>>).time, {plain});
 }
@@ -195,7 +249,8 @@ void blocks(report& out) {
   const chain_timer maximum(alone(threads), maximum_of);
   out.add("block of 256, maximum, latency", maximum("ours", chain<block_ours<gf::maximum>>).time,
           {maximum("cub::BlockReduce", chain<block_cub<larger, by_warps>>),
-           maximum("cub::BlockReduce, raking", chain<block_cub<larger, raking>>)});
+           maximum("cub::BlockReduce, raking", chain<block_cub<larger, raking>>),
+           maximum("redux.sync by hand", chain<block_redux>)});
   const chain_timer arg_max(alone(threads), arg_max_of);
   out.add("block of 256, arg_max, latency", arg_max("ours", chain<block_ours<gf::arg_max>>).time,
           {arg_max("cub::BlockReduce", chain<block_arg_max_cub<by_warps>>),
@@ -204,9 +259,10 @@ void blocks(report& out) {
   out.add("block of 256, exact_sum, latency", sum("ours", chain<block_ours<gf::exact_sum>>).time,
           {sum("gridfold sum", chain<block_ours<gf::sum>>)});
   const chain_timer four_warps(alone(128), sum_of);
-  const entry by_cg = four_warps("cg::reduce", chain<tile_cg<128, cg::plus<float>>>);
-  out.add("warp_group of 4, sum, latency", four_warps("ours", chain<four_warps_ours>).time, {by_cg});
-  out.add("tile of 128, sum, latency", four_warps("ours", chain<tile_ours<128>>).time, {by_cg});
+  const std::vector<entry> peers{four_warps("cg::reduce", chain<tile_cg<128, cg::plus<float>>>),
+                                 four_warps("a named barrier by hand", chain<four_warps_by_hand>)};
+  out.add("warp_group of 4, sum, latency", four_warps("ours", chain<four_warps_ours>).time, peers);
+  out.add("tile of 128, sum, latency", four_warps("ours", chain<tile_ours<128>>).time, peers);
 }
 
 const registration warp_suite("warp", warps);

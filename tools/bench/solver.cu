@@ -107,14 +107,17 @@ void solver_rows(report& out, const std::string& name, support::csr_matrix matri
   out.skip(name + " against cuSPARSE + cuBLAS", "this toolkit does not have them");
 #endif
 
+  out.add(name, ours, {lanes == 0 ? sample("our product by rows", 1) : sample("our product by a plan", 0)});
+  if (lanes == 0) return; // the kernel on CUB has no plan, so it would be another algorithm
+
   const support::device_array<double2> partials(1 << 14);
   std::vector<entry> twins;
   const auto twin = [&](auto threads) {
     const auto options =
-        gf::launch_options{}.stream(stream).threads(threads).work_items(std::int64_t{view.rows} * std::max(lanes, 1));
+        gf::launch_options{}.stream(stream).threads(threads).work_items(std::int64_t{view.rows} * lanes);
     const auto time = [&](auto size, const gf::launch_options& shaped) {
       const auto kernel =
-          lanes <= 1 ? cub_conjugate_gradient<1, threads, size> : cub_conjugate_gradient<16, threads, size>;
+          lanes == 1 ? cub_conjugate_gradient<1, threads, size> : cub_conjugate_gradient<16, threads, size>;
       twins.push_back(measure("the same kernel on CUB",
                               [&] { gf::launch_persistent(kernel, shaped, view, partials.data()).check(); }));
     };
@@ -127,7 +130,6 @@ void solver_rows(report& out, const std::string& name, support::csr_matrix matri
   twin(std::integral_constant<int, 512>{});
   twin(std::integral_constant<int, 1024>{});
   out.add(name, ours, twins);
-  out.add(name, ours, {lanes == 0 ? sample("our product by rows", 1) : sample("our product by a plan", 0)});
 }
 
 void solvers(report& out) {

@@ -238,17 +238,19 @@ void product_rows(report& out, const std::string& name, const support::csr_matri
           support::format("%.2f%% of the matrix's memory", 100.0 * plan.size() / (12.0 * p.entries + 4.0 * p.rows)));
 }
 
-// Of the rows against a peer: the geometric means of both sides' times.
-void add_mean(report& out, const std::string& job, const std::string& peer) {
+// Of the rows against a peer: the geometric means of both sides' times. Below 10 us a time is mostly that of a launch,
+// so those matrices are kept apart.
+void add_mean(report& out, const std::string& job, const std::string& peer, bool is_large) {
   double ours = 0, theirs = 0;
   int count = 0;
   for (const row& each : out.rows()) {
-    if (each.suite != out.suite || each.peer.name != peer) continue;
+    if (each.suite != out.suite || each.peer.name != peer || each.job.rfind("geometric", 0) == 0) continue;
+    if ((each.ours.microseconds >= 10) != is_large) continue;
     ours += std::log(each.ours.microseconds), theirs += std::log(each.peer.time.microseconds), ++count;
   }
   if (count == 0) return;
-  out.add(support::format("geometric mean of %d, %s", count, job.c_str()), {std::exp(ours / count), 0},
-          {{peer, {std::exp(theirs / count), 0}}});
+  out.add(support::format("geometric mean of %d %s 10 us, %s", count, is_large ? "above" : "below", job.c_str()),
+          {std::exp(ours / count), 0}, {{peer, {std::exp(theirs / count), 0}}});
 }
 
 void products(report& out) {
@@ -260,8 +262,10 @@ void products(report& out) {
   for (const int side : {42, 123}) product_rows(out, support::format("27-point %d^3", side), box_stencil(side));
   for (const int rows : {4500, 170000, 4000000})
     product_rows(out, support::format("power law %d", rows), power_law(rows));
-  add_mean(out, "plan", "cuSPARSE ALG1, preprocessed");
-  add_mean(out, "no plan", "cuSPARSE ALG2");
+  for (const bool is_large : {false, true}) {
+    add_mean(out, "plan", "cuSPARSE ALG1, preprocessed", is_large);
+    add_mean(out, "no plan", "cuSPARSE ALG2", is_large);
+  }
 }
 
 const registration suite("sparse", products);
