@@ -4,7 +4,7 @@
 #include <cuda/functional>
 #include <cuda/std/complex>
 
-#ifdef __CUDACC_RDC__
+#ifdef GRIDFOLD_DETAIL_RELOCATABLE
 #include <gridfold/dynamic.cuh>
 #endif
 
@@ -40,7 +40,7 @@ __global__ void verbs(float* x, const __nv_bfloat16* narrow, const int* offsets,
   const auto own_segments = gf::items(narrow, 100).with_segment().map([](std::int64_t, __nv_bfloat16 v) { return v; });
   gf::segmented_reduce(warp, own_segments, gf::sorted_keys(offsets, 9), gf::sum{}, x, gf::relaxed);
   gf::segmented_reduce(warp, gf::matrix(narrow, 10, 10).gather(offsets, 9), gf::fixed_length(3), gf::sum{}, x);
-#ifdef __CUDACC_RDC__
+#ifdef GRIDFOLD_DETAIL_RELOCATABLE
   gf::launch_child_reduce(gf::items(narrow, 100), gf::sum{}, x, ws).check();
   gf::launch_child_reduce(positive, gf::maximum{}, x, ws, gf::concurrent).check();
 #endif
