@@ -45,7 +45,7 @@ endif()
 find_package(Python3 QUIET COMPONENTS Interpreter)
 configure_file(${PROJECT_SOURCE_DIR}/tools/python/gridfold/__init__.py python/gridfold/__init__.py COPYONLY)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_BINARY_DIR}/python/gridfold/include SYMBOLIC)
-foreach(name cupy_raw_kernel torch_extension)
+foreach(name cupy_raw_kernel numba_kernel torch_extension)
   if(Python3_FOUND)
     gridfold_gpu_test(sample.${name} ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.py)
     set_property(TEST sample.${name} PROPERTY ENVIRONMENT_MODIFICATION

@@ -4,7 +4,7 @@ project(consumer LANGUAGES CXX CUDA)
 
 if(GRIDFOLD_GIT)
   include(FetchContent)
-  FetchContent_Declare(gridfold GIT_REPOSITORY ${GRIDFOLD_GIT} GIT_TAG main)
+  FetchContent_Declare(gridfold GIT_REPOSITORY ${GRIDFOLD_GIT} GIT_TAG ${GRIDFOLD_TAG})
   FetchContent_MakeAvailable(gridfold)
   get_property(folders DIRECTORY ${gridfold_SOURCE_DIR} PROPERTY SUBDIRECTORIES)
   if(folders)

@@ -1,4 +1,5 @@
 """Installs the Python package outside the checkout: from a folder, from a wheel and from a git URL.
+Then compiles the Numba sample with it.
 
 Usage: pip_test.py CHECKOUT VERSION CMAKE
 """
@@ -12,6 +13,7 @@ from pathlib import Path
 CANNOT_RUN = 77
 CHECKOUT, VERSION, CMAKE = Path(sys.argv[1]), sys.argv[2], sys.argv[3]
 PIP = (sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check")
+NUMBA = ("numba-cuda[cu13]==0.30.4", "numba==0.68.1", "cuda-core==1.3.1", "cuda-toolkit==13.0.2")
 
 PROJECT = """
 cmake_minimum_required(VERSION 3.25)
@@ -35,8 +37,9 @@ def check_install(work: Path, name: str, source: str | Path) -> None:
     run(work, *PIP, "install", "--target", site, source)
     assert sorted(path.name for path in site.iterdir()) == ["gridfold", f"gridfold-{VERSION}.dist-info"]
     assert {path.suffix for path in (site / "gridfold").rglob("*.*")} <= {".cuh", ".cmake", ".py", ".pyc", ".typed"}
-    ask = "import gridfold; print(gridfold.get_include()); print(gridfold.get_cmake_dir())"
-    include, package = run(site, sys.executable, "-c", ask).splitlines()
+    ask = "import gridfold as g; print(g.__version__); print(g.get_include()); print(g.get_cmake_dir())"
+    version, include, package = run(site, sys.executable, "-c", ask).splitlines()
+    assert version == VERSION
     assert Path(include).is_relative_to(site) and headers(Path(include)) == headers(CHECKOUT / "include")
 
     configure = (CMAKE, "-S", work / "user", f"-Dgridfold_DIR={package}", "-B")
@@ -47,6 +50,15 @@ def check_install(work: Path, name: str, source: str | Path) -> None:
     versions.write_text(versions.read_text().replace(VERSION, f"{int(VERSION.split('.')[0]) + 1}.0.0"))
     refusal = subprocess.run((*configure, f"{name}-later"), cwd=work, capture_output=True, text=True)
     assert refusal.returncode != 0 and "compatible" in refusal.stderr, refusal.stderr
+
+
+def check_numba(work: Path, wheel: Path) -> None:
+    run(work, sys.executable, "-m", "venv", "numba")
+    python = work / "numba" / "bin" / "python"
+    run(work, python, *PIP[1:], "install", wheel, *NUMBA)
+    for source in ("samples/numba_kernel.py", "device_tests/consumer/numba_test.py"):
+        shutil.copy(CHECKOUT / source, work)
+    run(work, python, "numba_test.py")
 
 
 def main() -> int:
@@ -71,6 +83,7 @@ def main() -> int:
         wheel = work / f"gridfold-{VERSION}-py3-none-any.whl"
         assert wheel.stat().st_size < 1 << 19
         check_install(work, "from-wheel", wheel)
+        check_numba(work, wheel)
         check_install(work, "from-folder", origin)
         check_install(work, "from-git", f"git+{origin.as_uri()}")
         assert run(origin, "git", "status", "--porcelain", "--ignored") == "", "the build left files behind"

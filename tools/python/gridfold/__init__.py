@@ -1,10 +1,16 @@
 """Where the headers and the CMake package of gridfold, a header-only CUDA library, are installed."""
 
+import re
 from pathlib import Path
 
-__all__ = ["get_cmake_dir", "get_include"]
+__all__ = ["__version__", "get_cmake_dir", "get_include"]
 
 _ROOT = Path(__file__).resolve().parent
+
+# The headers state the version, for CMake and the package's metadata too.
+__version__ = ".".join(
+    re.findall(r"#define GRIDFOLD_VERSION_\w+ (\d+)", (_ROOT / "include/gridfold/core/config.cuh").read_text())
+)
 
 
 def get_include() -> str:
