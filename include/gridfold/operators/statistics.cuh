@@ -110,7 +110,7 @@ struct moments_reducer : reducer_defaults {
 
   // The sums of some items' offsets from a centre, and of their squares. Any states' sums about one centre add up, so a
   // whole block merges them as it would plain numbers.
-  struct shifted_sum : reducer_defaults {
+  struct sum_about_centre : reducer_defaults {
     static constexpr bool symmetric = true;
     struct state {
       uint32_t count;
@@ -121,6 +121,7 @@ struct moments_reducer : reducer_defaults {
       return {a.count + b.count, unfused_add(a.offsets, b.offsets), unfused_add(a.squares, b.squares)};
     }
   };
+  using shifted_sum = sum_about_centre; // by another name, or the sum itself would seem to have one
 
   // Merges the states of up to 1024 threads, where add(reducer, value) gives every thread the sum. If the centre is too
   // far from the mean, it fails in all threads, and only the total's mean is of use.
