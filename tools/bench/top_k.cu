@@ -68,7 +68,7 @@ struct scored_by_top_k {
 
 template <class Scoring>
 void grouped_routing(report& out, const std::string& how) {
-  constexpr row_shape shape{16384, 256};
+  const row_shape shape{16384, 256};
   const std::string name = "routing by groups of experts" + how + ", " + shape.name();
   if (support::gpu().major < 8) return out.skip(name, "its peer needs sm_80");
   const auto logits = bell_array<float>(most_row_items / 4, 1, 2), bias = bell_array<float>(shape.width, 0.1F, 3);
