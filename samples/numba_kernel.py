@@ -1,7 +1,6 @@
 """A block's and a grid's reduction in Numba kernels, by way of a CUDA source that Numba links in."""
 
 import sys
-from typing import Any
 
 import gridfold
 
@@ -36,7 +35,7 @@ block_sum = cuda.declare_device("block_sum", "float32(float32)", link=SOURCE)
 grid_max = cuda.declare_device("grid_max", "float32(float32, uint64, int64)", link=SOURCE, use_cooperative=True)
 
 
-def centre_and_scale(rows: Any, scratch: int, scratch_bytes: int) -> None:
+def centre_and_scale(rows: "cuda.devicearray.DeviceNDArray", scratch: int, scratch_bytes: int) -> None:
     """Takes each row's mean from it, and divides all by the largest magnitude. A block has a row."""
     x = rows[cuda.blockIdx.x, cuda.threadIdx.x]
     x -= block_sum(x) / numpy.float32(cuda.blockDim.x)

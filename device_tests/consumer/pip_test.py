@@ -13,7 +13,7 @@ from pathlib import Path
 CANNOT_RUN = 77
 CHECKOUT, VERSION, CMAKE = Path(sys.argv[1]), sys.argv[2], sys.argv[3]
 PIP = (sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check")
-NUMBA = ("numba-cuda[cu13]==0.30.4", "numba==0.68.1", "cuda-core==1.3.1", "cuda-toolkit==13.0.2")
+NUMBA = ("numba-cuda[cu13]==0.30.4", "numba==0.68.1", "numpy==2.4.6", "cuda-core==1.3.1", "cuda-toolkit==13.0.2")
 
 PROJECT = """
 cmake_minimum_required(VERSION 3.25)
