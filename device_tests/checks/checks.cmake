@@ -147,4 +147,9 @@ gridfold_output_test(cli.compare.file_too_large 1 "huge.npy: the file is too lar
 
 gridfold_part(check)
 gridfold_part(header)
-gridfold_part(manual gridfold_snippets)
+if(Python3_FOUND)
+  add_test(NAME manual.figures COMMAND ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tools/bench/publish.py --check --compare ${tool})
+else()
+  gridfold_skipped_test(manual.figures "Python was not found")
+endif()
+gridfold_part(manual gridfold_snippets tested_compare)

@@ -1,115 +1,187 @@
-"""Keeps a benchmark run as docs/benchmarks.csv, and fills docs/benchmarks.md and docs/benchmarks.svg from that file.
+"""Keeps a benchmark run as docs/benchmarks.csv, and fills the README, docs/benchmarks.md and the chart from that file.
 
-Usage: publish.py [TOOLKIT.json... --newer NEWER.json...]
-
-In the page, a marker `<!-- SUITES: PATTERN -->` takes those suites' rows whose "job / peer" has the pattern.
+In a page, `<!-- SUITES: PATTERN -->` stands for those suites' rows whose "job / peer" has the pattern. What follows, up
+to `<!-- end -->`, becomes a table of them, or within a line the ratio of the only one.
 """
 
 import argparse
 import csv
+import io
 import json
-import math
 import re
-from html import escape
+import subprocess
+import tempfile
 from pathlib import Path
 
-DOCS = Path(__file__).resolve().parents[2] / "docs"
-COLUMNS = ["suite", "job", "ours_us", "peer", "peer_us", "ratio", "ratio_with_newer_cccl", "spread", "note"]
+ROOT = Path(__file__).resolve().parents[2]
+DATA, CHART = ROOT / "docs/benchmarks.csv", ROOT / "docs/benchmarks.svg"
+PAGES = [ROOT / "README.md", ROOT / "docs/benchmarks.md"]
+NEWER = {"ours_us_newer_cccl": "ours_us", "ratio_newer_cccl": "ratio"}
+COLUMNS = ["suite", "job", "ours_us", "peer", "peer_us", "ratio", *NEWER, "spread", "whole_job", "note"]
 Row = dict[str, str]
 
-# The chart's bars: a label, a suite, and a pattern that finds one row.
-BARS = [
-    ("Solver step, 2003 unknowns / the same kernel on CUB", "solver", "^bcsstk13 / the same"),
-    ("Solver step, 2003 unknowns / cuSPARSE and cuBLAS", "solver", "^bcsstk13 / cuSPARSE"),
-    ("Solver step, 17 million unknowns / the same kernel on CUB", "solver", r"256\^3 / the same"),
-    ("Sparse product, mean of 11 matrices / cuSPARSE", "sparse", r"mean of \d+, plan"),
-    ("Sparse product, the worst of them / cuSPARSE", "sparse", "^power law 4000000, plan /"),
-    ("Add and RMSNorm, 32768 rows / by hand", "norms", "RMSNorm, 32768 x 4096"),
-    ("Add and RMSNorm, one row / by hand", "norms", "RMSNorm, 1 x 4096"),
-    ("Softmax, 4096 rows / by hand", "softmax", "^softmax, 4096 x 50257"),
-    ("Sum by 4096 unsorted keys / sorting with CUB", "keys", r"^2\^12 keys, uniform / CUB"),
-    ("Sum by 4096 unsorted keys / float atomics", "keys", r"^2\^12 keys, uniform / float"),
-    ("k-means step / float atomics", "keys", "k-means"),
-    ("Sum of a million floats / CUB", "array", r"^float sum of 2\^20 /"),
-]
+# A whole job is an application's kernel in the first form that the manual gives, with no search for our launch shape.
+# Its peers do the same job without gridfold.
+WHOLE_JOBS = {
+    "across": r"dot products of \d+ /",
+    "extents": "",
+    "feature-rows": r"x 64 / a thread|^neighbours|^GroupNorm|launcher",
+    "key-jobs": "histogram|particles",
+    "keys": "k-means",
+    "requests": "",
+    "row-jobs": "^RMSNorm to FP8|^each column|^GroupNorm",
+    "row-sweep": "rows: the median",
+    "scatter": "^splatting",
+    "segment-operators": "no plan",
+    "selection": "/ by hand",
+    "solver": "/ (?!our)",
+    "sparse": "^(?!geometric).*, no plan /",
+    "statistics": "^BatchNorm|^gradient",
+    "stencil": "",
+    "top-k": "^routing by groups of experts,|/ CUB",
+    "wide-sums": "",
+}
+
+# The chart: under each heading, a label, a suite, and a pattern that finds one row.
+BARS = {
+    "In your kernel / the peer": [
+        ("Warp sum / cg::reduce", "warp", "^warp sum, latency"),
+        ("Warp maximum / redux.sync by hand", "warp", "^warp maximum"),
+        ("Block sum / CUB", "block", "^block of 256, sum, latency"),
+        ("Block maximum / redux.sync by hand", "block", "^block of 256, maximum"),
+        ("Grid sum / CUB, an atomic and grid.sync()", "grid", "132 x 256, sum /"),
+        ("Grid sum of 6 doubles / CUB and grid.sync()", "grid-shapes", "132 x 256, 6 doubles"),
+    ],
+    "A grid-wide maximum in a single pass": [
+        ("65,536 floats / atomics by hand, and a memset", "methods", r"^maximum of 2\^16, single_pass / atomics"),
+        ("268 million floats / the same", "methods", r"^maximum of 2\^28, single_pass / atomics"),
+        ("A stencil's residual, 47,000 blocks / CUB and an atomic", "stencil", "^47000 blocks, single pass /"),
+        ("The same by atomic_reduce", "stencil", "^47000 blocks, atomic_reduce /"),
+    ],
+    "Child reductions": [
+        ("A loop over a million floats / CUB called from a kernel", "child", r"^2\^20 a round, child"),
+        ("1,000 requests at once / a work list by hand", "requests", "^1000 ranges of 64"),
+        ("100,000 requests at once / the same", "requests", "^100000 ranges of 64"),
+    ],
+    "Whole jobs": [
+        ("Conjugate gradient step, 2003 unknowns / the same kernel on CUB", "solver", "^bcsstk13 / the same"),
+        ("The same, 17 million unknowns", "solver", r"256\^3 / the same"),
+        ("k-means step / float atomics", "keys", "k-means"),
+        ("RMSNorm, the median of 20 widths / by hand", "row-sweep", "^RMSNorm, many rows: the median"),
+        ("LayerNorm, the same", "row-sweep", "^LayerNorm, many rows: the median"),
+        ("Top-p sampling, 256 rows / by hand", "selection", "^top-p, 256"),
+    ],
+}
+
+
+def matches(row: Row, pattern: str) -> bool:
+    return re.search(pattern, f"{row['job']} / {row['peer']}") is not None
 
 
 def load(paths: list[Path]) -> dict[tuple[str, str, str], Row]:
-    """A job has a row for each peer. Of warps and blocks it has one, whose fastest peer may differ between runs."""
-    rows = [
-        {name: str(value) for name, value in row.items()} for p in paths for row in json.loads(p.read_text())["rows"]
-    ]
-    return {(row["suite"], row["job"], "" if row["suite"] in ("warp", "block") else row["peer"]): row for row in rows}
+    rows = [{name: str(cell) for name, cell in row.items()} for p in paths for row in json.loads(p.read_text())["rows"]]
+    return {(row["suite"], row["job"], row["peer"]): row for row in rows}
 
 
 def merged(toolkit_paths: list[Path], newer_paths: list[Path]) -> list[Row]:
+    """A row that only one run has, as when a peer needs the newer CCCL, leaves the other run's columns empty."""
     toolkit, newer = load(toolkit_paths), load(newer_paths)
-    ratios = {key: row["ratio"] for key, row in newer.items()}
-    only_newer = {key: row | {"ratio": ""} for key, row in newer.items() if key not in toolkit}
-    return [row | {"ratio_with_newer_cccl": ratios.get(key, "")} for key, row in (toolkit | only_newer).items()]
+    rows = {key: row | {"ours_us": "", "peer_us": "", "ratio": ""} for key, row in newer.items()} | toolkit
+    for key, row in rows.items():
+        row |= {column: newer.get(key, {}).get(name, "") for column, name in NEWER.items()}
+        row["whole_job"] = "yes" if row["suite"] in WHOLE_JOBS and matches(row, WHOLE_JOBS[row["suite"]]) else ""
+    return sorted(rows.values(), key=lambda row: row["suite"])
+
+
+def worse_run(row: Row) -> tuple[float, float]:
+    """The lower of the two runs' ratios, and our time in that run."""
+    runs = [(row["ratio"], row["ours_us"]), (row["ratio_newer_cccl"], row["ours_us_newer_cccl"])]
+    return min((float(ratio), float(time)) for ratio, time in runs if ratio)
+
+
+def whole_job_spread(rows: list[Row]) -> list[Row]:
+    """The suite `whole-jobs`, in which each job stands beside its fastest peer."""
+    falling = sorted((row for row in rows if row["whole_job"]), key=worse_run, reverse=True)
+    jobs = sorted({(row["suite"], row["job"]): row for row in falling}.values(), key=worse_run)
+    places = {"worst": 0, "tenth percentile": len(jobs) // 10, "median": len(jobs) // 2}
+    return [
+        jobs[place] | {"suite": "whole-jobs", "job": f"the {name} of {len(jobs)}", "note": jobs[place]["job"]}
+        for name, place in places.items()
+    ]
 
 
 def chosen(rows: list[Row], suites: str, pattern: str) -> list[Row]:
-    found = [r for r in rows if r["suite"] in suites.split() and re.search(pattern, f"{r['job']} / {r['peer']}")]
+    found = [row for suite in suites.split() for row in rows if row["suite"] == suite and matches(row, pattern)]
     if not found:
         raise SystemExit(f"no row of '{suites}' matches '{pattern}'; nothing was written")
     return found
 
 
-def ratio_of(row: Row) -> float:
-    return float(row["ratio"] or row["ratio_with_newer_cccl"])
+def only_ratio(rows: list[Row], suites: str, pattern: str) -> float:
+    found = chosen(rows, suites, pattern)
+    if len(found) > 1:
+        raise SystemExit(f"{len(found)} rows of '{suites}' match '{pattern}', not one; nothing was written")
+    return worse_run(found[0])[0]
 
 
 def table(rows: list[Row]) -> str:
     """A job's rows share a line, so that its time stands once."""
-    lines = ["| job | time, us | the peer's time over that |", "|---|---|---|"]
+    lines = ["| job | time, us | ratio and peer |", "|---|---|---|"]
     for job in dict.fromkeys(row["job"] for row in rows):
         own = [row for row in rows if row["job"] == job]
-        note = f" ({own[0]['note']})" if own[0]["note"] else ""
-        peers = "; ".join(f"**{ratio_of(row):.2f}** {row['peer']}" for row in own)
-        lines.append(f"| {job}{note} | {float(own[0]['ours_us']):.4g} | {peers} |")
+        note = f" ({own[0]['note']})" if own[0]["suite"] == "whole-jobs" else ""
+        peers = "; ".join(f"**{worse_run(row)[0]:.2f}** {row['peer']}" for row in own)
+        lines.append(f"| {job}{note} | {float(f'{worse_run(own[0])[1]:.3g}'):g} | {peers} |")
     return "\n".join(lines)
 
 
-def chart(rows: list[Row]) -> str:
-    """Bars from 1, on a logarithmic axis."""
-    middle, bottom = 490, 44 + 26 * len(BARS)
-    parts = [
-        f"<svg xmlns='http://www.w3.org/2000/svg' width='800' height='{bottom + 12}' font-family='sans-serif' "
-        "font-size='13'><rect width='100%' height='100%' fill='white'/>",
-        "<text x='10' y='22' font-weight='bold'>Job / peer</text>",
-        f"<text x='{middle}' y='22' text-anchor='middle' font-weight='bold'>Speed-up on an H100</text>",
-    ]
-    for line, (label, suite, pattern) in enumerate(BARS):
-        ratio, y = ratio_of(chosen(rows, suite, pattern)[0]), 42 + 26 * line
-        end = middle + 100 * math.log2(ratio)
-        colour = "#0072b2" if ratio >= 0.995 else "#d55e00"
-        parts += [
-            f"<text x='10' y='{y + 13}'>{escape(label)}</text>",
-            f"<rect x='{min(middle, end):.1f}' y='{y}' width='{abs(end - middle):.1f}' height='18' fill='{colour}'/>",
-            f"<text x='{max(middle, end) + 6:.1f}' y='{y + 13}'>{ratio:.2f}</text>",
-        ]
-    return "\n".join([*parts, f"<path d='M{middle} 34V{bottom}' stroke='black'/></svg>\n"])
+def filled(page: str, rows: list[Row]) -> str:
+    def fill(found: re.Match[str]) -> str:
+        marker, suites, pattern, is_table = found.groups()
+        text = f"{table(chosen(rows, suites, pattern))}\n" if is_table else f"{only_ratio(rows, suites, pattern):.2f}"
+        return f"{marker}{text}<!-- end -->"
+
+    return re.sub(r"(<!-- ([a-z -]+): ([^\n]*?) -->(\n?)).*?<!-- end -->", fill, page, flags=re.DOTALL)
+
+
+def chart(rows: list[Row], compare: Path) -> str:
+    lines = ""
+    for heading, bars in BARS.items():
+        lines += f"{heading}\n" + "".join(f"{label}\t{only_ratio(rows, *where)}\n" for label, *where in bars)
+    with tempfile.TemporaryDirectory() as work:
+        ratios, picture = Path(work, "ratios"), Path(work, "chart.svg")
+        ratios.write_text(lines)
+        subprocess.run([compare, "--bars", ratios, "--chart", picture], check=True)
+        return picture.read_text()
+
+
+def as_csv(rows: list[Row]) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, COLUMNS, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("toolkit", type=Path, nargs="*", help="runs against the toolkit's CUB. Default: the kept run")
-    parser.add_argument("--newer", type=Path, nargs="+", default=[], help="runs against a newer CCCL")
+    parser.add_argument("toolkit", type=Path, nargs="*", help="JSON of runs against the toolkit's CCCL. Default: kept")
+    parser.add_argument("--newer", type=Path, nargs="+", default=[], help="JSON of runs against a newer CCCL")
+    parser.add_argument("--compare", type=Path, default=ROOT / "build/bin/gridfold-compare", help="draws the chart")
+    parser.add_argument("--check", action="store_true", help="write nothing, and fail if a file would change")
     arguments = parser.parse_args()
-    data, page = DOCS / "benchmarks.csv", DOCS / "benchmarks.md"
-    rows = merged(arguments.toolkit, arguments.newer) or list(csv.DictReader(data.read_text().splitlines()))
+    if not arguments.compare.is_file():
+        parser.error(f"there is no {arguments.compare}; build gridfold-compare, or name it with --compare")
 
-    def fill(found: re.Match[str]) -> str:
-        return f"{found[1]}{table(chosen(rows, found[2], found[3]))}\n<!-- end -->"
-
-    text = re.sub(r"(<!-- ([a-z -]+): ([^\n]*) -->\n).*?<!-- end -->", fill, page.read_text(), flags=re.DOTALL)
-    (DOCS / "benchmarks.svg").write_text(chart(rows))
-    page.write_text(text)
-    with data.open("w", newline="") as file:
-        writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
+    rows = merged(arguments.toolkit, arguments.newer) or list(csv.DictReader(DATA.read_text().splitlines()))
+    shown = rows + whole_job_spread(rows)
+    files = {page: filled(page.read_text(), shown) for page in PAGES}
+    files |= {DATA: as_csv(rows), CHART: chart(shown, arguments.compare)}
+    for path, text in files.items():
+        if not arguments.check:
+            path.write_text(text)
+        elif path.read_text() != text:
+            raise SystemExit(f"{path} does not match the data; run tools/bench/publish.py")
 
 
 if __name__ == "__main__":
