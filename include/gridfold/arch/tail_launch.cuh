@@ -22,7 +22,7 @@ GRIDFOLD_DEVICE cudaError_t tail_launch(Kernel* kernel, int blocks, int threads,
       end = divide_up(end, alignment) * alignment + bytes;
       memcpy(static_cast<char*>(buffer) + end - bytes, argument, bytes);
     };
-    (append(&args, sizeof(Args), alignof(Args)), ...);
+    (append(static_cast<const void*>(&args), sizeof(Args), alignof(Args)), ...);
     return cudaLaunchDeviceV2(buffer, cudaStreamTailLaunch);
   }
 #endif
