@@ -112,7 +112,7 @@ void check_groups() {
   use_large_card();
   const gf::workspace ws;
   for (const auto& shape :
-       {std::array{0, 1, 32}, {1, 1, 256}, {1, 1, 77}, {1, 1, 5}, {2, 2, 1024}, {2, 100, 45}, {2, 40, 3}}) {
+       {std::array<int, 3>{0, 1, 32}, {1, 1, 256}, {1, 1, 77}, {1, 1, 5}, {2, 2, 1024}, {2, 100, 45}, {2, 40, 3}}) {
     SCOPED_TRACE(testing::Message() << "group " << shape[0] << ", " << shape[1] << " blocks of " << shape[2]);
     if (is_short_run() && shape[2] < 32) continue;
     const auto run = [&](auto matrix, auto segments, auto* out, uint64_t) {
