@@ -28,7 +28,7 @@ function(gridfold_sanitize part)
   foreach(tool IN LISTS ARGN)
     set(left_out *DeathTest*)
     if(tool STREQUAL racecheck) # it does not know the barrier of a tile of several warps, which spins on shared memory
-      string(APPEND left_out :Tile.*)
+      string(APPEND left_out :Tile.*:*TileOfSeveralWarps)
     endif()
     add_test(NAME ${part}.${tool} CONFIGURATIONS sanitize
              COMMAND ${CMAKE_COMMAND} -E env GRIDFOLD_SHORT_TESTS=1 GRIDFOLD_REQUIRE_GPU=1 ${COMPUTE_SANITIZER} --tool ${tool}

@@ -267,6 +267,7 @@ TEST_F(Child, TheHostLearnsOfABadArgument) {
   const device_array<int> count(1);
   const gf::workspace ws;
   on_grid(without_items, 1, 3)(count.data(), out.data(), ws);
+  support::finish();
   expect_error(gf::take_child_status(ws), cudaErrorInvalidValue,
                "3 child launches failed. The first: a child launch had a null pointer");
   EXPECT_TRUE(out.untouched());
